@@ -55,6 +55,15 @@ def test_a_module_that_comes_from_the_checkout_is_refused(repo, monkeypatch):
     assert f"imported lib from {repo.path}/src/lib.py" in error
 
 
+@pytest.mark.parametrize("place", [".venv/lib/python3.11/site-packages", ".nox/.cache/target"])
+def test_a_dependency_may_be_installed_inside_the_checkout(repo, monkeypatch, place):
+    repo.commit("Base", project(BASE, f"import dependency.part\n{WHOSE}") | {".gitignore": ".venv\n.nox\n"})
+    repo.write({f"{place}/dependency/part.py": "", f"{place}/dependency-1.dist-info/RECORD": "", "src/lib.py": HEAD})
+    monkeypatch.setenv("PYTHONPATH", str(repo.path / place))
+
+    assert passes(repo.path, "HEAD", ".")
+
+
 def test_the_base_cannot_borrow_a_module_that_only_the_head_has(repo, monkeypatch):
     suite = WHOSE + "def test_new(benchmark):\n    import new\n    benchmark(int)\n"
     repo.commit("Base", project(BASE, suite))

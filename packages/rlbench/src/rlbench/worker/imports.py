@@ -6,7 +6,9 @@ An editable install, PYTHONPATH or a conftest can each give both sides the same 
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from types import ModuleType
 
 _TEST_PACKAGES = ("test", "tests")
@@ -53,8 +55,11 @@ class OwnCode:
                 continue
             if _within(file, [self.folder]):
                 self.used |= not file.endswith(f"{os.sep}conftest.py") and name.partition(".")[0] not in _TEST_PACKAGES
-            elif name.partition(".")[0] in self._names or (_within(file, self._origins) and not _is_installed(file)):
+            elif name.partition(".")[0] in self._names or self._is_in_a_checkout(file):
                 self.foreign = f"{name} from {file}"
+
+    def _is_in_a_checkout(self, file: str) -> bool:
+        return any(_within(file, [origin]) and not _is_installed(file, origin) for origin in self._origins)
 
 
 def _attributes(module: object) -> dict[str, object]:
@@ -62,9 +67,16 @@ def _attributes(module: object) -> dict[str, object]:
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
-def _is_installed(file: str) -> bool:
-    """Whether it belongs to an environment, which may well be kept inside the checkout."""
-    return f"{os.sep}site-packages{os.sep}" in file or f"{os.sep}lib{os.sep}python3" in file
+def _is_installed(file: str, checkout: str) -> bool:
+    """Whether it belongs to an environment or a `pip install --target`, which may well be kept inside the checkout."""
+    if f"{os.sep}site-packages{os.sep}" in file or f"{os.sep}lib{os.sep}python3" in file:
+        return True
+    return any(_holds_installs(checkout / folder) for folder in Path(file).relative_to(checkout).parents[:-1])
+
+
+@cache
+def _holds_installs(folder: Path) -> bool:
+    return any(folder.glob("*.dist-info/RECORD"))
 
 
 def _within(file: str, places: Sequence[str]) -> bool:
