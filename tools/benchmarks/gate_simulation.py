@@ -30,11 +30,16 @@ class Noise:
 def verdict(
     rng: random.Random, noise: Noise, suite_size: int, typical_pct: float = 0, total_pct: float | None = None
 ) -> rule.Decision:
+    """For one benchmark, at its worst: a change gets as few pairs as a suite's last would, and no change gets all."""
+    total_pct = typical_pct if total_pct is None else total_pct
+    share_open = 1 / suite_size if typical_pct or total_pct else 1
     scores = []
     while True:
-        scores.append(noise.score(rng, typical_pct, typical_pct if total_pct is None else total_pct))
+        scores.append(noise.score(rng, typical_pct, total_pct))
         if decision := rule.decide(scores, THRESHOLD_PCT, suite_size):
             return decision
+        if rule.is_straggler(scores, THRESHOLD_PCT, share_open):
+            return "inconclusive"
 
 
 def unchanged_suites(rng: random.Random, suites: int, size: int) -> Counter[str]:

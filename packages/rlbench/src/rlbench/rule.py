@@ -20,6 +20,7 @@ FALSE_ALARMS = 0.01
 MIN_PAIRS = 5
 MAX_PAIRS = 30
 MAX_PAIRS_IF_SUSPECT = 60
+_STRAGGLERS = 0.03
 # Each gambler stakes a share of their money, all of that share on a score far above their scale.
 _GAMBLERS = [(share, scale) for share in (0.75, 0.98) for scale in (0.5, 2, 6)]
 # `same` needs this much evidence against a change of _MARGIN thresholds. Totals are noisier, and get more room.
@@ -68,8 +69,10 @@ def decide(scores: Sequence[Score], threshold_pct: float, suite_size: int) -> De
     return "inconclusive" if len(scores) >= (MAX_PAIRS_IF_SUSPECT if suspect else MAX_PAIRS) else None
 
 
-def looks_unchanged(scores: Sequence[Score], threshold_pct: float) -> bool:
-    """Whether the best guess is under the threshold, by the totals too."""
+def is_straggler(scores: Sequence[Score], threshold_pct: float, share_open: float) -> bool:
+    """Whether it is not worth more processes: it is among the last few of a suite, and has long looked unchanged."""
+    if share_open > _STRAGGLERS or len(scores) < MAX_PAIRS // 2:
+        return False
     changes = estimate(scores).change, interval([score.total for score in scores]).change
     return max(map(abs, changes)) < points(threshold_pct)
 

@@ -12,6 +12,7 @@ from .errors import BenchError
 from .text import decode
 
 FORMAT = 1
+TURN_TIME = 0.001
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
@@ -28,7 +29,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_field
     timeout: Positive = 120.0
     min_calls: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 40
     max_time: Positive = 1.0
-    turn_time: Positive = 0.001
+    turn_time: Positive = TURN_TIME
     history: str = ".benchmarks/history.jsonl"
 
     def threshold(self, test_id: str) -> float:

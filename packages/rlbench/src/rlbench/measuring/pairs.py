@@ -21,7 +21,6 @@ from .workers import Job, Problem, Worker, started
 _FEW = 32
 _MOST_EFFORT = 4
 _PAIRS_TO_CONVICT = 16
-_STRAGGLERS = 0.03
 
 Progress = Callable[[str, int, int], None]
 """Is told what is going on, how much is done, and how much there is."""
@@ -136,12 +135,9 @@ class Pairs:
 
 
 def _give_up_on_stragglers(trials: Sequence[Trial]) -> None:
-    """Starting more processes is not worth it for the last few of a large suite, if they look unchanged."""
+    """While one benchmark needs another pair of processes, the others may as well use it."""
     left = [trial for trial in trials if trial.open]
-    if len(left) <= _STRAGGLERS * len(trials) and all(
-        len(trial.samples) >= rule.MAX_PAIRS // 2 and rule.looks_unchanged(trial.scores(), trial.threshold)
-        for trial in left
-    ):
+    if all(rule.is_straggler(trial.scores(), trial.threshold, len(left) / len(trials)) for trial in left):
         for trial in left:
             trial.decision = "inconclusive"
 

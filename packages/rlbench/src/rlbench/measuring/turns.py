@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..settings import Settings
+from ..settings import TURN_TIME, Settings
 from .workers import Problem, Worker
 
 _TURNS = 16
@@ -107,7 +107,7 @@ def _take_turns(
     """Returns the time of a call on each side, as the warm-up found it."""
     target = max(settings.turn_time, _PARALLEL_TURN_SECONDS if benchmark.parallel else 0)
     if any(run.rounds for run in runs):
-        most = 2 * max(2, round(_TURNS * min(1, Settings().turn_time / settings.turn_time)))
+        most = 2 * max(2, round(_TURNS * min(1, TURN_TIME / settings.turn_time)))
         plans = [_split(run.rounds or _TURNS, most) for run in runs]
         known = [target]
     else:
