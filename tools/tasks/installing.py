@@ -5,14 +5,14 @@ import nox
 from . import lists, torches
 
 WHEELHOUSE = lists.ROOT / "build" / "wheelhouse"
+USUAL_TORCH = torches.Torch(lists.TORCH, "cpu")
 
 
-def workspace(session: nox.Session, group: str, *, torch: str = lists.TORCH, extras: bool = True) -> None:
+def workspace(session: nox.Session, group: str, *, torch: torches.Torch = USUAL_TORCH, extras: bool = True) -> None:
     """Install a dependency group, what the release tool needs, and every package under packages/ as editable."""
-    wanted = torches.Torch(torch, "cpu")
-    torches.provide(session, wanted)
+    torches.provide(session, torch)
     editables = [f"--editable={path}{lists.all_extras(path) if extras else ''}" for path in lists.PACKAGES]
-    session.install("--no-compile", wanted.pin, *lists.group(group), *lists.RELEASE_TOOL, *editables)
+    session.install("--no-compile", torch.pin, *lists.group(group), *lists.RELEASE_TOOL, *editables)
 
 
 def fill_wheelhouse(session: nox.Session) -> None:

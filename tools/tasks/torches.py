@@ -24,7 +24,7 @@ PROBE_SECONDS = 10
 class Torch:
     version: str
     build: str
-    """`cpu` or a CUDA build such as `cu130`."""
+    """`cpu`, a CUDA build such as `cu130`, or `default` for the one on pip's own index."""
 
     @property
     def index(self) -> str:
@@ -77,8 +77,8 @@ def answers(index: str, seconds: float = PROBE_SECONDS) -> bool:
 
 def _choose(session: nox.Session, torch: Torch) -> tuple[str, list[str]]:
     """The version to ask pip for, and the options that lead to it."""
-    if torch.build == "cpu" and sys.platform != "linux":
-        return torch.version, []  # Elsewhere, the default build is the CPU build.
+    if torch.build == "default" or (torch.build == "cpu" and sys.platform != "linux"):
+        return torch.version, []  # Only on Linux is the default build not the CPU build.
     offered = session.run("python", "-m", "pip", "index", "versions", "torch", silent=True, success_codes=(0, 1))
     if torch.exact in str(offered).replace(",", " ").split():
         return torch.exact, []
