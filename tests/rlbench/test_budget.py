@@ -9,20 +9,25 @@ from rlbench.measuring import pairs
 from rlbench.measuring.turns import Benchmark, Run
 
 
-def settled(monkeypatch, names, head_seconds, budget):
-    """Each benchmark's trial, where a measurement takes one second and so does a call on the base."""
+def settled(monkeypatch, names, head_seconds, budget, start_seconds=0):
+    """Each benchmark's trial, where a call on the base takes one second, and so does a measurement unless "dear"."""
     trials = [pairs.Trial(Benchmark(name), threshold=3) for name in names]
     worker = SimpleNamespace(benchmarks=set(names), death=None, used_own_code=True)
-    measured = []
+    measured, spent = [], []
 
-    def one_second_each(workers, benchmark, *_):
+    def measure(workers, benchmark, *_):
         measured.append(benchmark.id)
+        spent.append(20 if benchmark.id == "dear" else 1)
         head = head_seconds(benchmark.id, measured.count(benchmark.id))
         return [Run(worker, turns=[seconds], calls=[1]) for seconds in (1, head)]
 
-    monkeypatch.setattr(pairs, "measure", one_second_each)
-    monkeypatch.setattr(pairs, "time", SimpleNamespace(monotonic=lambda: len(measured)))
-    monkeypatch.setattr(pairs.Pairs, "fresh", lambda _: nullcontext((worker, worker)))
+    def fresh(_):
+        spent.append(start_seconds)
+        return nullcontext((worker, worker))
+
+    monkeypatch.setattr(pairs, "measure", measure)
+    monkeypatch.setattr(pairs, "time", SimpleNamespace(monotonic=lambda: sum(spent)))
+    monkeypatch.setattr(pairs.Pairs, "fresh", fresh)
     side = SimpleNamespace(python="python")
     pairs.Pairs(SimpleNamespace(settings=None), side, side, budget, lambda *_: None).settle(trials, len(names))
     return trials
@@ -35,6 +40,13 @@ def test_a_regression_is_proved_before_noisy_benchmarks_use_up_the_budget(monkey
 
     assert [trial.decision for trial in trials] == ["slower", *[None] * 19]
     assert sum(len(trial.samples) for trial in trials) == 80
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(160, [5, 20]), (256, [8, 30])])
+def test_a_dear_benchmark_gets_its_interval_and_then_waits_for_the_cheap_ones(monkeypatch, budget, expected):
+    trials = settled(monkeypatch, ["dear", "cheap"], lambda _, pair: 1.5 ** (-1) ** pair, budget, start_seconds=2)
+
+    assert [len(trial.samples) for trial in trials] == expected
 
 
 @pytest.mark.parametrize(("size", "change", "most_pairs"), [(40, 1, 15), (20, 1, 30), (40, 1.1, 60)])

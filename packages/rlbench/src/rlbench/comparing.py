@@ -118,7 +118,7 @@ def _compare(pairs: Pairs, original: Side | None, shard: Shard) -> tuple[list[Ro
             if test in mine and test in base.benchmarks and test not in new
         ]
         size = len(head.benchmarks)
-        pairs.measure((base, head), trials, size)
+        pairs.measure((base, head), trials, size, wanted=trials)
     pairs.settle(trials, size)
 
     rows = [measured_row(trial, settings) for trial in trials if not trial.abandoned]

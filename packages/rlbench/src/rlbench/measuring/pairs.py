@@ -40,6 +40,8 @@ class Trial:
     """The latest on each side that has had one."""
     failures: Counter[str] = field(default_factory=Counter)
     abandoned: bool = False
+    seconds: float = 0
+    """The wall time of its latest pair, with set-up."""
 
     @property
     def open(self) -> bool:
@@ -87,29 +89,32 @@ class Pairs:
     def settle(self, trials: Sequence[Trial], suite_size: int) -> None:
         pair_seconds = 0.0
         while any(trial.open for trial in trials) and (start := time.monotonic()) < self.deadline:
-            # A conviction takes many pairs. If there is no time to give all of them that many, suspects go first.
-            hurried = self.deadline - start < _PAIRS_TO_CONVICT * pair_seconds and any(t.suspect for t in trials)
+            wanted = left = [trial for trial in trials if trial.open]
             with self.fresh() as workers:
-                self.measure(workers, trials, suite_size, suspects_only=hurried)
-            pair_seconds = pair_seconds if hurried else time.monotonic() - start
+                # A conviction takes many pairs, and there may be no time to give all of them that many.
+                if self.deadline - start < _PAIRS_TO_CONVICT * pair_seconds:
+                    wanted = _most_urgent(left, start_seconds=time.monotonic() - start)
+                self.measure(workers, trials, suite_size, wanted)
+            pair_seconds = time.monotonic() - start if len(wanted) == len(left) else pair_seconds
             _give_up_on_stragglers(trials)
 
     def measure(
-        self, workers: tuple[Worker, Worker], trials: Sequence[Trial], suite_size: int, suspects_only: bool = False
+        self, workers: tuple[Worker, Worker], trials: Sequence[Trial], suite_size: int, wanted: Sequence[Trial]
     ) -> None:
-        """Give each open trial one more sample, or as many of them as these workers live for."""
+        """Give each of the `wanted` trials one more sample, or as many of them as these workers live for."""
         roles = dict(zip(("base", "head"), workers, strict=True))
-        wanted = [trial for trial in trials if (trial.suspect if suspects_only else trial.open)]
         queue = sorted((trial for trial in wanted if _collected(trial, roles)), key=lambda trial: trial.benchmark.apart)
         following = [None if trial.benchmark.apart else trial.benchmark.id for trial in queue[1:]]
-        seed = random.randrange(2**31)
-        for trial, next_id in zip(queue, [*following, None], strict=False):
-            if time.monotonic() >= self.deadline or any(worker.death for worker in workers):
+        seed, pair = random.randrange(2**31), 1 + max((len(trial.samples) for trial in queue), default=0)
+        for place, (trial, next_id) in enumerate(zip(queue, [*following, None], strict=False), 1):
+            if (start := time.monotonic()) >= self.deadline or any(worker.death for worker in workers):
                 return
-            self.progress(f"Pair {len(trial.samples) + 1}", sum(not trial.open for trial in trials), len(trials))
+            decided = sum(not trial.open for trial in trials)
+            self.progress(f"Pair {pair}, benchmark {place} of {len(queue)}", decided, len(trials))
             benchmark = trial.benchmark
             benchmark.effort = min(_MOST_EFFORT, max(1, _FEW / len(queue)))
             base, head = measure(workers, benchmark, next_id, self.job.settings, seed)
+            trial.seconds = time.monotonic() - start
             if base.crowded or head.crowded:
                 benchmark.apart = True
             elif base.problem or head.problem:
@@ -132,6 +137,12 @@ class Pairs:
                 "The benchmarks import nothing from either side, so both would time the same code. "
                 "Keep the code under test outside the suite, and name its folder with --source."
             )
+
+
+def _most_urgent(trials: list[Trial], start_seconds: float) -> list[Trial]:
+    """Those that look slower. Else all but those that have an interval, and cost more than starting a pair does."""
+    cheap = [trial for trial in trials if len(trial.samples) < rule.MIN_PAIRS or trial.seconds <= start_seconds]
+    return [trial for trial in trials if trial.suspect] or cheap or trials
 
 
 def _give_up_on_stragglers(trials: Sequence[Trial]) -> None:
