@@ -319,3 +319,10 @@ def test_one_thread_writes_while_another_samples(sampler, request):
             buffer.update_tensordict_priority(batch.set("td_error", torch.rand(len(batch))))
         writer.result()
     assert sorted(ids(buffer[:])) == list(range(24 * 300 - 64, 24 * 300))
+
+
+@pytest.mark.parametrize("method", ["get", "set"])
+def test_a_storage_whose_own_method_would_be_ignored_is_refused(method):
+    own = type("Compressed", (LazyTensorStorage,), {method: lambda self, *arguments: None})
+    with pytest.raises(NotImplementedError, match=r"never call Compressed's get\(\) or set\(\)"):
+        own(10)

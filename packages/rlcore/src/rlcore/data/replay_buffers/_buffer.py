@@ -84,7 +84,7 @@ class ReplayBuffer:
 
     @_tracing.eager
     def __len__(self) -> int:
-        with self._storage.lock:
+        with self._storage._lock:
             return len(self._storage)
 
     def __repr__(self) -> str:
@@ -96,7 +96,7 @@ class ReplayBuffer:
     def set_rng(self, generator: torch.Generator | None) -> None:
         if generator is not None and not isinstance(generator, torch.Generator):
             raise TypeError(f"generator is {generator!r}. Give one such as torch.Generator().manual_seed(0).")
-        self._sampler.generator = generator
+        self._sampler._rng = generator
 
     def append_transform(self, transform: Callable[[Any], Any], *, invert: bool = False) -> "ReplayBuffer":
         """Add a transform, which is the last to see what is read and the first to see what is written."""
@@ -109,7 +109,7 @@ class ReplayBuffer:
     def add(self, data: Any) -> Any:
         """Write one step, and return its index."""
         index = self._write([self._inverted(data)], True)
-        return index if self._storage.lanes else int(index)
+        return index if self._storage._lanes else int(index)
 
     def extend(self, data: Any, *, update_priority: bool | None = None) -> torch.Tensor:
         """Write a batch of steps, or a list of them, and return the index of each row."""
@@ -131,7 +131,7 @@ class ReplayBuffer:
     def __iter__(self) -> Iterator[Any]:
         """Batches without end, or until a sampler without replacement ends its pass."""
         while True:
-            with self._storage.lock:
+            with self._storage._lock:
                 batch, is_last = self.sample(), self._sampler.ran_out
             yield batch
             if is_last:
@@ -142,17 +142,17 @@ class ReplayBuffer:
         """A copy of the rows at `index`, or of one entry of all rows."""
         if _is_key(index):
             return self._entry(index)
-        with self._storage.lock:
+        with self._storage._lock:
             rows = self._locate(index)
-            data = _rows.to_batch(self._storage, self._collate_fn, self._storage.take(rows), rows.shape)
-        self._label(data, rows.ndim, self._storage.unravel(rows), {})
+            data = _rows.to_batch(self._storage, self._collate_fn, self._storage._take(rows), rows.shape)
+        self._label(data, rows.ndim, self._storage._unravel(rows), {})
         return self._transformed(data)
 
     @_tracing.eager
     def __setitem__(self, index: Any, value: Any) -> None:
         """Replace the rows at `index`, which get the default priority, or one entry of all rows."""
         storage = self._storage
-        with storage.lock:
+        with storage._lock:
             rows = self._locate(slice(None) if _is_key(index) else index)
             node, columns = _rows.part(storage, index if _is_key(index) else None)
             if node.kind == "object":
@@ -163,7 +163,7 @@ class ReplayBuffer:
             else:
                 value = value if _is_key(index) else self._inverted(value)
                 leaves = _layout.flatten(node, value, tuple(rows.shape), 0, self._unstored())
-            storage.overwrite(rows, leaves, columns)
+            storage._overwrite(rows, leaves, columns)
             if self._prioritized and not _is_key(index):
                 self._prioritized.update_priority(rows.reshape(-1), self._prioritized.default_priority)
 
@@ -176,21 +176,21 @@ class ReplayBuffer:
     @_tracing.eager
     def empty(self, empty_write_count: bool = True) -> None:
         """Forget all rows and priorities. Later rows must still have the same form."""
-        with self._storage.lock:
-            self._storage.restart(0)
+        with self._storage._lock:
+            self._storage._restart(0)
             if empty_write_count:
                 self._write_count = 0
 
     @_tracing.eager
     def dumps(self, path: str | os.PathLike[str]) -> None:
         """Save a checkpoint in the folder `path`. An earlier one there stays whole until this one is."""
-        with self._storage.lock:
+        with self._storage._lock:
             _checkpoint.save(self, Path(path))
 
     @_tracing.eager
     def loads(self, path: str | os.PathLike[str]) -> None:
         """Replace the rows, priorities, write position and generator's state with those saved in `path`."""
-        with self._storage.lock:
+        with self._storage._lock:
             _checkpoint.load(self, Path(path))
 
     save = dump = dumps
@@ -234,10 +234,10 @@ class ReplayBuffer:
             lead += _layout.leading(data[0], count, 0)
         if 0 in lead:
             return torch.empty((0, storage.ndim) if storage.ndim > 1 else 0, dtype=torch.int64)
-        with storage.lock:
+        with storage._lock:
             example, unstored = data[0] if is_list else data, self._unstored()
-            layout = storage.layout or _rows.first_layout(storage, self._collate_fn, example, count, axis, unstored)
-            lead = (lead[0], *storage.lanes) if storage.layout else lead
+            layout = storage._layout or _rows.first_layout(storage, self._collate_fn, example, count, axis, unstored)
+            lead = (lead[0], *storage._lanes) if storage._layout else lead
             leaves = _rows.to_leaves(storage, layout, data, lead, axis, unstored)
             priorities = self._priorities(data, lead, axis) if use_priorities else None
             return self._commit(layout, leaves, lead, priorities)
@@ -245,36 +245,36 @@ class ReplayBuffer:
     def _commit(self, layout: Node, leaves: list[Leaf], lead: Shape, priorities: torch.Tensor | None) -> torch.Tensor:
         storage, sampler = self._storage, self._prioritized
         checked = sampler._checked(priorities) if sampler and priorities is not None else None
-        if storage.layout is None:
-            storage.begin(layout, lead, leaves)
-        rows = storage.append(leaves, lead[0])
+        if storage._layout is None:
+            storage._begin(layout, lead, leaves)
+        rows = storage._append(leaves, lead[0])
         self._write_count += lead[0]
         if sampler:
             tree = sampler._follow(storage)
             if checked is not None:
                 sampler._assign(tree, rows, checked)
-        index = storage.unravel(torch.from_numpy(rows))
+        index = storage._unravel(torch.from_numpy(rows))
         return torch.stack(index, -1) if isinstance(index, tuple) else index
 
     @_tracing.eager
     def _sample(self, size: int, return_info: bool) -> Any:
-        with self._storage.lock:
+        with self._storage._lock:
             leaves, rows, index, info = self._draw(size)
             return self._finish(leaves, rows, index, info, return_info)
 
     def _draw(self, size: int) -> tuple[list[Leaf], torch.Tensor, Index, Info]:
         storage = self._storage
-        if not storage.written:
+        if not storage._written:
             raise RuntimeError("Cannot sample from an empty buffer. Write rows with add() or extend() first.")
         sampler: Any = self._sampler
         if getattr(sampler.sample, "__func__", None) is RowSampler.sample:
             # A round trip from an array to a tensor and back is slow, once copying rows has emptied the CPU's caches.
             places, info = sampler._choose(storage, size)
-            leaves, rows = [column.take(places) for column in storage.columns], torch.from_numpy(places)
-            return leaves, rows, storage.unravel(rows) if storage.lanes else rows, info
+            leaves, rows = [column.take(places) for column in storage._columns], torch.from_numpy(places)
+            return leaves, rows, storage._unravel(rows) if storage._lanes else rows, info
         index, info = sampler.sample(storage, size)
-        rows = storage.ravel(index)
-        return storage.take(rows), rows, index, info
+        rows = storage._ravel(index)
+        return storage._take(rows), rows, index, info
 
     def _finish(self, leaves: list[Leaf], rows: torch.Tensor, index: Index, info: Info, return_info: bool) -> Any:
         lead = rows.shape
@@ -285,17 +285,17 @@ class ReplayBuffer:
         return (batch, {**info, "index": index}) if return_info else batch
 
     def _locate(self, index: Any) -> torch.Tensor:
-        if self._storage.layout is None:
+        if self._storage._layout is None:
             raise IndexError("The buffer is empty. Write rows with add() or extend() first.")
-        return self._storage.locate(index, self.dim_extend)
+        return self._storage._locate(index, self.dim_extend)
 
     def _entry(self, key: Any) -> Any:
-        with self._storage.lock:
+        with self._storage._lock:
             rows = self._locate(slice(None))
             if self._transforms or self._collate_fn or key in self._unstored():
                 return self[:][key]
             node, columns = _rows.part(self._storage, key)
-            return _layout.rebuild(node, iter(self._storage.take(rows, columns)), rows.shape, self._storage.device)
+            return _layout.rebuild(node, iter(self._storage._take(rows, columns)), rows.shape, self._storage.device)
 
 
 def _is_key(index: Any) -> bool:

@@ -58,17 +58,17 @@ def save(buffer: "ReplayBuffer", folder: Path) -> None:
 
 
 def _write(buffer: "ReplayBuffer", archive: zipfile.ZipFile) -> None:
-    storage, generator = buffer.storage, buffer.sampler.generator
+    storage, generator = buffer.storage, buffer.sampler._rng
     state = buffer.sampler._state(storage)
     manifest = {
         "version": VERSION,
         "ndim": storage.ndim,
-        "lanes": storage.lanes,
-        "capacity": storage.capacity,
-        "written": storage.written,
+        "lanes": storage._lanes,
+        "capacity": storage._capacity,
+        "written": storage._written,
         "write_count": buffer.write_count,
         "batch_size": buffer.batch_size,
-        "layout": storage.layout and _encoding.encode_layout(storage.layout),
+        "layout": storage._layout and _encoding.encode_layout(storage._layout),
         "sampler": {name: None if name in ARRAY_DTYPES else value for name, value in state.items()},
         "generator": generator and generator.device.type,
     }
@@ -77,7 +77,7 @@ def _write(buffer: "ReplayBuffer", archive: zipfile.ZipFile) -> None:
         archive.writestr("generator", _encoding.as_bytes(generator.get_state()))
     for name in sorted(state.keys() & ARRAY_DTYPES.keys()):
         archive.writestr(f"sampler/{name}", state[name].view(np.uint8).data)
-    for number, column in enumerate(storage.columns):
+    for number, column in enumerate(storage._columns):
         with archive.open(f"columns/{number}", "w", force_zip64=True) as member:
             for start, stop in _pieces(column, len(storage)):
                 piece = column.view(start, stop)
@@ -132,7 +132,7 @@ def _read(buffer: "ReplayBuffer", archive: zipfile.ZipFile, path: Path) -> Calla
     written, write_count, capacity = (int(manifest[name]) for name in ("written", "write_count", "capacity"))
     if min(written, write_count) < 0:
         raise ValueError("its write position is negative")
-    if manifest["ndim"] != storage.ndim or capacity != storage.steps_for(lanes):
+    if manifest["ndim"] != storage.ndim or capacity != storage._steps_for(lanes):
         raise CheckpointError(
             f"{path} is of a storage with max_size={capacity * math.prod(lanes)} and ndim={manifest['ndim']}, but this "
             f"one has {storage.max_size} and {storage.ndim}. Load it into a storage like the saved one."
@@ -150,21 +150,21 @@ def _read(buffer: "ReplayBuffer", archive: zipfile.ZipFile, path: Path) -> Calla
     for name in state.keys() & ARRAY_DTYPES.keys():
         state[name] = np.frombuffer(_open(archive, f"sampler/{name}").read(), ARRAY_DTYPES[name]).copy()
     restore_sampler = sampler._restorer(state, length)
-    generator = manifest["generator"] and _read_generator(archive, manifest["generator"], sampler.generator, path)
+    generator = manifest["generator"] and _read_generator(archive, manifest["generator"], sampler._rng, path)
     layout = manifest["layout"] and _encoding.decode_layout(manifest["layout"])
     if length and not layout:
         raise ValueError("it has rows, but no layout")
-    columns = storage.allocate(layout, lanes, length) if layout else []
+    columns = storage._allocate(layout, lanes, length) if layout else []
     for number, column in enumerate(columns):
         _fill(column, archive, f"columns/{number}", length)
 
     def finish() -> None:
-        storage.adopt(layout, lanes, columns)
-        storage.restart(written)
+        storage._adopt(layout, lanes, columns)
+        storage._restart(written)
         restore_sampler(storage)
         buffer._write_count, buffer._batch_size = write_count, batch_size
         if generator:
-            buffer.set_rng((sampler.generator or generator).set_state(generator.get_state()))
+            buffer.set_rng((sampler._rng or generator).set_state(generator.get_state()))
 
     return finish
 

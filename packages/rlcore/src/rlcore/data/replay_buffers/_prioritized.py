@@ -75,7 +75,7 @@ class PrioritizedSampler(RowSampler):
         if self._storage is None:
             self._alpha = alpha
             return
-        with self._storage.lock:
+        with self._storage._lock:
             tree, length = self._follow(self._storage), len(self._storage)
             priorities = tree.priorities[:length].copy()
             self._check(priorities, alpha)
@@ -109,7 +109,7 @@ class PrioritizedSampler(RowSampler):
         if storage is None:
             raise RuntimeError("The sampler has no rows to update. Put it in a buffer, or pass the storage.")
         priorities = self._checked(priority)
-        with storage.lock:
+        with storage._lock:
             rows = _rows(index, storage)
             if len(priorities) not in (1, len(rows)):
                 raise ValueError(f"There are {len(priorities)} priorities for {len(rows)} rows. Give one each, or one.")
@@ -139,7 +139,7 @@ class PrioritizedSampler(RowSampler):
     def _attach(self, storage: Storage) -> None:
         if self._storage is not None and self._storage is not storage:
             raise ValueError("This PrioritizedSampler holds another storage's priorities. Make one for each storage.")
-        if storage.max_size - storage.width >= self.max_size:
+        if storage.max_size - storage._width >= self.max_size:
             raise ValueError(
                 f"The sampler's max_capacity is {self.max_size}, but the storage holds up to {storage.max_size} rows. "
                 "Give both the same size."
@@ -150,14 +150,14 @@ class PrioritizedSampler(RowSampler):
         """The tree, once the rows written since the last call have the default priority."""
         if storage is not self._storage:
             self._attach(storage)
-        if self._tree is None or storage.resets != self._resets or not self._seen:
-            self._tree, self._highest, self._seen, self._resets = SumTree(storage.max_size), 1.0, 0, storage.resets
-        if self._seen != storage.written:
-            start = max(self._seen, storage.written - storage.capacity)
+        if self._tree is None or storage._resets != self._resets or not self._seen:
+            self._tree, self._highest, self._seen, self._resets = SumTree(storage.max_size), 1.0, 0, storage._resets
+        if self._seen != storage._written:
+            start = max(self._seen, storage._written - storage._capacity)
             priority = self.default_priority
-            rows = range(start * storage.width, storage.written * storage.width)
+            rows = range(start * storage._width, storage._written * storage._width)
             self._tree.fill(rows, storage.max_size, (priority + self._eps) ** self._alpha, priority)
-            self._seen = storage.written
+            self._seen = storage._written
         return self._tree
 
     def _state(self, storage: Storage) -> State:
@@ -176,7 +176,7 @@ class PrioritizedSampler(RowSampler):
 
         def restore(storage: Storage) -> None:
             self._alpha, self._beta, self._eps, self._highest = settings
-            self._tree, self._seen, self._resets = SumTree(storage.max_size), storage.written, storage.resets
+            self._tree, self._seen, self._resets = SumTree(storage.max_size), storage._written, storage._resets
             self._assign(self._tree, np.arange(length), priorities)
 
         return restore
@@ -190,7 +190,7 @@ def _rows(index: Any, storage: Storage) -> NDArray[np.int64]:
     if places.size and places.dtype.kind not in "iu":
         raise IndexError(f"The index has the dtype {places.dtype}. Use the integers that extend() or sample() gave.")
     has_lanes = storage.ndim > 1 and places.ndim > 1 and places.shape[-1] == storage.ndim
-    shape = tuple(storage.shape) if has_lanes and storage.lanes else (len(storage),)
+    shape = tuple(storage.shape) if has_lanes and storage._lanes else (len(storage),)
     places = places.astype(np.int64, copy=False).reshape(-1, len(shape))
     if (outside := places >= shape).any():
         raise IndexError(f"Index {places[outside][0]} is out of range for a buffer of shape {list(shape)}.")

@@ -46,7 +46,7 @@ def to_leaves(
 
 def to_batch(storage: Storage, collate: Collate, leaves: list[Leaf], lead: torch.Size) -> Any:
     """The batch that these leaves make, or one row if `lead` is empty."""
-    layout = storage.layout
+    layout = storage._layout
     assert layout is not None
     if layout.kind != "object":
         data = _layout.rebuild(layout, iter(leaves), lead, storage.device)
@@ -64,9 +64,9 @@ def to_batch(storage: Storage, collate: Collate, leaves: list[Leaf], lead: torch
 
 def part(storage: Storage, key: Any) -> tuple[Node, list[Column]]:
     """The form and the columns of one entry, or of the whole row if `key` is None."""
-    node, path = storage.layout, () if key is None else as_path(key)
+    node, path = storage._layout, () if key is None else as_path(key)
     for name in path:
         node = node and node.children.get(name)
     if node is None:
         raise KeyError(f"The stored rows have no entry {key!r}.")
-    return node, [column for place, column in storage.by_path().items() if place[: len(path)] == path]
+    return node, [column for place, column in storage._by_path().items() if place[: len(path)] == path]

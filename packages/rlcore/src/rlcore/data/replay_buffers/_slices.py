@@ -34,34 +34,34 @@ class Trajectories:
         self._seen = self._oldest = 0
         self._finished = np.empty((0, 3), np.int64)  # Lane, start, stop.
         self._head = self._tail = 0
-        self._open_starts = np.zeros(storage.width, np.int64)
+        self._open_starts = np.zeros(storage._width, np.int64)
         self._open = np.empty((0, 3), np.int64)
 
     def __len__(self) -> int:
         return self._tail - self._head + len(self._open)
 
     def follow(self, storage: Storage) -> None:
-        if self._seen == storage.written:
+        if self._seen == storage._written:
             return
-        self._oldest = oldest = max(storage.written - storage.capacity, 0)
+        self._oldest = oldest = max(storage._written - storage._capacity, 0)
         if self._seen <= oldest:
             self._open_starts[:] = oldest
         self._push(self._ended_since(max(self._seen - 1, oldest), storage))
-        self._seen = storage.written
+        self._seen = storage._written
         self._head = bisect.bisect_left(self._finished[:, 2], oldest + self._shortest, self._head, self._tail)
         (lanes,) = np.nonzero(self._seen - np.maximum(self._open_starts, oldest) >= self._shortest)
         self._open = np.stack([lanes, self._open_starts[lanes], np.full(len(lanes), self._seen)], 1)
 
     def slices(self, fractions: NDArray[np.float64], length: int, storage: Storage) -> tuple[Integers, Integers]:
         """The rows of one slice for each two fractions, end to end, and where among them each slice stops."""
-        finished, ring = self._finished[self._head : self._tail], (self._oldest, storage.capacity, storage.width)
+        finished, ring = self._finished[self._head : self._tail], (self._oldest, storage._capacity, storage._width)
         drawn: tuple[Integers, Integers] = kernels().slices(finished, self._open, fractions, length, *ring)
         return drawn
 
     def _ended_since(self, first: int, storage: Storage) -> Integers:
-        width = storage.width
-        rows = np.arange(first * width, storage.written * width) % storage.max_size
-        marks = [mark.take(rows).reshape(storage.written - first, width, -1) for mark in self._marks]
+        width = storage._width
+        rows = np.arange(first * width, storage._written * width) % storage.max_size
+        marks = [mark.take(rows).reshape(storage._written - first, width, -1) for mark in self._marks]
         values = np.concatenate([mark if isinstance(mark, np.ndarray) else mark.cpu().numpy() for mark in marks], -1)
         ends = values[1:] != values[:-1] if self._are_ids else values[:-1]
         lanes, steps = np.nonzero(ends.any(-1).T)
@@ -169,16 +169,16 @@ class SliceSampler(Sampler):
                 "Add more steps, ask for shorter slices, or set strict_length=False."
             )
         rows, stops = known.slices(self._fractions(2 * count), length, storage)
-        index = storage.unravel(torch.from_numpy(rows))
+        index = storage._unravel(torch.from_numpy(rows))
         return index if isinstance(index, tuple) else (index,), self._flags(rows, stops)
 
     def _trajectories(self, storage: Storage, shortest: int) -> Trajectories:
-        if self._source != (storage, storage.edits):
-            self._source, self._columns, self._known = (storage, storage.edits), storage.by_path(), {}
+        if self._source != (storage, storage._edits):
+            self._source, self._columns, self._known = (storage, storage._edits), storage._by_path(), {}
         if shortest not in self._known:
-            if storage.layout and storage.layout.shape:
+            if storage._layout and storage._layout.shape:
                 raise ValueError(
-                    f"Each stored row is itself a batch of shape {list(storage.layout.shape)}, so it is not a step. "
+                    f"Each stored row is itself a batch of shape {list(storage._layout.shape)}, so it is not a step. "
                     "Give the storage ndim=2 for [env, time] data, or write data.reshape(-1)."
                 )
             ids = [self._columns[path] for path in self._id_paths if path in self._columns][:1]

@@ -41,19 +41,19 @@ def eager(function: Function) -> Function:
 
 
 def _holds_only_tensors(buffer: "ReplayBuffer") -> bool:
-    columns = buffer._storage.columns
+    columns = buffer._storage._columns
     return len(columns) > 0 and all(column.node.dtype is not None for column in columns)
 
 
 def extend(buffer: "ReplayBuffer", data: Any, use_priorities: bool) -> torch.Tensor:
     storage, axis = buffer._storage, buffer.dim_extend
-    if storage.layout is None or not _holds_only_tensors(buffer) or _layout.kind_of(data) in ("list", "object"):
+    if storage._layout is None or not _holds_only_tensors(buffer) or _layout.kind_of(data) in ("list", "object"):
         return buffer._extend(data, use_priorities)
     data = buffer._inverted(data)
-    lead = (_layout.leading(data, storage.ndim, axis)[0], *storage.lanes)
+    lead = (_layout.leading(data, storage.ndim, axis)[0], *storage._lanes)
     if lead[0] == 0:
         return buffer._write(data, use_priorities)
-    leaves = _layout.flatten(storage.layout, data, lead, axis, buffer._unstored())
+    leaves = _layout.flatten(storage._layout, data, lead, axis, buffer._unstored())
     priorities = buffer._priorities(data, lead, axis) if use_priorities else None
     index: torch.Tensor = torch.ops.rlcore.buffer_write(buffer._handle, leaves, priorities, list(lead))
     return index
@@ -64,20 +64,20 @@ def sample(buffer: "ReplayBuffer", size: int, return_info: bool) -> Any:
     if type(sampler) not in (RandomSampler, PrioritizedSampler) or not _holds_only_tensors(buffer):
         return buffer._sample(size, return_info)
     leaves = [
-        torch.empty((size, *each.node.shape), dtype=each.node.dtype, device=each.device) for each in storage.columns
+        torch.empty((size, *each.node.shape), dtype=each.node.dtype, device=each.device) for each in storage._columns
     ]
     rows, info = torch.empty(size, dtype=torch.int64, device="cpu"), {}
     if buffer._prioritized is not None:
         info["priority_weight"] = torch.empty(size, dtype=buffer._prioritized.dtype, device="cpu")
     torch.ops.rlcore.buffer_draw(buffer._handle, [rows, *leaves, *info.values()])
-    return buffer._finish(leaves, rows, storage.unravel(rows), info, return_info)
+    return buffer._finish(leaves, rows, storage._unravel(rows), info, return_info)
 
 
 def _write(handle: torch.Tensor, leaves: Tensors, priorities: torch.Tensor | None, lead: list[int]) -> torch.Tensor:
     buffer = _buffers[int(handle)]
-    with buffer._storage.lock:
-        assert buffer._storage.layout is not None
-        return buffer._commit(buffer._storage.layout, leaves, tuple(lead), priorities)
+    with buffer._storage._lock:
+        assert buffer._storage._layout is not None
+        return buffer._commit(buffer._storage._layout, leaves, tuple(lead), priorities)
 
 
 def _write_fake(handle: torch.Tensor, leaves: Tensors, priorities: Any, lead: list[int]) -> torch.Tensor:
@@ -87,7 +87,7 @@ def _write_fake(handle: torch.Tensor, leaves: Tensors, priorities: Any, lead: li
 
 def _draw(handle: torch.Tensor, outputs: Tensors) -> None:
     buffer = _buffers[int(handle)]
-    with buffer._storage.lock:
+    with buffer._storage._lock:
         leaves, rows, _, info = buffer._draw(outputs[0].shape[0])
     for output, value in zip(outputs, [rows, *leaves, *info.values()], strict=True):
         output.copy_(value)

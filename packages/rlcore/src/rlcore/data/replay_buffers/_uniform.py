@@ -20,7 +20,7 @@ State = dict[str, Any]  # JSON values and one-dimensional NumPy arrays.
 class Sampler(ABC):
     """Chooses rows. A subclass needs only `sample`, which the buffer calls under its lock and never when empty."""
 
-    generator: torch.Generator | None = None
+    _rng: torch.Generator | None = None
     ran_out = False
     _scratch: tuple[NDArray[Any], torch.Tensor] | None = None
 
@@ -38,7 +38,7 @@ class Sampler(ABC):
 
     def _fractions(self, count: int) -> NDArray[np.float64]:
         """Uniform numbers from 0 up to 1, which the next call overwrites."""
-        generator = self.generator
+        generator = self._rng
         if generator is not None and generator.device != CPU:
             return torch.rand(count, dtype=torch.float64, generator=generator, device=generator.device).cpu().numpy()
         array, tensor = self._room(count, np.float64)
@@ -65,7 +65,7 @@ class RowSampler(Sampler):
 
     def sample(self, storage: Storage, batch_size: int) -> tuple[Index, Info]:
         rows, info = self._choose(storage, batch_size)
-        return storage.unravel(torch.from_numpy(rows)), info
+        return storage._unravel(torch.from_numpy(rows)), info
 
     @abstractmethod
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]: ...
@@ -78,14 +78,14 @@ class RandomSampler(RowSampler):
         refuse("RandomSampler", **{"replacement=False (use SamplerWithoutReplacement)": not replacement})
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]:
-        generator = self.generator
-        if not storage.lanes and (generator is None or generator.device == CPU):
+        generator = self._rng
+        if not storage._lanes and (generator is None or generator.device == CPU):
             array, tensor = self._room(batch_size, np.int64)
-            tensor.random_(storage.length, generator=generator)
+            tensor.random_(storage._length, generator=generator)
             return array.copy(), {}
         device = CPU if generator is None else generator.device
         index = [torch.randint(size, (batch_size,), generator=generator, device=device).cpu() for size in storage.shape]
-        return storage.ravel(tuple(index)).numpy(), {}
+        return storage._ravel(tuple(index)).numpy(), {}
 
 
 class SamplerWithoutReplacement(RowSampler):
@@ -104,9 +104,9 @@ class SamplerWithoutReplacement(RowSampler):
         self._length = self._drawn = self._resets = 0
 
     def _follow(self, storage: Storage) -> None:
-        length = storage.length
-        if storage.resets != self._resets or length < self._length:
-            self._order, self._length, self._resets = np.empty(0, np.int64), 0, storage.resets
+        length = storage._length
+        if storage._resets != self._resets or length < self._length:
+            self._order, self._length, self._resets = np.empty(0, np.int64), 0, storage._resets
         if length != self._length:
             if length > len(self._order):
                 room = np.arange(len(self._order), min(2 * length, storage.max_size), dtype=np.int64)
@@ -114,7 +114,7 @@ class SamplerWithoutReplacement(RowSampler):
             self._length, self._drawn = length, 0
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]:
-        if self.drop_last and batch_size > storage.length:
+        if self.drop_last and batch_size > storage._length:
             raise ValueError(
                 f"A batch of {batch_size} cannot be drawn from {len(storage)} rows without repeating one. "
                 "Add rows, ask for fewer, or set drop_last=False."
@@ -143,6 +143,6 @@ class SamplerWithoutReplacement(RowSampler):
             raise ValueError("the sampler's order does not fit the rows")
 
         def restore(storage: Storage) -> None:
-            self._order, self._length, self._drawn, self._resets = order, length, drawn, storage.resets
+            self._order, self._length, self._drawn, self._resets = order, length, drawn, storage._resets
 
         return restore

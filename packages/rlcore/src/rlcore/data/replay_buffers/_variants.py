@@ -41,7 +41,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
     def update_tensordict_priority(self, data: TensorDictBase) -> None:
         """Set the priorities of a sample's rows from its `priority_key`; without that entry, to the default."""
         if self._prioritized:
-            index, layout = data.get("index", None), self._storage.layout
+            index, layout = data.get("index", None), self._storage._layout
             if index is None or layout is None:
                 raise KeyError('The data has no "index" of rows in this buffer. Pass a batch that sample() gave.')
             count = 1 if layout.kind == "object" else max(data.ndim - len(layout.shape), 0)
@@ -59,7 +59,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
         return super()._inverted(data) if self._transforms else data
 
     def _unstored(self) -> tuple[str, ...]:
-        if self._prioritized and self._storage.layout and isinstance(self.priority_key, str):
+        if self._prioritized and self._storage._layout and isinstance(self.priority_key, str):
             return ("index", "priority_weight", self.priority_key)
         return ("index", "priority_weight") if self._prioritized else ("index",)
 
@@ -84,7 +84,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
 
     def _label(self, batch: Any, count: int, index: Index, info: Info) -> None:
         labels = {"index": torch.stack(index, -1) if isinstance(index, tuple) else index, **info}
-        fits = self._storage.is_plain and not self._collate_fn
+        fits = self._storage._is_plain and not self._collate_fn
         for key, value in labels.items():
             if fits and value.is_cpu:
                 put(batch, key, value)

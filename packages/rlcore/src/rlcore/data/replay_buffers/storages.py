@@ -28,50 +28,55 @@ Index = torch.Tensor | tuple[torch.Tensor, ...]
 
 
 class Storage:
-    """What the storages share. Apart from `max_size`, `ndim`, `shape`, `device` and `len`, it is for buffers' use."""
+    """What the storages share. Its private members are for this package's buffers and samplers."""
 
-    def __init__(self, max_size: int, ndim: int, device: Device) -> None:
+    def __init__(self, max_size: int) -> None:
+        if hasattr(self, "get") or hasattr(self, "set"):
+            raise NotImplementedError(
+                f"rlcore's buffers would never call {type(self).__name__}'s get() or set(). "
+                "To change what is read or written, give the buffer a transform."
+            )
         self.max_size = _arguments.count("max_size", max_size)
-        self.ndim = _arguments.count("ndim", ndim)
-        self.device = None if device is None or device == "auto" else torch.empty(0, device=device).device
-        self.lock = threading.RLock()
-        self.layout: Node | None = None
-        self.columns: list[Column] = []
-        self.lanes: Shape = ()
-        self.width = 1
-        self.capacity = self.max_size  # In steps.
-        self.written = 0  # Steps since the storage was last empty, overwritten ones included.
-        self.length = 0  # In rows.
-        self.is_plain = False  # Whether a row is a TensorDict without batch dimensions, that takes CPU tensors.
+        self.ndim = 1
+        self.device: torch.device | None = None
+        self._lock = threading.RLock()
+        self._layout: Node | None = None
+        self._columns: list[Column] = []
+        self._lanes: Shape = ()
+        self._width = 1
+        self._capacity = self.max_size  # In steps.
+        self._written = 0  # Steps since the storage was last empty, overwritten ones included.
+        self._length = 0  # In rows.
+        self._is_plain = False  # Whether a row is a TensorDict without batch dimensions, that takes CPU tensors.
         # Samplers compare these with what they last saw: how often all rows, or any, were replaced.
-        self.resets = self.edits = 0
+        self._resets = self._edits = 0
 
     def __len__(self) -> int:
-        return self.length
+        return self._length
 
     @property
     def shape(self) -> torch.Size:
         """The steps held, and then the lanes."""
-        return torch.Size((min(self.written, self.capacity), *self.lanes))
+        return torch.Size((min(self._written, self._capacity), *self._lanes))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(len={len(self)}, max_size={self.max_size})"
 
     def __getstate__(self) -> dict[str, Any]:
-        with self.lock:
-            return vars(self) | {"lock": None, "columns": [column.pickled(self.length) for column in self.columns]}
+        with self._lock:
+            return vars(self) | {"_lock": None, "_columns": [column.pickled(self._length) for column in self._columns]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        columns = [Column.unpickled(*each) for each in state["columns"]]
-        vars(self).update(state, lock=threading.RLock(), columns=columns)
+        columns = [Column.unpickled(*each) for each in state["_columns"]]
+        vars(self).update(state, _lock=threading.RLock(), _columns=columns)
 
-    def steps_for(self, lanes: Shape) -> int:
+    def _steps_for(self, lanes: Shape) -> int:
         """The capacity in steps, if each has these lanes."""
         return -(-self.max_size // math.prod(lanes))
 
-    def allocate(self, layout: Node, lanes: Shape, rows: int, like: Iterable[Leaf] = ()) -> list[Column]:
+    def _allocate(self, layout: Node, lanes: Shape, rows: int, like: Iterable[Leaf] = ()) -> list[Column]:
         """New columns with room for `rows`, on the storage's device or else where the leaves `like` are."""
-        limit = self.steps_for(lanes) * math.prod(lanes)
+        limit = self._steps_for(lanes) * math.prod(lanes)
         devices = [] if self.device else [leaf.device if isinstance(leaf, torch.Tensor) else CPU for leaf in like]
         columns = []
         for number, (_, node) in enumerate(layout.leaves()):
@@ -83,88 +88,88 @@ class Storage:
     def _column(self, number: int, node: Node, limit: int, device: torch.device) -> Column:
         return Column(node, limit, limit, device)
 
-    def adopt(self, layout: Node | None, lanes: Shape, columns: list[Column]) -> None:
-        self.layout, self.lanes, self.columns = layout, lanes, columns
-        self.width, self.capacity = math.prod(lanes), self.steps_for(lanes)
-        self.max_size = self.capacity * self.width
+    def _adopt(self, layout: Node | None, lanes: Shape, columns: list[Column]) -> None:
+        self._layout, self._lanes, self._columns = layout, lanes, columns
+        self._width, self._capacity = math.prod(lanes), self._steps_for(lanes)
+        self.max_size = self._capacity * self._width
         is_flat = layout is not None and layout.kind == "tensordict" and not layout.shape and layout.cls is None
-        self.is_plain = is_flat and (self.device is None or self.device == CPU)
+        self._is_plain = is_flat and (self.device is None or self.device == CPU)
 
-    def begin(self, layout: Node, lead: Shape, leaves: list[Leaf]) -> None:
+    def _begin(self, layout: Node, lead: Shape, leaves: list[Leaf]) -> None:
         """Take the form of the first data, whose leading dimensions are `lead`."""
-        self.adopt(layout, lead[1:], self.allocate(layout, lead[1:], math.prod(lead), leaves))
+        self._adopt(layout, lead[1:], self._allocate(layout, lead[1:], math.prod(lead), leaves))
 
-    def restart(self, written: int) -> None:
-        self.written, self.length = written, min(written, self.capacity) * self.width
-        self.resets += 1
-        self.edits += 1
+    def _restart(self, written: int) -> None:
+        self._written, self._length = written, min(written, self._capacity) * self._width
+        self._resets += 1
+        self._edits += 1
 
-    def append(self, leaves: list[Leaf], steps: int) -> Rows:
+    def _append(self, leaves: list[Leaf], steps: int) -> Rows:
         """Write leaves of shape `[steps, *lanes, ...]` over the oldest steps, and return their rows.
 
         What can fail is done first.
         """
-        count, limit = steps * self.width, self.max_size
-        start, length = self.written * self.width % limit, min(self.length + count, limit)
+        count, limit = steps * self._width, self.max_size
+        start, length = self._written * self._width % limit, min(self._length + count, limit)
         rows = np.arange(start, start + count)
         placed = []
-        for column, leaf in zip(self.columns, leaves, strict=True):
+        for column, leaf in zip(self._columns, leaves, strict=True):
             placed.append(column.placed(leaf, count))
             column.reserve(length)
         if start + count <= limit:
-            for column, leaf in zip(self.columns, placed, strict=True):
+            for column, leaf in zip(self._columns, placed, strict=True):
                 column.write(slice(start, start + count), leaf)
         else:
             rows %= limit
             skipped = max(count - limit, 0)
             start = (start + skipped) % limit
             turn = skipped + limit - start
-            for column, leaf in zip(self.columns, placed, strict=True):
+            for column, leaf in zip(self._columns, placed, strict=True):
                 column.write(slice(start, limit), leaf[skipped:turn])
                 column.write(slice(count - turn), leaf[turn:])
-        self.written, self.length = self.written + steps, length
+        self._written, self._length = self._written + steps, length
         return rows
 
-    def overwrite(self, rows: torch.Tensor, leaves: list[Leaf], columns: list[Column]) -> None:
+    def _overwrite(self, rows: torch.Tensor, leaves: list[Leaf], columns: list[Column]) -> None:
         placed = [column.placed(leaf, rows.numel()) for column, leaf in zip(columns, leaves, strict=True)]
         for column, leaf in zip(columns, placed, strict=True):
             column.write(rows.numpy().ravel(), leaf)
-        self.edits += 1
+        self._edits += 1
 
-    def take(self, rows: torch.Tensor, columns: list[Column] | None = None) -> list[Leaf]:
+    def _take(self, rows: torch.Tensor, columns: list[Column] | None = None) -> list[Leaf]:
         """Copies of these rows' leaves, with the shape of `rows` in front."""
-        columns, places = self.columns if columns is None else columns, rows.numpy()
+        columns, places = self._columns if columns is None else columns, rows.numpy()
         if places.ndim == 1:
             return [column.take(places) for column in columns]
         return [column.take(places.ravel()).reshape((*places.shape, *column.node.shape)) for column in columns]
 
-    def by_path(self) -> dict[_layout.Path, Column]:
-        paths = [path for path, _ in self.layout.leaves()] if self.layout else []
-        return dict(zip(paths, self.columns, strict=True))
+    def _by_path(self) -> dict[_layout.Path, Column]:
+        paths = [path for path, _ in self._layout.leaves()] if self._layout else []
+        return dict(zip(paths, self._columns, strict=True))
 
-    def ravel(self, index: Index) -> torch.Tensor:
+    def _ravel(self, index: Index) -> torch.Tensor:
         """Row numbers, from steps and lanes."""
         if not isinstance(index, tuple):
             return index
         rows = index[0]
-        for size, lane in zip(self.lanes, index[1:], strict=True):
+        for size, lane in zip(self._lanes, index[1:], strict=True):
             rows = rows * size + lane
         return rows
 
-    def unravel(self, rows: torch.Tensor) -> Index:
+    def _unravel(self, rows: torch.Tensor) -> Index:
         """Steps and lanes, from row numbers. Without lanes, the rows themselves."""
-        if not self.lanes:
+        if not self._lanes:
             return rows
         lanes: list[torch.Tensor] = []
-        for size in reversed(self.lanes):
+        for size in reversed(self._lanes):
             lanes.insert(0, rows % size)
             rows = rows // size
         return (rows, *lanes)
 
-    def locate(self, index: Any, axis: int) -> torch.Tensor:
+    def _locate(self, index: Any, axis: int) -> torch.Tensor:
         """The rows that a user's index selects, where `axis` counts the steps."""
         length = len(self)
-        if isinstance(index, slice) and not self.lanes:
+        if isinstance(index, slice) and not self._lanes:
             chosen = range(length)[index]
             return chosen.start + chosen.step * torch.arange(len(chosen))
         if isinstance(index, list | range | np.ndarray | torch.Tensor | int | np.integer):
@@ -172,7 +177,7 @@ class Storage:
             index = index if index.numel() else index.long()
             if index.is_floating_point():
                 raise IndexError("A buffer's index cannot be a float. Use integers, slices, a mask or a key.")
-            if not self.lanes and index.dtype != torch.bool:
+            if not self._lanes and index.dtype != torch.bool:
                 index = index.long()
                 if len(outside := index[(index < -length) | (index >= length)]):
                     raise IndexError(f"Index {int(outside[0])} is out of range for a buffer of {length} rows.")
@@ -191,7 +196,8 @@ class ListStorage(Storage):
     """
 
     def __init__(self, max_size: int | None = None, *, compilable: bool = False, device: Device = None) -> None:
-        super().__init__(sys.maxsize if max_size is None else max_size, 1, device)
+        super().__init__(sys.maxsize if max_size is None else max_size)
+        self.device = _fixed(device)
 
     def _column(self, number: int, node: Node, limit: int, device: torch.device) -> Column:
         return Column(node, 0, limit, device)
@@ -221,7 +227,8 @@ class LazyTensorStorage(Storage):
         refuse(
             type(self).__name__, consolidated=consolidated, shared_init=shared_init, cleanup_memmap=not cleanup_memmap
         )
-        super().__init__(max_size, ndim, device)
+        super().__init__(max_size)
+        self.ndim, self.device = _arguments.count("ndim", ndim), _fixed(device)
 
 
 class LazyMemmapStorage(LazyTensorStorage):
@@ -275,3 +282,8 @@ class LazyMemmapStorage(LazyTensorStorage):
             raise FileExistsError(f"{path} belongs to another storage. Use another scratch_dir, or existsok=True.")
         self._own_files.add(path)
         return path.open("x+b", buffering=0)
+
+
+def _fixed(device: Device) -> torch.device | None:
+    """The device as tensors report it, or None to follow the first rows."""
+    return None if device is None or device == "auto" else torch.empty(0, device=device).device
