@@ -5,7 +5,6 @@ from ._base import BaseCollector
 from ._multi import MultiAsyncCollector, MultiSyncCollector
 from ._single import Collector
 
-DataCollectorBase = BaseCollector
 SyncDataCollector = Collector
 MultiSyncDataCollector = MultiSyncCollector
 MultiaSyncDataCollector = MultiAsyncCollector
@@ -13,7 +12,6 @@ MultiaSyncDataCollector = MultiAsyncCollector
 __all__ = [
     "BaseCollector",
     "Collector",
-    "DataCollectorBase",
     "MultiAsyncCollector",
     "MultiSyncCollector",
     "MultiSyncDataCollector",

@@ -53,7 +53,7 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
     frames_per_batch: int
     _numbering: Numbering
 
-    def __init__(
+    def _configure(
         self,
         total_frames: float | None,
         init_random_frames: int | None,

@@ -55,7 +55,7 @@ class _MultiCollector(RemoteCollector):
             cat_results: "stack", the default, or the dimension along which to concatenate the workers' parts.
         """
         refuse_others(self, unsupported)
-        super().__init__(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
+        self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         if cat_results not in (None, "stack"):
             if type(cat_results) is not int:
                 raise ValueError(f'cat_results is {cat_results!r}. Use "stack", or a dimension such as 0 or -1.')
@@ -80,6 +80,18 @@ class _MultiCollector(RemoteCollector):
     def set_seed(self, seed: int, static_seed: bool = False) -> int:
         """Seed each worker's env and global generators with the next seed in turn, and start new episodes."""
         return self._seed_workers(seed, static_seed)[-1]
+
+    def reset(self, reset_idx: Sequence[bool] | None = None) -> None:
+        """Start new episodes in every worker, or in those whose entry in `reset_idx` is true."""
+        if reset_idx is not None and len(reset_idx) != self.num_workers:
+            raise ValueError(
+                f"reset_idx has {len(reset_idx)} entries. Give one for each of {self.num_workers} workers."
+            )
+        self._settle()
+        for worker in range(self.num_workers):
+            if reset_idx is None or reset_idx[worker]:
+                self._pool.call(worker, "reset")
+                self._numbering.restart(worker)
 
     def shutdown(self, timeout: float | None = None, close_env: bool = True, raise_on_error: bool = True) -> None:
         """Close the envs and end the workers. One that is still busy after `timeout` seconds (2) is killed."""

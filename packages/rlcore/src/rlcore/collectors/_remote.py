@@ -162,18 +162,6 @@ class RemoteCollector(BaseCollector):
             self._numbering.restart(worker)
         return seeds[1:]
 
-    def reset(self, reset_idx: Sequence[bool] | None = None) -> None:
-        """Start new episodes in every worker, or in those whose entry in `reset_idx` is true."""
-        if reset_idx is not None and len(reset_idx) != self.num_workers:
-            raise ValueError(
-                f"reset_idx has {len(reset_idx)} entries. Give one for each of {self.num_workers} workers."
-            )
-        self._settle()
-        for worker in range(self.num_workers):
-            if reset_idx is None or reset_idx[worker]:
-                self._pool.call(worker, "reset")
-                self._numbering.restart(worker)
-
     def update_policy_weights_(
         self, policy_or_weights: object = None, *, worker_ids: int | Sequence[int] | None = None, **unsupported: object
     ) -> None:

@@ -66,7 +66,7 @@ class Collector(BaseCollector):
         **unsupported: object,
     ) -> None:
         refuse_others(self, unsupported)
-        super().__init__(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
+        self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         if split_trajs and not track_traj_ids:
             raise ValueError("split_trajs needs trajectory ids. Leave track_traj_ids on.")
         recipe = Recipe(**recipe_options(locals()), frames=count("frames_per_batch", frames_per_batch))

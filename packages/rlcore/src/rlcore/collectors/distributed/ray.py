@@ -68,7 +68,7 @@ class RayCollector(RemoteCollector):
         **unsupported: object,
     ) -> None:
         refuse_others(self, {**unsupported, "collector_class": collector_class not in (Collector, "single")})
-        super().__init__(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
+        self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         if update_after_each_batch and max_weight_update_interval >= 0:
             raise ValueError("update_after_each_batch and max_weight_update_interval are both set. Choose one.")
         self._sync, self._cat_dim = sync, 0
