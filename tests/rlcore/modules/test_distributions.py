@@ -91,3 +91,9 @@ def test_a_one_hot_sample_passes_a_gradient(method):
     soft = logits.softmax(0) if method.name == "PassThrough" else relaxed
     assert sorted(drawn.tolist()) == [0, 0, 1]
     assert_close(*(torch.autograd.grad(value @ payoff, logits) for value in (drawn, soft)))
+
+
+@pytest.mark.parametrize("method", ReparamGradientStrategy)
+def test_a_one_hot_sample_shape_may_be_none(method):
+    distribution = OneHotCategorical(torch.zeros(2, 3), grad_method=method)
+    assert distribution.sample(None).shape == distribution.rsample(None).shape == (2, 3)

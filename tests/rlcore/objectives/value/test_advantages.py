@@ -6,8 +6,9 @@ from tensordict import TensorDict, lazy_stack
 from tensordict.nn import TensorDictModule
 from torch.testing import assert_close
 
-from rlcore.objectives import ValueEstimators
-from rlcore.objectives.value import GAE
+from rlcore.modules import QValueActor
+from rlcore.objectives import DQNLoss, ValueEstimators
+from rlcore.objectives.value import GAE, ValueEstimatorBase
 from rlcore.objectives.value.advantages import build_estimator
 
 from .support import estimate, steps
@@ -106,7 +107,7 @@ def test_keys_can_be_renamed_for_one_instance(make, target):
 
 def test_time_is_the_named_dimension_or_else_the_last(make, target):
     assert_close(make()(rollout().refine_names("time", None))["value_target"], target(time_dim=0))
-    assert_close(make()(rollout(), time_dim=-2)["value_target"], target(time_dim=0))
+    assert_close(make().value_estimate(rollout(), time_dim=-2), target(time_dim=0))
     assert_close(make()(lazy_stack(list(rollout())))["value_target"], target())
 
 
@@ -171,3 +172,19 @@ def test_bad_arguments_are_named(make):
         make().set_keys(value="v")
     with pytest.raises(NotImplementedError, match="no value estimator 'VTrace'"):
         build_estimator("VTrace")
+
+
+def test_a_call_of_gae_may_name_the_time_dimension():
+    gae = GAE(gamma=0.9, lmbda=0.8, value_network=critic(), time_dim=1)
+    assert_close(gae(rollout(), time_dim=0)["advantage"], gae(rollout().transpose(0, 1))["advantage"].transpose(0, 1))
+
+
+def test_a_loss_takes_its_targets_from_a_users_own_estimator():
+    class RewardOnly(ValueEstimatorBase):
+        def value_estimate(self, tensordict, target_params=None, next_value=None):
+            return tensordict["next", self.tensor_keys.reward]
+
+    loss = DQNLoss(QValueActor(critic("action_value"), action_space="categorical"))
+    loss.make_value_estimator(RewardOnly(value_network=None))
+    data = rollout().set("action", torch.zeros(3, 5, dtype=torch.int64))
+    assert_close(loss(data)["loss"], (2 * data["observation"] - data["next", "reward"]).square().mean())

@@ -1,7 +1,13 @@
 """Policies and their parts."""
 
-from .._exploration import RandomPolicy
-from .distributions import Delta, IndependentNormal, NormalParamExtractor, OneHotCategorical, TanhNormal
+from .distributions import (
+    Delta,
+    IndependentNormal,
+    NormalParamExtractor,
+    OneHotCategorical,
+    ReparamGradientStrategy,
+    TanhNormal,
+)
 from .models import MLP, ConvNet
 from .tensordict_module import (
     Actor,
@@ -12,6 +18,7 @@ from .tensordict_module import (
     ProbabilisticActor,
     QValueActor,
     QValueModule,
+    RandomPolicy,
     SafeModule,
     SafeProbabilisticModule,
     SafeProbabilisticTensorDictSequential,
@@ -36,6 +43,7 @@ __all__ = [
     "QValueActor",
     "QValueModule",
     "RandomPolicy",
+    "ReparamGradientStrategy",
     "SafeModule",
     "SafeProbabilisticModule",
     "SafeProbabilisticTensorDictSequential",

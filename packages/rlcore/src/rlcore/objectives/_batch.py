@@ -44,7 +44,7 @@ class Batch:
         if name not in self._networks:
             loss = self._loss
             module, members = getattr(loss, name), loss._members[name]
-            mode, use_vmap = loss.deterministic_sampling_mode, not loss.deactivate_vmap
+            mode, use_vmap = loss.deterministic_sampling_mode, loss._uses_vmap
             network = Network(module, loss._weights(name), members, mode, use_vmap)
             steps = loss._planners[name].plan(module, network.weights, members is not None)
             self._networks[name] = network if steps is None else DirectNetwork(network, steps, self._memo)

@@ -37,7 +37,7 @@ class Loss(LossModule):
 
     default_value_estimator = ValueEstimators.TD0
     loss_mask_key: NestedKey | None = "auto"
-    deactivate_vmap = False
+    _uses_vmap = True
 
     def __init__(self, reduction: str | None, use_prioritized_weights: Weighting, **replaced: object) -> None:
         super().__init__()

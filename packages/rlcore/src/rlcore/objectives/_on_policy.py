@@ -29,7 +29,6 @@ class OnPolicyLoss(Loss):
     actor_network: Any
     critic_network: Any
     clip_value: Tensor | None
-    entropy_coeff: Tensor
 
     def _adopt_networks(
         self,

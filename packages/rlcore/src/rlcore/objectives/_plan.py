@@ -13,21 +13,31 @@ from tensordict.nn import (
 )
 
 from .._tensordicts import NestedKey, has_default_routing
-from ..modules import Actor, ProbabilisticActor, QValueActor, QValueModule, TanhModule, ValueOperator
-from ..modules.tensordict_module import common
+from ..modules import (
+    Actor,
+    ProbabilisticActor,
+    QValueActor,
+    QValueModule,
+    SafeModule,
+    SafeProbabilisticModule,
+    SafeProbabilisticTensorDictSequential,
+    SafeSequential,
+    TanhModule,
+    ValueOperator,
+)
 from ._layers import Layers, is_untouched, layers_of, weight_names
 from ._weights import Weights, parted
 
-_WRAPPERS = (TensorDictModule, common.SafeModule, Actor, ValueOperator)
+_WRAPPERS = (TensorDictModule, SafeModule, Actor, ValueOperator)
 _SEQUENCES = (
     TensorDictSequential,
     ProbabilisticTensorDictSequential,
-    common.SafeSequential,
-    common.SafeProbabilisticTensorDictSequential,
+    SafeSequential,
+    SafeProbabilisticTensorDictSequential,
     ProbabilisticActor,
     QValueActor,
 )
-SAMPLERS = (ProbabilisticTensorDictModule, common.SafeProbabilisticModule)
+SAMPLERS = (ProbabilisticTensorDictModule, SafeProbabilisticModule)
 _HEADS = (*SAMPLERS, QValueModule, TanhModule)
 _FORWARDS = {kind: kind.forward for kind in (*_WRAPPERS, *_SEQUENCES, *_HEADS)}
 _WATCHED = ("_modules", "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")

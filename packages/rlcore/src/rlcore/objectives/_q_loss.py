@@ -30,7 +30,7 @@ class EnsembleLoss(Loss):
         if count < 1:
             raise ValueError(f"num_qvalue_nets is {count}. Give 1 or more.")
         self.convert_to_functional(critics, "qvalue_network", count, delay, untrained)
-        self.num_qvalue_nets, self.delay_qvalue, self.deactivate_vmap = count, delay, no_vmap
+        self.num_qvalue_nets, self.delay_qvalue, self._uses_vmap = count, delay, not no_vmap
         self.loss_function = checked_distance(distance)
         self.make_value_estimator()
 
@@ -105,7 +105,7 @@ class EntropyLoss(EnsembleLoss):
         return target
 
     @property
-    def alpha(self) -> Tensor:
+    def _alpha(self) -> Tensor:
         """The temperature, within its bounds, as a constant."""
         return self._bounded(self.log_alpha.detach()).exp()
 

@@ -56,6 +56,11 @@ class RandomizedEnsembleLoss(EntropyLoss):
 
     _statistics: tuple[str, ...] = ()
 
+    @property
+    def alpha(self) -> Tensor:
+        """The temperature, within its bounds, as a constant."""
+        return self._alpha
+
     def _draw_targets(self, batch: Batch) -> Network:
         targets = batch.target("qvalue_network")
         chosen = torch.randperm(self.num_qvalue_nets, device=self.log_alpha.device)[: self.sub_sample_len]
@@ -65,7 +70,7 @@ class RandomizedEnsembleLoss(EntropyLoss):
     def _next_value(self, batch: Batch, targets: Network, explored: States, log_prob: Tensor) -> Tensor:
         self._check_action(batch, explored)
         with torch.no_grad():
-            return soft_value(self._q(targets, explored).amin(0), log_prob, self.alpha)
+            return soft_value(self._q(targets, explored).amin(0), log_prob, self._alpha)
 
     def _alpha_loss(self, log_prob: Tensor) -> Tensor:
         """Alpha is clamped but its gradient is not, so that it can come back from a bound."""

@@ -26,6 +26,7 @@ class A2CLoss(OnPolicyLoss):
     """
 
     _prefers_stored_features = True
+    entropy_coeff: Tensor
     critic_coeff: Tensor | None
 
     def __init__(

@@ -90,7 +90,7 @@ class CQLLoss(EntropyLoss):
         batch = self._batch(tensordict)
         explored, log_prob = self._explore(batch.network("actor_network"), batch.now)
         value = self._q(batch.network("qvalue_network").frozen(), explored).min(0).values
-        return batch.reduce(-soft_value(value, log_prob, self.alpha)), {self.tensor_keys.log_prob: log_prob.detach()}
+        return batch.reduce(-soft_value(value, log_prob, self._alpha)), {self.tensor_keys.log_prob: log_prob.detach()}
 
     def actor_bc_loss(self, tensordict: Steps) -> Term:
         """As `actor_loss`, with the log-probability of the batch's action in place of the critics' value."""
@@ -98,7 +98,7 @@ class CQLLoss(EntropyLoss):
         distribution, _ = batch.network("actor_network").distribution(batch.now, InteractionType.RANDOM)
         action, log_prob = draw(distribution)
         cloned = distribution.log_prob(batch.action(self.tensor_keys.action, action.shape))
-        return batch.reduce(-soft_value(cloned, log_prob, self.alpha)), {"bc_log_prob": cloned.detach().mean()}
+        return batch.reduce(-soft_value(cloned, log_prob, self._alpha)), {"bc_log_prob": cloned.detach().mean()}
 
     def q_loss(self, tensordict: Steps) -> Term:
         """The sum of the critics' distances from their target. The statistics hold each critic's "td_error"."""
@@ -112,7 +112,7 @@ class CQLLoss(EntropyLoss):
             else:
                 next_value = self._q(critics, explored).amin(0)
                 if not self.deterministic_backup:
-                    next_value = soft_value(next_value, log_prob, self.alpha)
+                    next_value = soft_value(next_value, log_prob, self._alpha)
         losses, errors, _, _ = self._bellman_error(batch, next_value)
         return batch.reduce(losses.sum(0)), {"td_error": errors.square()}
 
@@ -159,7 +159,7 @@ class CQLLoss(EntropyLoss):
         entries["loss_actor"], more = self.actor_loss(steps)
         entries["loss_alpha"] = self.alpha_loss(more, steps)[0]
         self._write_priority(batch, statistics["td_error"])
-        return entries | {"alpha": self.alpha, "entropy": -more[self.tensor_keys.log_prob].mean()}
+        return entries | {"alpha": self._alpha, "entropy": -more[self.tensor_keys.log_prob].mean()}
 
     def _alpha_prime(self) -> Tensor:
         return self.log_alpha_prime.exp().clamp_max(_LARGEST_ALPHA_PRIME)

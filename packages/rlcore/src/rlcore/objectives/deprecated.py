@@ -22,7 +22,7 @@ class REDQLoss_deprecated(RandomizedEnsembleLoss):
         pass
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
-        actor, alpha = batch.network("actor_network"), self.alpha
+        actor, alpha = batch.network("actor_network"), self._alpha
         explored, log_prob = self._explore(actor, batch.now)
         targets = self._draw_targets(batch)
         with torch.no_grad():

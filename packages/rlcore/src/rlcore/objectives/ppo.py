@@ -28,6 +28,7 @@ class ClipPPOLoss(OnPolicyLoss):
         clip_value: As in `A2CLoss`. True takes `clip_epsilon`.
     """
 
+    entropy_coeff: Tensor
     clip_epsilon: Tensor
     clip_epsilon_low: Tensor
     clip_epsilon_high: Tensor

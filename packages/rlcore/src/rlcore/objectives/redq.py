@@ -39,7 +39,7 @@ class REDQLoss(RandomizedEnsembleLoss):
         next_value = self._next_value(batch, targets, after.plus({key: actions.detach()[1]}), constants[1])
         losses, errors, _, target = self._bellman_error(batch, next_value)
         self._write_priority(batch, errors.square())
-        values, alpha = self._q(batch.network("qvalue_network").frozen(), now.plus({key: actions[0]})), self.alpha
+        values, alpha = self._q(batch.network("qvalue_network").frozen(), now.plus({key: actions[0]})), self._alpha
         entries = {
             "loss_actor": batch.reduce(-soft_value(values, log_prob, alpha), leading=1),
             "loss_qvalue": batch.reduce(losses, leading=1),

@@ -78,7 +78,7 @@ class SACLoss(EntropyLoss):
         batch = self._batch(tensordict)
         explored, log_prob = self._explore(batch.network("actor_network"), batch.now)
         value = self._q(batch.network("qvalue_network").frozen(), explored).min(0).values
-        return batch.reduce(-soft_value(value, log_prob, self.alpha)), {"log_prob": log_prob.detach()}
+        return batch.reduce(-soft_value(value, log_prob, self._alpha)), {"log_prob": log_prob.detach()}
 
     def qvalue_v2_loss(self, tensordict: Steps) -> Term:
         """The sum of the critics' distances from their target. The statistics hold the largest "td_error"."""
@@ -86,7 +86,7 @@ class SACLoss(EntropyLoss):
         with torch.no_grad():
             explored, log_prob = self._explore(batch.network("actor_network"), batch.next)
             self._check_action(batch, explored)
-            next_value = soft_value(self._q(batch.target("qvalue_network"), explored).amin(0), log_prob, self.alpha)
+            next_value = soft_value(self._q(batch.target("qvalue_network"), explored).amin(0), log_prob, self._alpha)
         losses, errors, _, _ = self._bellman_error(batch, next_value)
         return batch.reduce(losses.sum(0)), {"td_error": errors.abs().amax(0)}
 
@@ -103,6 +103,6 @@ class SACLoss(EntropyLoss):
             "loss_actor": loss_actor,
             "loss_qvalue": loss_qvalue,
             "loss_alpha": batch.reduce(self.alpha_loss(more["log_prob"])),
-            "alpha": self.alpha,
+            "alpha": self._alpha,
             "entropy": -more["log_prob"].mean(),
         }

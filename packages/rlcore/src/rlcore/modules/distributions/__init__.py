@@ -1,9 +1,8 @@
 """Distributions of actions. None validates its tensors, which would make a GPU wait for the host."""
 
 from tensordict.nn import NormalParamExtractor
-from tensordict.nn.distributions import Delta
 
-from .continuous import IndependentNormal, TanhNormal
+from .continuous import Delta, IndependentNormal, TanhNormal
 from .discrete import OneHotCategorical, ReparamGradientStrategy
 
 __all__ = [

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from tensordict.nn.distributions import Delta
 from torch import Tensor
 from torch.distributions import Distribution, Independent, Normal, constraints
 from torch.nn.functional import softplus
 
-__all__ = ["IndependentNormal", "TanhNormal"]
+__all__ = ["Delta", "IndependentNormal", "TanhNormal"]
 
 Scale = Tensor | float | Callable[[Tensor], Tensor]
 
@@ -58,6 +59,7 @@ class IndependentNormal(Independent[Normal]):
         upscale: float = 5.0,
         tanh_loc: bool = False,
         event_dim: int = 1,
+        *,
         validate_args: bool = False,
     ) -> None:
         scale = _as_scale(scale, loc)

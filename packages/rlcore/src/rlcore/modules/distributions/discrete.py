@@ -27,6 +27,7 @@ class OneHotCategorical(Categorical):
         logits: Tensor | None = None,
         probs: Tensor | None = None,
         grad_method: ReparamGradientStrategy = ReparamGradientStrategy.PassThrough,
+        *,
         validate_args: bool = False,
     ) -> None:
         self.grad_method = ReparamGradientStrategy(grad_method)
@@ -47,20 +48,20 @@ class OneHotCategorical(Categorical):
     def deterministic_sample(self) -> Tensor:
         return self.mode
 
-    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+    def sample(self, sample_shape: Sequence[int] | None = None) -> Tensor:
         if sample_shape:
             return self._encode(super().sample(torch.Size(sample_shape)))  # type: ignore[no-untyped-call]
         # The first of several exponential clocks to ring: torch.multinomial's draw, without its checks.
         rates = self.logits.detach().exp()
         return self._encode((rates / torch.empty_like(rates).exponential_()).argmax(-1))
 
-    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+    def rsample(self, sample_shape: Sequence[int] | None = None) -> Tensor:
         """A one-hot sample, as floats, with the gradient that `grad_method` names."""
         if self.grad_method is ReparamGradientStrategy.PassThrough:
             hard, soft = self.sample(sample_shape), self.probs
         else:
             relaxed = RelaxedOneHotCategorical(self.logits.new_ones(()), logits=self.logits, validate_args=False)
-            soft = relaxed.rsample(torch.Size(sample_shape))
+            soft = relaxed.rsample(torch.Size(sample_shape or ()))
             hard = self._encode(soft.argmax(-1))
         return hard + (soft - soft.detach())
 

@@ -2,8 +2,10 @@
 
 from ._qvalue import QValueActor, QValueModule
 from .actors import Actor, ActorCriticWrapper, ActorValueOperator, ProbabilisticActor, TanhModule, ValueOperator
-from .common import SafeModule, SafeProbabilisticModule, SafeProbabilisticTensorDictSequential, SafeSequential
-from .exploration import AdditiveGaussianModule, EGreedyModule
+from .common import SafeModule
+from .exploration import AdditiveGaussianModule, EGreedyModule, RandomPolicy
+from .probabilistic import SafeProbabilisticModule, SafeProbabilisticTensorDictSequential
+from .sequence import SafeSequential
 
 __all__ = [
     "Actor",
@@ -14,6 +16,7 @@ __all__ = [
     "ProbabilisticActor",
     "QValueActor",
     "QValueModule",
+    "RandomPolicy",
     "SafeModule",
     "SafeProbabilisticModule",
     "SafeProbabilisticTensorDictSequential",

@@ -11,7 +11,8 @@ from ..._errors import refuse
 from ..._tensordicts import NestedKey
 from ...data import Categorical, Composite, OneHot, TensorSpec
 from ...data._specs.discrete import _one_hot
-from .common import Keys, SafeSequential, WithSpec, as_keys
+from .common import Keys, WithSpec, as_keys
+from .sequence import SafeSequential
 
 Strictness = bool | Literal["auto"] | None
 
@@ -49,6 +50,7 @@ class QValueModule(WithSpec):
             action_space, spec = None, action_space
         if isinstance(spec, TensorSpec) and not isinstance(spec, Composite):
             spec = Composite({self.out_keys[0]: spec})
+        self.safe = safe
         self._adopt_spec(spec, self.out_keys, safe)
         action_spec = self._spec.get(self.out_keys[0], None)
         self.action_space = _kind(action_space, action_spec)

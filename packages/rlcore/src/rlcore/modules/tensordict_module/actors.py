@@ -18,15 +18,9 @@ from ..._tensordicts import NestedKey, as_path
 from ...data import Bounded, Composite, TensorSpec
 from ..distributions.continuous import safe_tanh
 from ._qvalue import QValueActor, QValueModule
-from .common import (
-    Keys,
-    SafeModule,
-    SafeProbabilisticModule,
-    SafeProbabilisticTensorDictSequential,
-    SafeSequential,
-    WithSpec,
-    as_keys,
-)
+from .common import Keys, SafeModule, WithSpec, as_keys
+from .probabilistic import SafeProbabilisticModule, SafeProbabilisticTensorDictSequential
+from .sequence import SafeSequential
 
 __all__ = [
     "Actor",

@@ -1,4 +1,4 @@
-"""tensordict's modules, with specs for what they write.
+"""Modules with specs for what they write.
 
 None of these overrides `forward`. `safe=True` adds a forward hook, so whatever looks for hooks before it takes a
 shortcut through a module also respects the projection.
@@ -9,18 +9,12 @@ from typing import Any, Self
 
 import torch
 from tensordict import TensorDictBase
-from tensordict.nn import (
-    ProbabilisticTensorDictModule,
-    ProbabilisticTensorDictSequential,
-    TensorDictModule,
-    TensorDictModuleBase,
-    TensorDictSequential,
-)
+from tensordict.nn import TensorDictModule, TensorDictModuleBase
 
 from ..._tensordicts import NestedKey, as_key, as_path
 from ...data import Composite, TensorSpec
 
-__all__ = ["SafeModule", "SafeProbabilisticModule", "SafeProbabilisticTensorDictSequential", "SafeSequential"]
+__all__ = ["SafeModule"]
 
 Keys = NestedKey | Sequence[NestedKey]
 
@@ -34,7 +28,6 @@ class WithSpec(TensorDictModuleBase):
     """A module whose `spec` describes some of its outputs, and follows it from device to device."""
 
     _spec: Composite
-    safe = False
 
     @property
     def spec(self) -> Composite:
@@ -64,7 +57,6 @@ class WithSpec(TensorDictModuleBase):
         if safe:
             if self._spec.is_empty():
                 raise ValueError(f"{owner} has safe=True and no spec to project onto. Pass a spec.")
-            self.safe = True
             self.register_forward_hook(_project)
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
@@ -105,30 +97,5 @@ class SafeModule(TensorDictModule, WithSpec):
         inplace: bool | str = True,
     ) -> None:
         super().__init__(module, in_keys, out_keys, inplace=inplace)
+        self.safe = safe
         self._adopt_spec(spec, self.out_keys, safe)
-
-
-class SafeProbabilisticModule(ProbabilisticTensorDictModule, WithSpec):
-    """A `ProbabilisticTensorDictModule`, whose other options it takes, with a spec for its samples."""
-
-    def __init__(
-        self, in_keys: Any, out_keys: Any = None, spec: TensorSpec | None = None, *, safe: bool = False, **options: Any
-    ) -> None:
-        super().__init__(in_keys, out_keys, **options)
-        self._adopt_spec(spec, self.dist_sample_keys, safe)
-
-
-class SafeSequential(TensorDictSequential):
-    """A `TensorDictSequential` whose `spec` gathers those of its parts."""
-
-    @property
-    def spec(self) -> Composite:
-        gathered = Composite()
-        for part in self.module.children():
-            if isinstance(spec := getattr(part, "spec", None), Composite):
-                gathered.update(spec)
-        return gathered
-
-
-class SafeProbabilisticTensorDictSequential(ProbabilisticTensorDictSequential, SafeSequential):
-    """A `ProbabilisticTensorDictSequential` whose `spec` gathers those of its parts."""

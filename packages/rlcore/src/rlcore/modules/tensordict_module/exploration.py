@@ -3,14 +3,14 @@
 import torch
 from tensordict import TensorDictBase
 
-from ..._exploration import ExplorationType, exploration_type
+from ..._exploration import ExplorationType, RandomPolicy, exploration_type
 from ..._tensordicts import NestedKey
 from ...data import Composite, OneHot, TensorSpec
 from ...data._specs.base import Device
 from ...data._specs.discrete import _one_hot
 from .common import WithSpec, as_keys
 
-__all__ = ["AdditiveGaussianModule", "EGreedyModule"]
+__all__ = ["AdditiveGaussianModule", "EGreedyModule", "RandomPolicy"]
 
 
 class _Exploration(WithSpec):

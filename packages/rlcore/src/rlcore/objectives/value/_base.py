@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from tensordict import TensorDict, TensorDictBase
-from tensordict.nn import TensorDictModuleBase, dispatch, set_skip_existing
+from tensordict.nn import TensorDictModuleBase, set_skip_existing
 from torch import Tensor
 
 from ..._errors import refuse
@@ -37,8 +37,9 @@ class Steps(NamedTuple):
 class ValueEstimatorBase(TensorDictModuleBase):
     """A module that writes an advantage and a value target into a batch of steps.
 
+    A subclass defines `forward`, and `value_estimate`, which is all that an off-policy loss calls.
+
     Args:
-        gamma: The discount. A `steps_to_next_obs` entry in the batch raises it to that power.
         value_network: Writes the value key. If None, the batch must hold that key at its root and under "next".
         differentiable: Whether gradients reach the batch's entries. They never reach the network's own weights.
         skip_existing: Whether the network's modules skip outputs that the batch already holds.
@@ -59,14 +60,11 @@ class ValueEstimatorBase(TensorDictModuleBase):
         sample_log_prob: NestedKey = "action_log_prob"
 
     default_keys = _AcceptedKeys
-    gamma: Tensor
     value_network: Any
-    time_dim: int | None = None
 
     def __init__(
         self,
         *,
-        gamma: float | Tensor,
         value_network: TensorDictModuleBase | None,
         differentiable: bool = False,
         skip_existing: bool | None = None,
@@ -84,7 +82,7 @@ class ValueEstimatorBase(TensorDictModuleBase):
         refuse(owner, **{name: value != _UNSUPPORTED_DEFAULTS[name] for name, value in unsupported.items()})
         if value_network is not None and not hasattr(value_network, "in_keys"):
             raise TypeError("value_network has no in_keys. Wrap it in a TensorDictModule.")
-        self.register_buffer("gamma", self._as_discount(gamma, device))
+        self._first_device = device
         # Not a submodule: the network's weights belong to the loss or the user, and so do their saving and moving.
         vars(self)["value_network"] = value_network
         self.differentiable = differentiable
@@ -93,12 +91,6 @@ class ValueEstimatorBase(TensorDictModuleBase):
         self.tensor_keys = self.default_keys()
         keys = {"advantage": advantage_key, "value_target": value_target_key, "value": value_key}
         self.set_keys(**{name: key for name, key in keys.items() if key is not None})
-
-    @staticmethod
-    def _as_discount(value: float | Tensor, device: torch.device | str | None) -> Tensor:
-        if isinstance(value, Tensor):
-            return value.to(device) if value.requires_grad else value.to(device, copy=True)
-        return torch.tensor(float(value), device=device)
 
     def set_keys(self, **keys: NestedKey) -> None:
         """Rename entries, as in `set_keys(value="q", reward=("agents", "reward"))`. Leave "next" out of the keys."""
@@ -127,34 +119,43 @@ class ValueEstimatorBase(TensorDictModuleBase):
     def out_keys(self) -> list[NestedKey]:
         return [self.tensor_keys.advantage, self.tensor_keys.value_target]
 
-    @dispatch
-    def forward(  # type: ignore[override]
-        self,
-        tensordict: TensorDictBase,
-        *,
-        params: TensorDictBase | None = None,
-        target_params: TensorDictBase | None = None,
-        time_dim: int | None = None,
-    ) -> TensorDictBase:
-        """Write the advantage, the value target and the network's values into `tensordict`, and return it.
-
-        `params` stand in for the network's weights, and `target_params` for those that value the next states.
-        """
-        with torch.set_grad_enabled(self.differentiable and torch.is_grad_enabled()):
-            value, next_value = self._write_values(tensordict, params, target_params)
-            advantage, target = self._advantage_and_target(tensordict, value, next_value, time_dim)
-        tensordict.set(self.tensor_keys.advantage, advantage)
-        return tensordict.set(self.tensor_keys.value_target, target)
-
     def value_estimate(
         self,
         tensordict: TensorDictBase,
         target_params: TensorDictBase | None = None,
         next_value: Tensor | None = None,
-        time_dim: int | None = None,
     ) -> Tensor:
         """The value target alone. The next states' values are `next_value`, or else the network's."""
         raise NotImplementedError(f"{type(self).__name__} does not define value_estimate.")
+
+
+class Estimator(ValueEstimatorBase):
+    """What the built-in estimators share. A `steps_to_next_obs` entry in the batch raises `gamma` to that power."""
+
+    gamma: Tensor
+
+    def __init__(self, *, gamma: float | Tensor, **options: Any) -> None:
+        super().__init__(**options)
+        self.register_buffer("gamma", self._as_discount(gamma))
+
+    def _as_discount(self, value: float | Tensor) -> Tensor:
+        device = self._first_device
+        if isinstance(value, Tensor):
+            return value.to(device) if value.requires_grad else value.to(device, copy=True)
+        return torch.tensor(float(value), device=device)
+
+    def _write_advantage(
+        self,
+        data: TensorDictBase,
+        params: TensorDictBase | None,
+        target_params: TensorDictBase | None,
+        time_dim: int | None,
+    ) -> TensorDictBase:
+        with torch.set_grad_enabled(self.differentiable and torch.is_grad_enabled()):
+            value, next_value = self._write_values(data, params, target_params)
+            advantage, target = self._advantage_and_target(data, value, next_value, time_dim)
+        data.set(self.tensor_keys.advantage, advantage)
+        return data.set(self.tensor_keys.value_target, target)
 
     def _advantage_and_target(
         self, data: TensorDictBase, value: Tensor, next_value: Tensor, time_dim: int | None
@@ -175,10 +176,10 @@ class ValueEstimatorBase(TensorDictModuleBase):
         terminated = lookup(data, in_next(keys.terminated))
         return Steps(gamma, reward, done, done if terminated is None else terminated)
 
-    def _time_dim(self, data: TensorDictBase, time_dim: int | None) -> int:
-        """The call's choice, else the module's, else the batch dimension named "time", else the last."""
+    def _time_dim(self, data: TensorDictBase, time_dim: int | None, own: int | None) -> int:
+        """The call's choice, else the module's own, else the batch dimension named "time", else the last."""
         if time_dim is None:
-            time_dim = self.time_dim
+            time_dim = own
         if time_dim is None:
             time_dim = data.names.index("time") if "time" in data.names else -1
         return checked_time_dim(time_dim, data.batch_size)

@@ -3,21 +3,36 @@
 from typing import Any
 
 from tensordict import TensorDictBase
+from tensordict.nn import dispatch
 from torch import Tensor
 
 from ..utils import ValueEstimators, default_value_kwargs
 from . import functional
-from ._base import Steps, ValueEstimatorBase, in_next
+from ._base import Estimator, Steps, ValueEstimatorBase, in_next
 
 __all__ = ["GAE", "TD0Estimator", "TD1Estimator", "TDLambdaEstimator", "ValueEstimatorBase"]
 
 
-class _ReturnEstimator(ValueEstimatorBase):
+class _ReturnEstimator(Estimator):
     """An estimator whose value target is a return, and whose advantage is that return less the state's value."""
 
     def __init__(self, *, average_rewards: bool = False, **options: Any) -> None:
         super().__init__(**options)
         self.average_rewards = average_rewards
+
+    @dispatch
+    def forward(  # type: ignore[override]
+        self,
+        tensordict: TensorDictBase,
+        *,
+        params: TensorDictBase | None = None,
+        target_params: TensorDictBase | None = None,
+    ) -> TensorDictBase:
+        """Write the advantage, the value target and the network's values into `tensordict`, and return it.
+
+        `params` stand in for the network's weights, and `target_params` for those that value the next states.
+        """
+        return self._write_advantage(tensordict, params, target_params, None)
 
     def value_estimate(
         self,
@@ -48,7 +63,8 @@ class _ReturnEstimator(ValueEstimatorBase):
 class TD0Estimator(_ReturnEstimator):
     """The one-step return of `functional.td0_return_estimate`. The steps may be in any order.
 
-    `average_rewards` standardises the batch's rewards first. Other arguments are `ValueEstimatorBase`'s.
+    `gamma` is the discount, and `average_rewards` standardises the batch's rewards first. Other arguments are
+    `ValueEstimatorBase`'s.
     """
 
     def _returns(self, data: TensorDictBase, steps: Steps, next_value: Tensor, time_dim: int | None) -> Tensor:
@@ -69,7 +85,7 @@ class TD1Estimator(_ReturnEstimator):
     def _returns(self, data: TensorDictBase, steps: Steps, next_value: Tensor, time_dim: int | None) -> Tensor:
         gamma, reward, done, terminated = steps
         return functional.td1_return_estimate(
-            gamma, next_value, reward, done, terminated, time_dim=self._time_dim(data, time_dim)
+            gamma, next_value, reward, done, terminated, time_dim=self._time_dim(data, time_dim, self.time_dim)
         )
 
 
@@ -85,22 +101,28 @@ class TDLambdaEstimator(_ReturnEstimator):
         self, *, lmbda: float | Tensor, vectorized: bool = True, time_dim: int | None = None, **options: Any
     ) -> None:
         super().__init__(**options)
-        self.register_buffer("lmbda", self._as_discount(lmbda, self.gamma.device))
+        self.register_buffer("lmbda", self._as_discount(lmbda))
         self.vectorized = vectorized
         self.time_dim = time_dim
 
     def _returns(self, data: TensorDictBase, steps: Steps, next_value: Tensor, time_dim: int | None) -> Tensor:
         gamma, reward, done, terminated = steps
         return functional.td_lambda_return_estimate(
-            gamma, self.lmbda, next_value, reward, done, terminated, time_dim=self._time_dim(data, time_dim)
+            gamma,
+            self.lmbda,
+            next_value,
+            reward,
+            done,
+            terminated,
+            time_dim=self._time_dim(data, time_dim, self.time_dim),
         )
 
 
-class GAE(ValueEstimatorBase):
+class GAE(Estimator):
     """The advantage and value target of `functional.generalized_advantage_estimate`.
 
     `average_gae` standardises the advantages, but not the targets. `vectorized` and `time_dim` are as in
-    `TDLambdaEstimator`, and other arguments are `ValueEstimatorBase`'s.
+    `TDLambdaEstimator`, and other arguments are `TD0Estimator`'s, but for `average_rewards`.
     """
 
     lmbda: Tensor
@@ -115,10 +137,22 @@ class GAE(ValueEstimatorBase):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.register_buffer("lmbda", self._as_discount(lmbda, self.gamma.device))
+        self.register_buffer("lmbda", self._as_discount(lmbda))
         self.average_gae = average_gae
         self.vectorized = vectorized
         self.time_dim = time_dim
+
+    @dispatch
+    def forward(  # type: ignore[override]
+        self,
+        tensordict: TensorDictBase,
+        *,
+        params: TensorDictBase | None = None,
+        target_params: TensorDictBase | None = None,
+        time_dim: int | None = None,
+    ) -> TensorDictBase:
+        """As `TD0Estimator.forward`, but a call may name its own `time_dim`."""
+        return self._write_advantage(tensordict, params, target_params, time_dim)
 
     def value_estimate(  # type: ignore[override]  # TorchRL's GAE takes its arguments in another order.
         self,
@@ -144,7 +178,14 @@ class GAE(ValueEstimatorBase):
     ) -> tuple[Tensor, Tensor]:
         gamma, reward, done, terminated = self._steps(data)
         return functional.generalized_advantage_estimate(
-            gamma, self.lmbda, value, next_value, reward, done, terminated, time_dim=self._time_dim(data, time_dim)
+            gamma,
+            self.lmbda,
+            value,
+            next_value,
+            reward,
+            done,
+            terminated,
+            time_dim=self._time_dim(data, time_dim, self.time_dim),
         )
 
 

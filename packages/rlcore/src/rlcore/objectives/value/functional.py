@@ -91,6 +91,7 @@ def td1_return_estimate(
     done: Tensor,
     terminated: Tensor | None = None,
     rolling_gamma: bool | None = None,
+    *,
     time_dim: int = -2,
 ) -> Tensor:
     """The discounted return, of the inputs' shape, `[*batch, time, features]`.
