@@ -30,6 +30,15 @@ class Box(_Mixin, Base):
 """,
     "src/demo/shelves.py": "class Shelf: ...\ndef internal(): ...\n",
 }
+FORWARDING = LIBRARY | {
+    "src/demo/shelves.py": """
+class _Rack:
+    def __init__(self, wall, depth=2, *, paint=None, height=1): ...
+class Shelf(_Rack):
+    def __init__(self, *, width=5, **options):
+        super().__init__("north", paint="red", **options)
+"""
+}
 PROGRAM = {
     "pyproject.toml": '[tool.compatibility]\nprograms.demo = { folder = "src", main = "cli:main" }\n',
     "src/cli.py": """
@@ -107,6 +116,21 @@ def test_an_alias_is_compared_as_what_it_stands_for(gate):
     code, findings = gate(LIBRARY, ("Crate = Box", "Crate = Shelf"))
     assert code == 1
     assert "demo.Crate.close: Public object was removed" in findings
+
+
+def test_an_argument_that_is_handed_to_a_private_base_is_held(gate):
+    assert gate(FORWARDING, ("depth=2", "depth=3"), ("height=1", "tall=1")) == (
+        1,
+        [
+            "demo.Shelf.__init__: Parameter default was changed: depth, from 2 to 3 (and under 1 more)",
+            "demo.Shelf.__init__: Parameter was removed: height (and under 1 more)",
+        ],
+    )
+
+
+def test_an_argument_may_move_to_the_base_that_it_is_handed_to(gate):
+    moved = ("*, width=5, **options", "**options"), ("height=1", "height=1, width=5")
+    assert gate(FORWARDING, *moved, ("wall", "side"), ("paint", "colour")) == (0, [])
 
 
 def test_additions_pass(gate):

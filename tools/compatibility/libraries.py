@@ -1,5 +1,6 @@
 """A library's public names, read from its source without importing it."""
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -88,7 +89,7 @@ def _origin(target: _Member) -> str:
 
 def _add(surface: Surface, name: str, target: _Member, names_of: dict[str, list[str]], outer: tuple[str, ...]) -> None:
     if isinstance(target, griffe.Function):
-        surface.add(function(name, _parameters(target)), target.path)
+        surface.add(function(name, _signature(target)), target.path)
     elif isinstance(target, griffe.Class):
         surface.add(griffe.Class(name), target.path)
         for base in _ancestors(target, names_of):
@@ -111,6 +112,36 @@ def _ancestors(cls: griffe.Class, names_of: dict[str, list[str]]) -> set[str]:
         "object",
         "typing.Generic",
     }
+
+
+def _signature(target: griffe.Function) -> list[griffe.Parameter]:
+    """Its parameters; and where it hands `**options` to a base class's method, the keywords that this one takes."""
+    own = list(_parameters(target))
+    if not isinstance(target.parent, griffe.Class) or not (call := _forwarding_call(target)):
+        return own
+    members = (base.members[target.name] for base in target.parent.mro() if target.name in base.members)
+    if not isinstance(inherited := next(members, None), griffe.Function):
+        return own
+    taken = {parameter.name for parameter in own} | {keyword.arg for keyword in call.keywords}
+    keywords = (griffe.ParameterKind.positional_or_keyword, griffe.ParameterKind.keyword_only)
+    return own + [
+        griffe.Parameter(parameter.name, kind=griffe.ParameterKind.keyword_only, default=parameter.default)
+        for parameter in _signature(inherited)[len(call.args) :]
+        if parameter.kind in keywords and parameter.name not in taken
+    ]
+
+
+def _forwarding_call(method: griffe.Function) -> ast.Call | None:
+    """Its `super().method(..., **options)`."""
+    rest = next((each.name for each in method.parameters if each.kind is griffe.ParameterKind.var_keyword), None)
+    if rest is None:
+        return None
+    # Its lines are indented, so they parse only inside a block.
+    calls = [node for node in ast.walk(ast.parse("\n".join(["if True:", *method.lines]))) if isinstance(node, ast.Call)]
+    for call in calls:
+        if ast.unparse(call.func) == f"super().{method.name}" and f"**{rest}" in map(ast.unparse, call.keywords):
+            return call
+    return None
 
 
 def _parameters(target: griffe.Function) -> Iterator[griffe.Parameter]:
