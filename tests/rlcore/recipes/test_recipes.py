@@ -6,13 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 from tensordict import TensorDict
-from tensordict.nn import TensorDictSequential
 from torch import nn
 from torch.testing import assert_close
 
-from rlcore.collectors import Collector
 from rlcore.data import LazyTensorStorage, PrioritizedSampler, TensorDictReplayBuffer
-from rlcore.envs import ExplorationType, SerialEnv
 from rlcore.recipes import TrainingError, load_policy, make_env, td3, train
 from rlcore.recipes._optimizer import FlatAdam
 from rlcore.recipes._run import catalog, checkpoint, envs, plan
@@ -85,21 +82,6 @@ def test_observations_of_any_space_become_one_vector(algorithm, env):
     assert 1 <= brief(algorithm, env).mean_return <= 5
     observation = make_env(env).reset()["observation"]
     assert (observation.dtype, len(observation)) == (torch.float32, {"Doubles-v0": 4, "Mixed-v0": 5}[env])
-
-
-@pytest.mark.parametrize("exploration", [ExplorationType.RANDOM, ExplorationType.DETERMINISTIC])
-@pytest.mark.parametrize(("algorithm", "name"), [("sac", "Box-v0"), ("td3", "Doubles-v0"), ("dqn", "Choice-v0")])
-def test_the_quick_batch_collects_what_a_serial_env_does(algorithm, name, exploration):
-    recipe = plan.build(algorithm, name, make_env(name), catalog.settings_for(algorithm, {}))
-    policy = TensorDictSequential(recipe.policy, *filter(None, [recipe.exploration]))
-    results = []
-    for batch in (envs.batch_of(name, 3, None), SerialEnv(3, lambda: make_env(name))):
-        batch.set_seed(0)
-        torch.manual_seed(0)
-        options = {"frames_per_batch": 21, "total_frames": 63, "init_random_frames": 21}
-        results.append([each.to_dict() for each in Collector(batch, policy, exploration_type=exploration, **options)])
-    assert results[0][-1]["next"]["done"].any()
-    assert_close(*results)
 
 
 def test_an_evaluation_does_not_favour_short_episodes(monkeypatch):

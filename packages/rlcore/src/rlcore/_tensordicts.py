@@ -4,8 +4,9 @@ TensorDict's constructor checks every entry, which costs more than a step of a s
 the checks when the installed tensordict is laid out as expected, and use its public API when it is not.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeGuard
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from tensordict import LazyStackedTensorDict, TensorDict, TensorDictBase
@@ -14,11 +15,14 @@ from tensordict.nn import (
     ProbabilisticTensorDictSequential,
     TensorDictModule,
     TensorDictSequential,
+    set_interaction_type,
     skip_existing,
 )
+from tensordict.nn.probabilistic import interaction_type
 
 NestedKey = str | tuple[str, ...]
 Path = tuple[str, ...]
+Call = Callable[[TensorDictBase], Any]
 
 
 def _has_known_layout() -> bool:
@@ -129,28 +133,74 @@ def _stack_alike(items: Sequence[Any], dim: int) -> TensorDict | None:
     return build(contents, torch.Size((*batch_size[:dim], len(items), *batch_size[dim:])), device)
 
 
-def _settings(module: TensorDictModule) -> dict[str, Any]:
-    """All that a TensorDictModule holds but its keys and what it wraps: its options, hooks and patched methods."""
-    own = ("training", "module", "_modules", "_in_keys", "_out_keys", "_out_keys_apparent", "_is_full_backward_hook")
-    return {name: value for name, value in vars(module).items() if name not in own}
+_CALLING = ("__call__", "_call_impl", "_compiled_call_impl", "forward", "_call_module", "_write_to_tensordict")
+_SEQUENCING = ("_module_iter", "_run_module", "get_dist_params", "_last_module")
+#: What each class of module runs when it is called. A class comes before those that it is derived from.
+_STOCK = {
+    kind: {name: getattr(kind, name) for name in (*_CALLING, *_SEQUENCING) if hasattr(kind, name)}
+    for kind in (ProbabilisticTensorDictSequential, TensorDictSequential, TensorDictModule)
+}
 
 
-def _methods() -> list[object]:
-    return [
-        getattr(TensorDictModule, name, None)
-        for name in ("__call__", "forward", "_call_module", "_write_to_tensordict")
-    ]
+def shortcut(module: Any) -> Call:
+    """A function that does to a TensorDict what `module` does, for as long as `module` is left as it is.
 
-
-_DEFAULT_SETTINGS, _STOCK_METHODS = _settings(TensorDictModule(abs, ["in"], ["out"])), _methods()
-
-
-def is_plain_module(module: object) -> TypeGuard[TensorDictModule]:
-    """Whether calling `module` does no more than call `module.module` on `in_keys`, and set `out_keys`."""
-    if not USE_PRIVATE or type(module) is not TensorDictModule or skip_existing() or _methods() != _STOCK_METHODS:
-        return False
+    Around a small network, tensordict's modules spend more on their options than the network does on its sums. Those
+    that use none are skipped. Any other part, or one with a hook or a method of its own, is called as it is.
+    """
     has_global_hooks = getattr(torch.nn.modules.module, "_has_any_global_hook", lambda: True)()
-    return not has_global_hooks and _settings(module) == _DEFAULT_SETTINGS and module.out_keys == module.out_keys_source
+    return module if has_global_hooks or skip_existing() else _shortcut(module)  # type: ignore[no-any-return]
+
+
+def _shortcut(module: Any) -> Any:
+    kind = next((kind for kind in _STOCK if kind in type(module).__mro__), None)
+    if kind is None or not _is_untouched(module, _STOCK[kind]) or not has_default_routing(module):
+        return module
+    if kind is TensorDictModule:
+        out_keys = module.out_keys_source
+        return module if "_" in out_keys else partial(_apply, module, module.module, module.in_keys, out_keys)
+    if kind is TensorDictSequential:
+        return partial(_chain, [*map(_shortcut, module._module_iter())])
+    if not isinstance(head := module._last_module, ProbabilisticTensorDictModule):
+        return module
+    return partial(_draw, _shortcut(module._det_part), head)
+
+
+def _is_untouched(module: torch.nn.Module, methods: dict[str, Any]) -> bool:
+    if module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks:
+        return False
+    kind = type(module)
+    return vars(module).keys().isdisjoint(methods) and [getattr(kind, name) for name in methods] == [*methods.values()]
+
+
+def _apply(
+    module: Call, network: Callable[..., Any], in_keys: list[NestedKey], out_keys: list[Any], data: TensorDictBase
+) -> Any:
+    inputs = []
+    for key in in_keys:
+        inputs.append(value := lookup(data, key))
+        if type(value) is not torch.Tensor:
+            return module(data)
+    output = network(*inputs)
+    if type(output) is torch.Tensor and len(out_keys) == 1:
+        return data.set(out_keys[0], output)
+    if type(output) is not tuple or [*map(type, output)] != [torch.Tensor] * len(out_keys):
+        return TensorDictModule(lambda: output, [], out_keys)(data)
+    for key, value in zip(out_keys, output, strict=True):
+        data.set(key, value)
+    return data
+
+
+def _chain(parts: list[Call], data: TensorDictBase) -> TensorDictBase:
+    for part in parts:
+        data = part(data)
+    return data
+
+
+def _draw(body: Call, head: ProbabilisticTensorDictModule, data: TensorDictBase) -> Any:
+    with set_interaction_type(interaction_type() or head.default_interaction_type):
+        data = body(data)
+    return head(data, _requires_sample=True)
 
 
 def has_default_routing(module: torch.nn.Module) -> bool:

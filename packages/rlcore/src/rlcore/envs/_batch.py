@@ -12,6 +12,7 @@ from .._errors import refuse
 from .._tensordicts import stack
 from ..data import Bounded, Composite
 from ..data._specs.base import Device, as_device
+from . import _batch_loop
 from ._batch_member import Description, Member, Memory
 from ._batch_simulation import Simulation
 from ._direct import STEP_METHODS, DirectEnv
@@ -184,25 +185,40 @@ class BatchedEnv(DirectEnv):
                 rows[index].update(latest[index])
         return stack(rows, 0)
 
-    def _simulation_ahead(self) -> Simulation | None:
+    def _fast_simulation(self) -> Simulation | None:
+        """The simulation, if driving it directly is the same as calling this env's methods."""
         simulation = self._current_simulation()
-        return simulation if simulation and is_stock(self) and self._has_own_specs() and self._can_run_ahead() else None
+        return simulation if is_stock(self) and self._has_own_specs() else None
 
     def _fast_random_rollout(self, max_steps: int, until: Until, device: Device | None) -> TensorDictBase | None:
-        simulation = self._simulation_ahead() if until is Until.MAX_STEPS else None
-        if simulation is None:
+        simulation = self._fast_simulation() if until is Until.MAX_STEPS else None
+        if simulation is None or not self._can_run_ahead():
             return None
         simulation.reset(range(self.num_workers), None)
         tape = simulation.run(max_steps, carry_on=False)
         self._latest = simulation.observed()
         return tape.to_tensordict(self.device if device is None else device)
 
+    def _fast_policy_rollout(
+        self, start: TensorDictBase, policy: Policy, max_steps: int, until: Until
+    ) -> TensorDictBase | None:
+        simulation = None if until is Until.ALL_DONE else self._fast_simulation()
+        if simulation is None or start.device != self.device or not self._is_on_cpu():
+            return None
+        stops = until is Until.ANY_DONE
+        return _batch_loop.rollout(self, simulation, start, policy, max_steps, stop_when_done=stops)[0]
+
     def _fast_steps(
         self, start: TensorDictBase, policy: Policy | None, steps: int, out: TensorDictBase | None
     ) -> tuple[TensorDictBase, TensorDictBase] | None:
-        simulation = self._simulation_ahead() if policy is None and start.device == self.device else None
-        if simulation is None or not simulation.resume(start):
+        simulation = self._fast_simulation()
+        if simulation is None or start.device != self.device:
             return None
+        if policy is not None or not (self._can_run_ahead() and simulation.resume(start)):
+            if not self._is_on_cpu():
+                return None
+            act = self.rand_action if policy is None else policy
+            return _batch_loop.rollout(self, simulation, start, act, steps, carry_on=True)
         tape = simulation.run(steps, carry_on=True)
         self._latest = simulation.observed()
         actions, ended = tape.last_actions(simulation.actions), tape.arrays["next", "done"][:, -1, 0]

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tensordict import TensorDict, TensorDictBase
 
-from .._tensordicts import Path, nest
+from .._tensordicts import Path, lookup, nest
 from ._batch_member import Description, Memory
 from ._direct import fits_a_tape
 from ._done import FLAGS
@@ -35,7 +35,7 @@ class LocalMemory:
 
 
 class Simulation:
-    """Drives the members' simulators. Whatever it returns is a copy, on the CPU."""
+    """Drives the members' simulators. Whatever it returns is a copy, on the CPU: a `device` is that or None."""
 
     def __init__(self, env: "BatchedEnv", member: Description) -> None:
         assert member.forms is not None
@@ -55,7 +55,7 @@ class Simulation:
     def _put(self, data: TensorDictBase, paths: Iterable[Path], level: Path = ()) -> bool:
         """Copy entries to the board. False if one is missing, or would be changed by the copy."""
         for path in paths:
-            value, target = data.get(path, None), self._board[*level, *path]
+            value, target = lookup(data, path), self._board[*level, *path]
             if (
                 not isinstance(value, torch.Tensor)
                 or value.shape != target.shape
@@ -65,22 +65,24 @@ class Simulation:
             target[...] = value.numpy(force=True)
         return True
 
-    def _pack(self, more: dict[Path, Array]) -> TensorDict:
+    def _pack(self, more: dict[Path, Array], device: torch.device | None) -> TensorDict:
         arrays = {path: self._board["next", *path].copy() for path in self._observations} | more
-        return nest(zip(arrays, map(torch.from_numpy, arrays.values()), strict=True), self._size)
+        return nest(zip(arrays, map(torch.from_numpy, arrays.values()), strict=True), self._size, device)
 
-    def observed(self) -> TensorDict:
+    def observed(self, device: torch.device | None = None) -> TensorDict:
         """The board's observations, with clear done flags."""
-        return self._pack({(flag,): np.zeros((*self._size, 1), np.bool_) for flag in FLAGS})
+        return self._pack({(flag,): np.zeros((*self._size, 1), np.bool_) for flag in FLAGS}, device)
 
-    def reset(self, indices: Iterable[int], latest: TensorDictBase | None) -> TensorDict:
+    def reset(
+        self, indices: Iterable[int], latest: TensorDictBase | None, device: torch.device | None = None
+    ) -> TensorDict:
         """Reset these members. The others keep their observations from `latest`."""
         if latest is not None:
             self._put(latest, self._observations, ("next",))
         self._env._call("simulate_reset", dict.fromkeys(indices, ()))
-        return self.observed()
+        return self.observed(device)
 
-    def step(self, data: TensorDictBase) -> TensorDict | None:
+    def step(self, data: TensorDictBase, device: torch.device | None = None) -> TensorDict | None:
         """The outcome of a step, or None if the input does not fit the board."""
         if not self._put(data, self._inputs):
             return None
@@ -88,7 +90,7 @@ class Simulation:
         results: dict[Path, Array] = {
             (name,): self._board["next", name].copy() for name in ("terminated", "truncated", "reward")
         }
-        return self._pack({("done",): results["terminated",] | results["truncated",], **results})
+        return self._pack({("done",): results["terminated",] | results["truncated",], **results}, device)
 
     def resume(self, start: TensorDictBase) -> bool:
         """Make `run` go on from `start`, if a tape can hold it."""

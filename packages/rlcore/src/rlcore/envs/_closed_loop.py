@@ -3,16 +3,14 @@
 What the simulator returns is kept as arrays and Python values, and becomes the "next" entry once, at the end.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from tensordict import TensorDict, TensorDictBase
-from tensordict.nn import TensorDictModule
 
-from .._tensordicts import as_key, build, entries, is_plain_module, nest, stack
+from .._tensordicts import as_key, build, entries, nest, shortcut, stack
 from ._done import FLAGS
 from ._rollout import Policy, check_action, decide, keep_preset, refuse_step_mask
 from ._simulator import Array, Observation, Simulator, numpy_dtype
@@ -87,9 +85,9 @@ def rollout(
     specs = [(as_key(path), spec) for path, spec in simulator.action_spec._leaves().items()]
     names = [path[0] for path in packer.paths]
     is_flat = all(len(path) == 1 for path in packer.paths)
-    act, inputs, outcomes = _shortcut(policy), [], []
+    act, inputs, outcomes = shortcut(policy), [], []
     for remaining in reversed(range(max_steps)):
-        act(data)
+        decide(act, data)
         found, actions = entries(data), []
         for key, spec in specs:
             action = found.get(key) if type(key) is str else data.get(key, None)
@@ -124,30 +122,6 @@ def rollout(
     observations, rewards, terminations, truncations = zip(*outcomes, strict=True)
     columns = [np.array(column) for column in zip(*observations, strict=True)]
     return _join(inputs, packer.pack(columns, rewards, terminations, truncations, device)), data
-
-
-def _shortcut(policy: Policy) -> Callable[[TensorDictBase], None]:
-    """`decide` for this policy. Around a small network, a TensorDictModule's own work is worth skipping."""
-    if not is_plain_module(policy) or "_" in policy.out_keys or not all(type(key) is str for key in policy.in_keys):
-        return partial(decide, policy)
-    function, in_keys, out_keys = policy.module, policy.in_keys, policy.out_keys
-    only_tensors, only_key = [torch.Tensor] * len(in_keys), out_keys[0] if len(out_keys) == 1 else None
-
-    def call(data: TensorDictBase) -> None:
-        inputs = [*map(entries(data).get, in_keys)]
-        if [*map(type, inputs)] != only_tensors:
-            decide(policy, data)
-            return
-        output = function(*inputs)
-        if only_key is not None and type(output) is torch.Tensor:
-            data.set(only_key, output)
-        elif type(output) is tuple and [*map(type, output)] == [torch.Tensor] * len(out_keys):
-            for key, value in zip(out_keys, output, strict=True):
-                data.set(key, value)
-        else:
-            TensorDictModule(lambda: output, [], out_keys)(data)
-
-    return call
 
 
 def _clear_flags() -> Iterator[tuple[torch.Tensor, ...]]:

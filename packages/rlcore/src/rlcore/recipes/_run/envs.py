@@ -19,11 +19,11 @@ from ...envs import (
     ExplorationType,
     GymWrapper,
     RewardSum,
+    SerialEnv,
     TransformedEnv,
 )
 from ...envs.libs._gym_spaces import is_image
 from .._base import EPISODE_RETURN
-from .batch import QuickBatch
 from .errors import TrainingError
 
 #: For an env with no time limit of its own. An evaluation has to end.
@@ -90,7 +90,7 @@ def kind_of_actions(name: str, env: EnvBase) -> str:
 
 
 def batch_of(name: str, count: int, device: Device | None) -> EnvBase:
-    return QuickBatch(count, lambda: make_env(name, device))
+    return SerialEnv(count, lambda: make_env(name, device))
 
 
 def evaluate(name: str, policy: TensorDictModuleBase, episodes: int, seed: int, device: Device | None) -> list[float]:

@@ -1,0 +1,61 @@
+"""The fast path for a policy in a batch of simulators: the plain loop, with the envs looked at once, not every step.
+
+The policy gets the TensorDicts that it would get on the plain path, sharing the same tensors. A step whose input does
+not fit the board is left to the env's own methods.
+"""
+
+from typing import TYPE_CHECKING
+
+from tensordict import TensorDictBase
+
+from .._tensordicts import entries, shortcut
+from ._batch_simulation import Simulation
+from ._done import clear_carried
+from ._rollout import Policy, decide, join, keep_preset
+
+if TYPE_CHECKING:
+    from ._batch import BatchedEnv
+
+
+def rollout(
+    env: "BatchedEnv",
+    simulation: Simulation,
+    data: TensorDictBase,
+    policy: Policy,
+    max_steps: int,
+    *,
+    stop_when_done: bool = False,
+    carry_on: bool = False,
+) -> tuple[TensorDictBase, TensorDictBase]:
+    """As `_closed_loop.rollout`, for a batch. `data` has the env's device, which is the CPU or None."""
+    act, size, device, records = shortcut(policy), env.batch_size, env.device, []
+    (group,) = env._layout.reset_groups
+    for remaining in reversed(range(max_steps)):
+        decide(act, data)
+        found = entries(data)
+        # A policy that calls a method of the envs makes the batch look at them again, and set up another board.
+        is_usual = env._simulation is simulation and data.batch_size == size and "_step" not in found
+        outcome = simulation.step(data, device) if is_usual else None
+        if outcome is None:
+            records.append(env.step(data))
+        else:
+            env._latest = outcome.copy()
+            if "next" in found:
+                keep_preset(outcome, found["next"])
+            records.append(data.set("next", outcome))
+        if not (remaining or carry_on):
+            break
+        data = env.step_mdp(data)
+        done = entries(data)["done"]
+        ended = [index for index, (is_done,) in enumerate(done.tolist()) if is_done]
+        if not ended:
+            continue
+        if stop_when_done:
+            break
+        if outcome is None or "_reset" in entries(data):
+            data = env.maybe_reset(data)
+        else:
+            env._latest = fresh = simulation.reset(ended, None, device)
+            clear_carried(data, fresh, [(group, done)])
+            data.update(fresh.copy())
+    return join(records, None), data
