@@ -159,7 +159,7 @@ def td1_advantage_estimate(
     time_dim: int = -2,
 ) -> Tensor:
     """G - V, with G from `td1_return_estimate`."""
-    returns = td1_return_estimate(gamma, next_state_value, reward, done, terminated, rolling_gamma, time_dim)
+    returns = td1_return_estimate(gamma, next_state_value, reward, done, terminated, rolling_gamma, time_dim=time_dim)
     return _advantage(returns, state_value)
 
 
