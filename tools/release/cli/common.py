@@ -73,7 +73,7 @@ def invocation(function: Callable[..., None]) -> Callable[..., None]:
             _fail(run, ReleaseError(f"{error.filename}: {error.strerror}." if error.filename else f"{error}."))
         except ReleaseError as error:
             _fail(run, error)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, click.Abort):
             _fail(run, ReleaseError("Interrupted. Run the same command again to finish."))
 
     return command

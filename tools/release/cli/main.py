@@ -1,11 +1,18 @@
 """The entry point. A command's module is imported only when it runs, so each starts with what it needs."""
 
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import click
 
 from .. import __version__
+from ..errors import ReleaseError
 from .common import Invocation, trunk_option
 
 # Each command, in the order of a release, and the module that defines it under the same name.
@@ -25,6 +32,7 @@ _COMMANDS = {
     "triage": "triage",
     "comment": "comment",
 }
+_WORDS = "rlrelease.words"
 
 
 class _LazyGroup(click.Group):
@@ -36,6 +44,39 @@ class _LazyGroup(click.Group):
             return None
         command: click.Command = getattr(import_module(f".{_COMMANDS[cmd_name]}", __package__), cmd_name)
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_WORDS] = tuple(args)
+        with _usage_errors_as_json(ctx):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _usage_errors_as_json(ctx):
+            return super().invoke(ctx)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """As a program. Python would end a crash with exit 1, which a script takes for an answer."""
+        try:
+            return super().__call__(*args, **kwargs)
+        except Exception as error:
+            traceback.print_exc()
+            _show_error(sys.argv[1:], f"rlrelease has a bug: {type(error).__name__}: {error}")
+            sys.exit(ReleaseError.exit_code)
+
+
+@contextmanager
+def _usage_errors_as_json(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        _show_error(ctx.meta[_WORDS], error.format_message())
+        raise
+
+
+def _show_error(words: Sequence[str], message: str) -> None:
+    """The command line may not have parsed, so `--json` is looked for among its words."""
+    as_json = "--json" in takewhile(lambda word: word != "--", words)
+    Invocation(Path(), as_json=as_json).show({"error": message}, [])
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ..errors import ReleaseError
 from ..git.head import Head
 from ..stacks import local
 from ..stacks.hub import Hub
@@ -90,7 +91,7 @@ def pull(run: Invocation, resume: bool, abort: bool, base: str | None, dry_run: 
     from ..stacks.resolving import Resolutions
 
     if resume and abort:
-        raise click.UsageError("Give --continue or --abort, not both.")
+        raise ReleaseError("Give --continue or --abort, not both.")
     hub = _hub(run, writes=not dry_run)
     resolutions = Resolutions(hub.repo)
     if abort:
