@@ -39,10 +39,29 @@ def read(repo, path):
         ("0.7.1.dev1", "minor", "0.8.0"),
         ("1!2.0.post1", "patch", "1!2.0.1"),
         ("2024.12.0", "2025.01.0", "2025.01.0"),
+        ("2024.01.5", "patch", "2024.01.6"),
+        ("2024.01.5", "minor", "2024.02.0"),
+        ("24.09.001", "minor", "24.10.000"),
+        ("10.20.30", "major", "11.0.0"),
     ],
 )
 def test_what_a_request_means(current, asked, expected):
     assert numbers.requested(asked, current, force=False) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "found", "expected"),
+    [
+        ("series", "2024.09", "2025.01"),
+        ("series", "2024.12", "2025.01"),
+        ("series", "2024.9", "2025.1"),
+        ("next-minor", "2024.09.0", "2025.02.0"),
+        ("minor", "12", "1"),
+        ("semver", "2024.9.0", "2025.1.0-rc.1"),
+    ],
+)
+def test_leading_zeros_go_only_where_they_belong(kind, found, expected):
+    assert numbers.spell(kind, "2025.01.0-rc.1", found) == expected
 
 
 def test_every_form_of_version_is_written_and_read_back(project):

@@ -31,6 +31,16 @@ def test_a_patch_release_from_its_picks_to_a_draft_on_github(demo, index, github
     assert demo.state()[1:] == checkout
 
 
+def test_a_calendar_version_keeps_its_zeros(demo, index):
+    demo.release("ship", "v2025.01.0", "--yes")
+    report = demo.release("ship", "2025.01.1", "--rehearse", "--json").json
+
+    assert demo.git("tag", "--points-at", "release/2025.01.0") == "v2025.01.0"
+    assert '"2025.01.0"' in demo.git("show", "v2025.01.0:pyproject.toml")
+    assert names(index) == ["demo-2025.1.0-py3-none-any.whl", "demo-2025.1.0.tar.gz"]
+    assert (report["version"], report["tag"], report["previous_tag"]) == ("2025.01.1", "v2025.01.1", "v2025.01.0")
+
+
 def test_a_gate_imports_the_release_even_from_a_script_of_another_interpreter(demo, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(demo.path / "src"))
     demo.write({"src/demo/answer.py": "ANSWER = 42\n"})

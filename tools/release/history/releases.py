@@ -1,5 +1,6 @@
 """The versions that a repository has released, as its tags tell."""
 
+import re
 from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
@@ -7,6 +8,19 @@ from packaging.version import InvalidVersion, Version
 from ..errors import ReleaseError
 from ..git import refs
 from ..project import Project
+
+_NUMBERS = re.compile(r"(?:\d+!)?\d+(?:\.\d+)*")
+
+
+class _Written(Version):
+    """A version that keeps the zeros of 2025.01.0 in branches, tags and files. The rest is normalised."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._numbers = next(_NUMBERS.finditer(text))[0]
+
+    def __str__(self) -> str:
+        return _NUMBERS.sub(self._numbers, super().__str__(), count=1)
 
 
 @dataclass(frozen=True)
@@ -18,7 +32,7 @@ class Release:
 
 def parse_version(text: str) -> Version:
     try:
-        return Version(text)
+        return _Written(text)
     except InvalidVersion as error:
         raise ReleaseError(f"{text!r} is not a version. Write it as in PEP 440: 0.6.1, 0.7.0rc1.") from error
 
@@ -33,7 +47,7 @@ def releases(project: Project) -> list[Release]:
         if prefix not in ("", "v") and not tag.startswith(prefix):
             continue
         try:
-            version = Version(tag.removeprefix(prefix))
+            version = _Written(tag.removeprefix(prefix))
         except InvalidVersion:
             continue
         if version not in found or tag == project.release_tag(version):

@@ -64,7 +64,7 @@ def build(
             progress(f"Building {package.name or package.folder}")
             workshop.build(package)
         for file in workshop.files:
-            if version is not None and Version(file.version).public != version.public:
+            if version is not None and Version(Version(file.version).public) != Version(version.public):
                 raise Refusal(
                     f"The build made {file.path.name}, but the release is {version}. "
                     "Add the place that states its version to the version sites (`init` finds them)."

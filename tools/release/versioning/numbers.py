@@ -4,6 +4,7 @@ Versions stay text here, so that `2025.01.0` keeps its zero and a forced `1.0-SN
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from packaging.version import InvalidVersion, Version
@@ -71,15 +72,17 @@ def requested(text: str, current: str | None, *, force: bool) -> str:
 def spell(kind: str, version: str, found: str) -> str:
     """What belongs in a placeholder of this kind, which now holds `found`."""
     major, minor, patch = numbers(version)
+    # A series is padded as it was. From October to December that doesn't show, and the version decides.
+    model = version if numbers(found)[1] >= 10 else found
     match kind:
         case "version":
             return version
         case "semver":
             return _semver(version)
         case "series":
-            return f"{major}.{minor}"
+            return _padded((major, minor), like=model)
         case "next-minor":
-            return f"{major}.{minor + 1}" + ".0" * (found.count(".") - 1)
+            return _padded((major, minor + 1), like=model) + ".0" * (found.count(".") - 1)
         case "next-major":
             return f"{major + 1}" + ".0" * found.count(".")
         case _:
@@ -92,13 +95,21 @@ def _step(current: str, step: str) -> str:
     if not order(current).is_prerelease or any(parts[place + 1 :]):
         parts[place:] = [parts[place] + 1] + [0] * (2 - place)
     epoch = order(current).epoch
-    return (f"{epoch}!" if epoch else "") + ".".join(map(str, parts))
+    return (f"{epoch}!" if epoch else "") + _padded(parts, like=current)
+
+
+def _padded(parts: Sequence[int], like: str) -> str:
+    """The numbers, with leading zeros where `like` has them."""
+    match = _NUMBERS.match(like)
+    written = match.groups("") if match else ("", "", "")
+    widths = (len(text) if text.startswith("0") else 1 for text in written)
+    return ".".join(f"{part:0{width}}" for part, width in zip(parts, widths, strict=False))
 
 
 def _semver(text: str) -> str:
     """npm and Cargo refuse `0.7.0rc1`. They take `0.7.0-rc.1`, which PEP 440 reads as the same version."""
     version = parsed(text)
-    if version is None or re.fullmatch(r"\d+\.\d+\.\d+-[a-z][a-z\d.]*", text):
+    if version is None or re.fullmatch(r"(?:(?:0|[1-9]\d*)\.){2}(?:0|[1-9]\d*)-[a-z][a-z\d.]*", text):
         return text
     if version.epoch or len(version.release) > 3:
         raise ReleaseError(f"{text} has no SemVer spelling, which npm and Cargo need. Use at most three numbers.")
