@@ -280,3 +280,24 @@ def test_a_commit_whose_pull_request_cannot_take_it_is_refused(me, hosted, submi
         assert "direct mode" in me.stack(*command, code=2).err
     me.commit(me.message("HEAD"), {"d": "d"})
     assert "2 commits claim #3" in me.stack("submit", code=1).err
+
+
+@pytest.mark.parametrize("files", [{}, {"c": "better\n"}])
+def test_a_commit_that_lost_its_trailers_is_pointed_back_to_its_pull_request(me, hosted, submitted, files):
+    me.commit("Add the file c", files, "--amend")
+
+    assert "looks like the commit of #3" in me.stack("submit", "--dry-run").err
+    warning = me.stack("submit").err
+    assert states(hosted) == ["open"] * 4
+
+    me.commit(f"Add the file c\n\n{re.search('`(Pull-Request: .*)`', warning)[1]}", {}, "--amend")
+    result = me.stack("submit", "--json", "--close-dropped").json
+    assert [step["pr"] for step in result["commits"]] == [1, 2, 3]
+    assert states(hosted) == ["open", "open", "open", "closed"]
+    assert hosted.bare.sha("gh/maintainer/3/head^{tree}") == me.sha("HEAD^{tree}")
+
+
+def test_a_commit_that_was_unlinked_or_is_new_draws_no_warning(me, submitted):
+    me.stack("unlink", "HEAD")
+    me.grow("d")
+    assert "warning" not in me.stack("submit").err

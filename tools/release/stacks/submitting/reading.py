@@ -63,6 +63,12 @@ def read(hub: Hub, request: Request) -> Facts:
     free = numbers.unused(hub, sum(not (entry.slot or entry.is_empty) for entry in stack.entries))
     around = neighbours.find(hub, memory, stack)
     _warn_of_what_stays_behind(hub, stack, request, news)
+    for entry, pull in resuming.forgotten(hub, memory, stack.entries, stack.target.name):
+        hub.tell(
+            f"warning: {entry.commit.sha:.9} looks like the commit of #{pull.number} without its trailers, so it gets "
+            f"a new pull request. Close #{pull.number}, or go back to it: make the message's only trailer "
+            f"`Pull-Request: {hub.forge.pull_url(pull.number)}`, and submit again."
+        )
     return Facts(hub.forge, stack, {commit.sha: commit for commit in history}, news, tuple(free), around)
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...github import pulls
-from .. import descriptions, freshness, slots
+from ...github.pulls import Pull
+from .. import descriptions, freshness, slots, trailers
 from ..hub import Hub
 from ..local import Entry
 from ..memory import Memory
@@ -23,11 +24,7 @@ _LIKENESSES: Sequence[Callable[[Entry, Slot], bool]] = (
 
 def adopt(hub: Hub, memory: Memory, entries: Sequence[Entry], target: str) -> tuple[Entry, ...]:
     """The entries, with the slot and any pull request that an earlier run gave each."""
-    taken = {entry.slot.name for entry in entries if entry.slot}
-    spare = [
-        slot for name, slot in reversed(hub.slots.items()) if slots.user_of(name) == hub.user and name not in taken
-    ]
-    adopted = list(entries)
+    spare, adopted = _spare(hub, entries), list(entries)
     for is_like in _LIKENESSES:
         orphans = [index for index, entry in enumerate(adopted) if not (entry.pull or entry.slot or entry.is_empty)]
         pairs = [(index, slot) for index in reversed(orphans) for slot in spare if is_like(entries[index], slot)]
@@ -44,3 +41,28 @@ def adopt(hub: Hub, memory: Memory, entries: Sequence[Entry], target: str) -> tu
                 adopted[index] = replace(entries[index], pull=pull, slot=slot)
                 spare.remove(slot)
     return tuple(adopted)
+
+
+def forgotten(hub: Hub, memory: Memory, entries: Sequence[Entry], target: str) -> list[tuple[Entry, Pull]]:
+    """New commits that look like an open pull request's, as one does whose trailers `commit --amend -m` has dropped."""
+    spare = [
+        slot
+        for slot in _spare(hub, entries)
+        if slots.noted_target(slot.head) in (target, None)
+        and trailers.number(slot.orig, hub.forge) not in {None, *memory.unlinked}
+    ]
+    new = [entry for entry in entries if not (entry.pull or entry.slot or entry.is_empty)]
+    pairs = [(entry, slot) for entry in new for slot in spare if _may_be_amended(entry, slot)]
+    found = hub.github.concurrently(lambda pair: pulls.find(hub.github, f"{pair[1].name}/head", "open"), pairs)
+    return [(entry, pull) for (entry, _), pull in zip(pairs, found, strict=True) if pull]
+
+
+def _may_be_amended(entry: Entry, slot: Slot) -> bool:
+    in_its_place = (slot.orig.author, slot.base.tree) == (entry.commit.author, entry.parent.tree)
+    return in_its_place or any(is_like(entry, slot) for is_like in _LIKENESSES)
+
+
+def _spare(hub: Hub, entries: Sequence[Entry]) -> list[Slot]:
+    """The user's slots that no entry has, newest first."""
+    taken = {entry.slot.name for entry in entries if entry.slot}
+    return [slot for name, slot in reversed(hub.slots.items()) if slots.user_of(name) == hub.user and name not in taken]
