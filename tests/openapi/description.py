@@ -18,11 +18,13 @@ _OUR_TYPES = {
     inspect.ListType: "array",
     inspect.VarTupleType: "array",
 }
+# Read now, since the tests hide every variable of GitHub's.
+_FILE = os.environ.get("GITHUB_OPENAPI", "")
 
 
 @cache
 def _document():
-    return json.loads(Path(os.environ["GITHUB_OPENAPI"]).read_bytes())
+    return json.loads(Path(_FILE).read_bytes())
 
 
 def operation(method, template):
