@@ -27,7 +27,9 @@ jobs:
       - run: nox -s bench -- --markdown "$GITHUB_STEP_SUMMARY" --json > "$RUNNER_TEMP/benchmarks.json"
         env:
           # A pull request's HEAD is GitHub's trial merge, which differs from its first parent by that change alone.
-          BENCH_BASE: ${{ github.event_name == 'push' && github.event.before || 'HEAD^1' }}
+          # The clone has no commit from before a push that created or rewrote the branch.
+          BENCH_BASE: >-
+            ${{ github.event_name == 'push' && !github.event.created && !github.event.forced && github.event.before || 'HEAD^1' }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -3,7 +3,7 @@ name: Viable
 on:
   # This checks out the default branch and takes nothing from the run that set it off.
   workflow_run: # zizmor: ignore[dangerous-triggers]
-    workflows: [CI]
+    workflows: [CI, Benchmarks]
     types: [completed]
     branches: [main]
 

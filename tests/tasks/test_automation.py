@@ -84,6 +84,17 @@ def world(github, tmp_path, monkeypatch):
     return made
 
 
+def test_a_comparison_prints_only_its_json_on_stdout(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(Repository.create(tmp_path / "repo").path)
+    monkeypatch.setenv("BENCH_BASE", "nowhere")
+    session = Session("--json")
+    session.run = lambda *words, **options: nox.command.run([sys.executable, "-m", *words], **options)
+    with pytest.raises(nox.command.CommandFailed):
+        automation.compare(session, "--merge-base")
+    out, err = capfd.readouterr()
+    assert json.loads(out)["error"] in err
+
+
 def test_a_forks_failure_is_triaged_into_one_comment(world):
     world.ci.run(world.base).job("test", "failure", log(test_old="KeyError: 1"))
     run = world.run().job("test", "failure", log(test_old="KeyError: 1", test_new="ValueError: 2"))
@@ -168,9 +179,9 @@ def test_ship_takes_its_picks_from_the_variable(world, monkeypatch):
 
 def test_the_baseline_is_the_highest_release_or_else_last_weeks_trunk(tmp_path, monkeypatch):
     new, old = Repository.create(tmp_path / "new"), Repository.create(tmp_path / "old")
-    first, _ = new.commit("First"), new.commit("Second")
+    _, newest = new.commit("First"), new.commit("Second")
     monkeypatch.chdir(new.path)
-    assert automation.baseline() == first
+    assert automation.baseline() == newest
 
     monkeypatch.chdir(old.path)
     for year in (2020, 2021):

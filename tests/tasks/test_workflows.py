@@ -79,6 +79,11 @@ def test_workflows_follow_others_that_exist_and_take_pull_requests_to_any_branch
     assert not any(on.get("pull_request") for on in triggers)
 
 
+def test_viable_strict_follows_every_workflow_that_tests_the_trunk():
+    pushed = [workflow["name"] for workflow in WORKFLOWS.values() if "push" in workflow[ON]]
+    assert sorted(WORKFLOWS["viable.yml"][ON]["workflow_run"]["workflows"]) == sorted(pushed)
+
+
 def filled(template, cell):
     def value(found):
         result = {"matrix": {"cell": cell}, "github": {"run_attempt": 1}}

@@ -16,6 +16,12 @@ _RELEASE_TAG = re.compile(r"v[0-9]+(\.[0-9]+)+")
 _NO_RESULT = "### ⚠️ The benchmarks did not finish\n\nThere is no result to show. The log of run {run} says why.\n"
 
 
+def compare(session: nox.Session, *options: str) -> None:
+    """The workflows keep stdout as the result, and by default nox would mix the progress into it."""
+    base = os.environ.get("BENCH_BASE", "main")
+    session.run("rlbench", "compare", base, ".", *options, *session.posargs, stderr=None)
+
+
 def comment_triage(session: nox.Session) -> None:
     """The comment is the verdict, so a new failure does not fail the session."""
     [run] = _arguments(session, "RUN_ID")
@@ -50,7 +56,7 @@ def advance_viable(session: nox.Session) -> None:
 
 def ship(session: nox.Session) -> None:
     picks = os.environ.get("PICKS", "").replace(",", " ").split()
-    session.run(*_RELEASE, "ship", *(f"--pick={pick}" for pick in picks), *session.posargs)
+    session.run(*_RELEASE, "ship", *(f"--pick={pick}" for pick in picks), *session.posargs, stderr=None)
 
 
 def baseline() -> str:
@@ -58,8 +64,9 @@ def baseline() -> str:
     tags = _git("tag", "--list", "--sort=-version:refname")
     if release := next(filter(_RELEASE_TAG.fullmatch, tags), None):
         return release
-    line = ("rev-list", "--first-parent", "HEAD")
-    return (_git(*line, "--before=1.week.ago", "--max-count=1") or _git(*line, "--max-parents=0"))[0]
+    # A younger repository's first commit has nothing yet to compare with.
+    newest = ("rev-list", "--first-parent", "--max-count=1", "HEAD")
+    return (_git(*newest, "--before=1.week.ago") or _git(*newest))[0]
 
 
 def _arguments(session: nox.Session, *names: str) -> list[str]:
