@@ -51,6 +51,12 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
     """An iterator over batches. Each batch is the caller's to keep: nothing writes to it later."""
 
     frames_per_batch: int
+    total_frames: float
+    init_random_frames: int
+    reset_at_each_iter: bool
+    postproc: Postproc | None
+    split_trajs: bool
+    closed: bool
     _numbering: Numbering
 
     def _configure(
