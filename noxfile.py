@@ -1,6 +1,5 @@
 """Every task that a maintainer or CI runs. The lists are in pyproject.toml, and the logic is in tools/tasks."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -77,15 +76,14 @@ def tests_gpu(session: nox.Session, torch: str, cuda: str) -> None:
 def bench(session: nox.Session) -> None:
     """Gate your work's speed against its merge base with main. Arguments after -- go to `rlbench compare`."""
     installing.workspace(session, "test")
-    session.run("rlbench", "compare", "--merge-base", os.environ.get("BENCH_BASE", "main"), ".", *session.posargs)
+    automation.compare(session, "--merge-base")
 
 
 @nox.session(name="bench-nightly")
 def bench_nightly(session: nox.Session) -> None:
     """As `bench`, with the compiled rows too and hours to decide in, against BENCH_BASE itself."""
     installing.workspace(session, "test")
-    everything = ("--pytest-arg=-m=not floor", "--budget=18000", "--timeout=900")
-    session.run("rlbench", "compare", os.environ.get("BENCH_BASE", "main"), ".", *everything, *session.posargs)
+    automation.compare(session, "--pytest-arg=-m=not floor", "--budget=18000", "--timeout=900")
 
 
 @nox.session(name="openapi")
