@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ..modules import MLP, ConvNet
 from ..modules.models.models import SquashDims
+from ._tanh import tanh_
 from ._weights import Weights, install
 
 Layers = list[tuple[Any, str]]
@@ -174,7 +175,7 @@ def _activated(layer: Any, value: Tensor, may_overwrite: bool) -> Any:
     if type(layer) is nn.Tanh and _is_compiled_for_cpu(value) and value.dtype is torch.float32:
         return 2 * (2 * value).sigmoid() - 1  # Inductor's own tanh would take longer than the matrix products.
     if may_overwrite and type(layer) is nn.Tanh:
-        return value.tanh_()
+        return tanh_(value)
     if may_overwrite and type(layer) is nn.ReLU:
         return value.relu_()
     return layer.forward(value)
