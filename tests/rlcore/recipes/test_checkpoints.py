@@ -56,8 +56,10 @@ def test_a_finished_run_only_reports_again(saved):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_finishes_the_batch_and_saves_it(saved, command, monkeypatch, number):
-    count, handler = itertools.count(1), signal.getsignal(number)
+def test_a_signal_finishes_the_batch_and_saves_it(saved, command, monkeypatch, request, number):
+    count, handler = itertools.count(1), signal.default_int_handler
+    inherited = signal.signal(number, handler)  # A shell's background job starts with SIGINT ignored.
+    request.addfinalizer(lambda: signal.signal(number, inherited))
     monkeypatch.setattr(Guess, "on_step", staticmethod(lambda: next(count) == 11 and signal.raise_signal(number)))
     stopped = command("sac Box-v0 --out run --resume --steps 48", code=2)
     assert stopped["error"] == "Stopped after 40 steps, which are saved. Continue with --resume."
