@@ -145,14 +145,14 @@ def apply_stacked(layers: Layers, weights: Weights, parts: list[Tensor], broadca
             for index, (block, part) in enumerate(zip(blocks, parts, strict=True))
         ]
         value = sum(products[1:], products[0])
-        batch, value = value.shape[2:], value.flatten(2)
+        batch = value.shape[2:]  # It is flattened later: to overwrite a view costs the backward pass two copies.
     is_ours = True
     for layer, prefix in layers[1:]:
         kind = type(layer)
         if kind is nn.Linear:
             value = _product(weights[prefix + "weight"], value, weights.get(prefix + "bias"))
         elif kind is nn.LayerNorm:
-            value = functional.layer_norm(value.mT, layer.normalized_shape, eps=layer.eps).mT
+            value = functional.layer_norm(value.flatten(2).mT, layer.normalized_shape, eps=layer.eps).mT
             value = value if layer.weight is None else value * weights[prefix + "weight"].unsqueeze(2)
             value = value if layer.bias is None else value + weights[prefix + "bias"].unsqueeze(2)
         else:
