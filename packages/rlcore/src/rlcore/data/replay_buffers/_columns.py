@@ -1,9 +1,11 @@
 """Where one leaf of every row is kept: in memory, in a mapped file, or as Python objects."""
 
+import functools
 import math
 import mmap
 import os
 import weakref
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
@@ -17,6 +19,16 @@ Rows = NDArray[np.int64]
 CPU = torch.device("cpu")
 HUGE_PAGE_THRESHOLD = 4 << 20
 NUMPY_DTYPES = {torch.from_numpy(np.empty(0, code)).dtype: np.dtype(code) for code in "?bhiqBHILefdFD"}
+# Outside these sizes of a row, or in a column that a cache can hold, NumPy is as quick as `_gather`.
+PREFETCHED_ROW_BYTES = range(1 << 10, 1 << 14)
+PREFETCHED_COLUMN_BYTES = 4 << 20
+
+
+@functools.cache
+def _gatherer() -> Callable[..., None]:
+    from ._gather import gather
+
+    return gather
 
 
 def allocate(node: Node, rows: int, device: torch.device) -> Leaf:
@@ -49,6 +61,10 @@ class Column:
     def _hold(self, values: Leaf) -> None:
         self._values = values
         self.array: Leaf = values if type(values) is np.ndarray else None
+        self._bytes: Leaf = None
+        is_large = self.array is not None and self.node.dtype is not None and values.nbytes >= PREFETCHED_COLUMN_BYTES
+        if is_large and values.strides[0] in PREFETCHED_ROW_BYTES:
+            self._bytes = values.reshape(len(values), -1).view(np.uint8)
 
     def view(self, start: int, stop: int) -> Leaf:
         """These rows themselves, as a tensor unless they are Python objects."""
@@ -91,6 +107,10 @@ class Column:
         """A copy of these rows."""
         if self.array is None:
             return self._values.index_select(0, torch.from_numpy(rows).to(self.device))
+        if self._bytes is not None and rows.ndim == 1:
+            taken = np.empty((len(rows), self._bytes.shape[1]), np.uint8)
+            _gatherer()(self._bytes, rows, taken)
+            return torch.from_numpy(np.ndarray((len(rows), *self.node.shape), self.array.dtype, taken))
         taken = self.array.take(rows, 0)
         return taken if self.node.dtype is None else torch.from_numpy(taken)
 
