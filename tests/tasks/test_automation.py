@@ -111,7 +111,7 @@ def test_a_forks_failure_is_triaged_into_one_comment(world):
 def test_only_a_run_of_the_pull_requests_present_head_gets_a_comment(world, github):
     others = [world.run(fork="other/widgets"), world.run(branch="copy"), world.run(event="push")]
     current = world.run()
-    assert world.checkout.release("triage", "pulls", current.fields["id"]).out == "1\n"
+    assert world.checkout.release("triage", "find-prs", current.fields["id"]).out == "1\n"
     for run in [*others, current]:
         if run is current:
             world.push()

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = (
@@ -35,3 +36,8 @@ def printable(text: str) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def comma_separated(lists: Iterable[str]) -> list[str]:
+    """The distinct names that a repeatable flag was given, each time one or several with commas."""
+    return list(dict.fromkeys(name.strip() for text in lists for name in text.split(",") if name.strip()))

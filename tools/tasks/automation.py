@@ -51,7 +51,7 @@ def advance_viable(session: nox.Session) -> None:
         session.error(advance["error"])
     for skipped in advance["passed_over"]:
         session.log(f"Passed over {skipped['commit']:.9}. {skipped['reason']}")
-    session.log(f"{advance['branch']}: {advance['new'] or 'no commit has passed yet'}")
+    session.log(f"{advance['branch']}: {advance['tip'] or 'no commit has passed yet'}")
 
 
 def ship(session: nox.Session) -> None:
@@ -76,7 +76,7 @@ def _arguments(session: nox.Session, *names: str) -> list[str]:
 
 
 def _pulls(session: nox.Session, run: str) -> list[str]:
-    if not (numbers := _answer(session, "triage", "pulls", run)["pulls"]):
+    if not (numbers := _answer(session, "triage", "find-prs", run)["prs"]):
         session.skip(f"no open pull request has the head that run {run} tested")
     return [str(number) for number in numbers]
 

@@ -28,7 +28,8 @@ def test_undo_takes_back_each_step_in_turn(repo):
     repo.release("undo")
     assert picked(repo) == ["Fix it (#1)"]
     repo.release("undo")
-    assert repo.release("undo", "--json").json["tip"] is None
+    undone = repo.release("undo", "--json").json
+    assert (undone["previous"], undone["tip"]) == (repo.sha("v0.6.0^{commit}"), None)
     assert repo.state() == before
     assert "nothing to undo" in repo.release("undo", code=1).err
 

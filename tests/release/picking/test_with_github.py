@@ -110,6 +110,15 @@ def test_candidates_by_label(repo, hosted):
     assert [entry["pr"] for entry in answer["candidates"]] == [1]
 
 
+@pytest.mark.parametrize("flags", [("--label", "bug, needs backport"), ("--label", "bug", "--label", "needs backport")])
+def test_any_of_several_labels_is_enough(repo, hosted, flags):
+    land(repo, submit(repo, hosted, ["One", "Two", "Three"]), hour=1)
+    for number, label in enumerate(["bug", "docs", "needs backport"], 1):
+        hosted.pulls[number].labels, hosted.pulls[number].state = [label], "closed"
+    answer = repo.release("candidates", "--onto", BRANCH, *flags, "--json").json
+    assert [entry["pr"] for entry in answer["candidates"]] == [1, 3]
+
+
 def test_push(repo, hosted):
     edit(repo, "Fix it (#12)", 1, "fixed")
     pick(repo, "12", "--push", "--dry-run")

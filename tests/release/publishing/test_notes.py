@@ -134,6 +134,14 @@ def test_the_trunk_does_not_stand_in_for_an_old_series(repo):
     assert "Run `cut 0.6.1` first" in repo.release("notes", "0.6.1", code=2).err
 
 
+def test_rev_names_another_commit(repo):
+    land(repo, "[Feature] Early (#1)")
+    early = repo.sha("HEAD")
+    land(repo, "[Feature] Late (#2)")
+    written = repo.release("notes", "0.7.0", "--rev", early, "--json").json
+    assert (written["commit"], [entry["summary"] for entry in written["entries"]]) == (early, ["Early"])
+
+
 def test_notes_take_in_what_others_have_pushed(repo, tmp_path):
     repo.release("cut", "0.6.1")
     clone = repo.clone(tmp_path / "clone")

@@ -69,7 +69,8 @@ def publish(dist, url, *flags, code=0):
 
 
 def statuses(outcome):
-    return [(upload["file"]["name"], upload["status"]) for upload in outcome.json["uploads"]]
+    assert all(upload.keys() == {"path", "name", "version", "sha256", "status"} for upload in outcome.json["uploads"])
+    return [(upload["name"], upload["status"]) for upload in outcome.json["uploads"]]
 
 
 def test_uploads_requirements_first_and_resumes_by_hash(dist, url, store):

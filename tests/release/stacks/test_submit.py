@@ -44,6 +44,23 @@ def test_with_no_change_there_is_no_push_write_or_new_hash(me, hosted, github):
     assert (me.state(), hosted.push_count, github.writes, me.git("count-objects")) == before
 
 
+def test_json_names_each_commits_pull_request_and_branch(me, hosted):
+    me.grow("a")
+    me.commit("Nothing")
+    answer = me.stack("submit", "--json").json
+    link = {"pr": 1, "url": f"{hosted.url}/pull/1", "branch": "gh/maintainer/1/head"}
+    assert answer == {
+        "base": "main",
+        "tip": me.sha("HEAD"),
+        "commits": [
+            {"commit": me.sha("HEAD~"), "title": "Add a", "action": "create", **link},
+            {"commit": me.sha("HEAD"), "title": "Nothing", "action": "skip", **dict.fromkeys(link)},
+        ],
+        "dropped": [],
+    }
+    assert link["branch"] in hosted.branches()
+
+
 def test_a_dry_run_writes_nothing(me, hosted, github):
     me.grow("ab")
     before = me.state()

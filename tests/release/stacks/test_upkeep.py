@@ -43,7 +43,9 @@ def test_sync_takes_the_webs_text_and_keeps_the_trailers(me, hosted):
 
 def test_unlinked_commits_get_new_pull_requests(me, hosted, submitted):
     assert "not in the stack" in me.stack("unlink", "main", code=2).err
-    me.stack("unlink", "HEAD~")
+    before = me.sha("HEAD")
+    unlinked = me.stack("unlink", "HEAD~", "--json").json
+    assert (unlinked["previous"], unlinked["tip"]) == (before, me.sha("HEAD"))
     assert me.message("HEAD~") == b"Add b\n"
     assert [step["pr"] for step in me.stack("submit", "--json").json["commits"]] == [1, 4, 3]
     me.stack("unlink")

@@ -1,4 +1,4 @@
-"""`triage pulls`."""
+"""`triage find-prs`."""
 
 from tests.support.github.routes.actions import CI
 
@@ -13,7 +13,8 @@ def test_a_run_leads_to_each_open_pull_request_of_its_branch(repo, github):
     first, second, closed = (hosted.open_pull("topic", base) for base in ("main", "stable", "old"))
     closed.state = "closed"
     run = CI(github, hosted).run(head, event="pull_request", branch="topic").fields["id"]
-    assert repo.release("triage", "pulls", run).out == "1\n2\n"
+    assert repo.release("triage", "find-prs", run).out == "1\n2\n"
+    assert repo.release("triage", "find-prs", run, "--json").json == {"prs": [1, 2]}
 
     first.state = second.state = "closed"
-    assert repo.release("triage", "pulls", run, "--json", code=1).json == {"pulls": []}
+    assert repo.release("triage", "find-prs", run, "--json", code=1).json == {"prs": []}

@@ -24,7 +24,8 @@ def test_it_advances_to_the_newest_commit_whose_required_jobs_passed(repo, githu
     assert hosted.branches()["viable/strict"] == trunk[1]
     assert "stays at" in repo.release("triage", "viable").out
     last.jobs[0].update(status="completed", conclusion="success")
-    repo.release("triage", "viable")
+    moved = repo.release("triage", "viable", "--json").json
+    assert (moved["previous"], moved["tip"]) == (trunk[1], trunk[4])
     assert hosted.branches()["viable/strict"] == trunk[4]
 
 

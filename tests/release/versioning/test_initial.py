@@ -70,7 +70,7 @@ def test_settings_in_pyproject_are_extended_there(project):
 
 def test_a_suggestion_can_be_adopted(project):
     project.commit("Pin", {"requirements.txt": "sister>=0.6.0\nother>=0.6.0\n"})
-    site = project.release("init", "--json").json["suggestions"][0]["site"]
+    site = project.release("init", "--json").json["suggestions"][0]["sites_entry"]
     entry = f'{{ path = "{site["path"]}", pattern = "{site["pattern"]}" }}'
     project.write({"rlrelease.toml": f'[version]\nsites = [{{ path = "version.txt" }}, {entry}]\n'})
     project.release("bump", "patch")

@@ -9,7 +9,7 @@ from .common import Invocation, invocation
 
 @click.command()
 @click.argument("version")
-@click.option("--at", "revision", metavar="REV", help="Default: the version's tag, else its branch, else the trunk.")
+@click.option("--rev", "revision", metavar="REV", help="Default: the version's tag, else its branch, else the trunk.")
 @invocation
 def notes(run: Invocation, version: str, revision: str | None) -> None:
     """Print a release's notes as Markdown."""

@@ -110,7 +110,7 @@ def _piped_names() -> list[str]:
 @click.command()
 @click.option("--onto", metavar="BRANCH", required=True, help="The release branch.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only titles with this tag or type, such as BugFix.")
-@click.option("--label", "labels", multiple=True, metavar="NAME", help="Only pull requests with this GitHub label.")
+@click.option("--label", "labels", multiple=True, metavar="NAMES", help="Only these GitHub labels, with commas.")
 @click.option(
     "--plans/--no-plans", default=None, help=f"Find what each conflict needs. On for up to {FEW_CONFLICTS} conflicts."
 )

@@ -88,7 +88,7 @@ def publish(
     if not dry_run:
         result = uploading.publish(target, result, progress=run.tell)
     count = plural(sum(upload.status != "present" for upload in result.uploads), "file")
-    lines = [f"{upload.status:<9}{upload.file.path.name}" for upload in result.uploads]
+    lines = [f"{upload.status:<9}{upload.path.name}" for upload in result.uploads]
     summary = f"{'Would upload' if dry_run else 'Uploaded'} {count} to {result.url}"
     run.show(result, [*lines, *_left_out(result.left_out), summary])
 

@@ -45,7 +45,7 @@ def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
         if sys.stdin.isatty() and not run.as_json:
             submission = replace(submission, dropped=tuple(map(_offered, submission.dropped)))
         submission = apply.apply(hub, facts, submission, request)
-    run.show(submission, stack_text.submission_lines(submission, dry_run))
+    run.show(_submission_document(submission), stack_text.submission_lines(submission, dry_run))
 
 
 @stack.command()
@@ -173,6 +173,22 @@ def prune(run: Invocation, dry_run: bool) -> None:
 
 def _hub(run: Invocation, *, writes: bool) -> Hub:
     return Hub(run.project(writes=writes), run.tell)
+
+
+def _submission_document(submission: plan.Submission) -> dict[str, object]:
+    """What becomes of each commit, without the plan's instructions for getting there."""
+    commits = [
+        {
+            "commit": step.commit,
+            "title": step.title,
+            "action": step.action,
+            "pr": step.pr,
+            "url": step.url,
+            "branch": f"{step.slot}/head" if step.slot else None,
+        }
+        for step in submission.commits
+    ]
+    return {"base": submission.base, "tip": submission.tip, "commits": commits, "dropped": submission.dropped}
 
 
 def _offered(dropped: plan.Dropped) -> plan.Dropped:

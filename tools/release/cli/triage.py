@@ -115,16 +115,16 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
     _answer(run, project, result)
 
 
-@triage.command()
+@triage.command("find-prs")
 @click.argument("run_id", type=click.IntRange(1))
 @invocation
-def pulls(run: Invocation, run_id: int) -> None:
+def find_prs(run: Invocation, run_id: int) -> None:
     """List the open pull requests whose head a workflow run tested. Exits 1 if there is none."""
     from ..github.actions import pulls_of
     from ..triage.pulls import github_of
 
     numbers = pulls_of(github_of(run.project()), run_id)
-    run.show({"pulls": numbers}, map(str, numbers))
+    run.show({"prs": numbers}, map(str, numbers))
     if not numbers:
         run.tell(f"No open pull request has the head that run {run_id} tested.")
         run.answer_no()
@@ -170,7 +170,7 @@ def viable(run: Invocation, db: Path | None, dry_run: bool) -> None:
     if not dry_run:
         advancing.apply(project, advance)
     run.show(advance, triage_text.advance_lines(advance, dry_run))
-    if advance.new is None:
+    if advance.tip is None:
         run.answer_no()
 
 

@@ -55,12 +55,12 @@ def ranking_lines(ranking: Ranking) -> Iterator[str]:
 def advance_lines(advance: "Advance", dry_run: bool) -> Iterator[str]:
     yield from (f"Passed over {each.commit:.9}: {_one_line(each.reason)}" for each in advance.passed_over)
     branch = f"{advance.branch} on {advance.remote}" if advance.remote else advance.branch
-    if advance.new is None:
+    if advance.tip is None:
         yield f"No commit has passed its required jobs, so there is no {branch} yet."
-    elif advance.new == advance.old:
-        yield f"{branch} stays at {advance.new:.9}."
+    elif advance.tip == advance.previous:
+        yield f"{branch} stays at {advance.tip:.9}."
     else:
-        yield f"{'Would move' if dry_run else 'Moved'} {branch} to {advance.new:.9}."
+        yield f"{'Would move' if dry_run else 'Moved'} {branch} to {advance.tip:.9}."
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -18,9 +18,9 @@ def undo(run: Invocation, dry_run: bool) -> None:
     plan = plan_undo(project)
     if not dry_run:
         apply_undo(project, plan)
-    if plan.was is None or plan.was == plan.tip:
+    if plan.previous is None or plan.previous == plan.tip:
         run.show(plan, [f"`{plan.action}` was taken back already."])
         return
     outcome = f"back at {plan.tip[:9]}" if plan.tip else "deleted"
     verb = "Would undo" if dry_run else "Undid"
-    run.show(plan, [f"{verb} `{plan.action}`: {plan.branch} {outcome} (it was at {plan.was[:9]})."])
+    run.show(plan, [f"{verb} `{plan.action}`: {plan.branch} {outcome} (it was at {plan.previous[:9]})."])

@@ -12,6 +12,7 @@ from ..history import messages
 from ..history.kinds import classify, normal_tag
 from ..history.reverts import find_reverts, is_revert, is_undone
 from ..project import Project
+from ..text import comma_separated
 from .prerequisites import Search
 from .target import Target, side_by_side
 
@@ -78,12 +79,12 @@ def list_candidates(
 
 def _filtered(project: Project, commits: list[Commit], tags: Sequence[str], labels: Sequence[str]) -> list[Commit]:
     if tags:
-        wanted = {normal_tag(tag) for listed in tags for tag in listed.split(",")}
+        wanted = {normal_tag(tag) for tag in comma_separated(tags)}
         commits = [commit for commit in commits if classify(commit).tags & wanted]
     if labels:
         if project.github is None:
             raise ReleaseError("--label needs GitHub, and this clone has no GitHub remote. Filter by --tag instead.")
-        numbers = {number for label in labels for number in pulls.labelled(project.github, label)}
+        numbers = {number for label in comma_separated(labels) for number in pulls.labelled(project.github, label)}
         commits = [commit for commit in commits if messages.pull_request(commit) in numbers]
     return commits
 

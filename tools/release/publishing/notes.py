@@ -80,7 +80,7 @@ def _trunk_for(project: Project, version: Version) -> str:
     if later := [release for release in releases(project) if release.version > version]:
         raise ReleaseError(
             f"{version} has no tag or branch, and the trunk cannot stand for it, since {later[0].tag} is out. "
-            f"Run `cut {version}` first, or name a commit with --at."
+            f"Run `cut {version}` first, or name a commit with --rev."
         )
     return project.trunk.tip
 

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Upload:
-    file: Distribution
+class Upload(Distribution):
     status: Literal["new", "present", "uploaded"]
 
 
@@ -57,7 +56,7 @@ def plan_publish(target: Target, folder: Path, *, version: Version | None = None
             if listed and not index.is_same(listed, file):
                 message = "The index has this name with other bytes. A file cannot be replaced: release a new version."
                 problems.append(Problem(file.path.name, message))
-            uploads.append(Upload(file, "present" if listed else "new"))
+            uploads.append(Upload(**vars(file), status="present" if listed else "new"))
     _refuse(problems)
     return Publication(target.url, tuple(uploads), selection.left_out)
 
@@ -68,9 +67,9 @@ def publish(target: Target, plan: Publication, *, progress: Progress = silent) -
     with closing(_connect(target)) as index:
         for upload in plan.uploads:
             if upload.status == "new":
-                progress(f"Uploading {upload.file.path.name}")
-                _upload(index, upload.file)
-            done.append(Upload(upload.file, "present" if upload.status == "present" else "uploaded"))
+                progress(f"Uploading {upload.path.name}")
+                _upload(index, upload)
+            done.append(upload if upload.status == "present" else replace(upload, status="uploaded"))
     return replace(plan, uploads=tuple(done))
 
 

@@ -25,7 +25,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Rewording:
-    was: str
+    previous: str
     tip: str
     changed: tuple[Change, ...]
 

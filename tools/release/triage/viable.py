@@ -27,9 +27,9 @@ class PassedOver:
 class Advance:
     branch: str
     remote: str | None
-    old: str | None
-    new: str | None
-    """The same as `old`, if no newer commit passed."""
+    previous: str | None
+    tip: str | None
+    """The same as `previous`, if no newer commit passed."""
     passed_over: tuple[PassedOver, ...]
 
 
@@ -58,8 +58,8 @@ def plan(project: Project, history: History) -> Advance:
 
 
 def apply(project: Project, advance: Advance) -> None:
-    change = RefUpdate(f"refs/heads/{advance.branch}", advance.old, advance.new)
-    if advance.new == advance.old:
+    change = RefUpdate(f"refs/heads/{advance.branch}", advance.previous, advance.tip)
+    if advance.tip == advance.previous:
         return
     if advance.remote:
         remotes.push(project.repo, advance.remote, [change])

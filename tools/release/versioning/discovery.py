@@ -35,7 +35,8 @@ class Suggestion:
     line: int
     text: str
     reason: str
-    site: Site | None
+    sites_entry: Site | None
+    """What to add to `[version] sites` to have the line bumped."""
 
 
 @dataclass(frozen=True)

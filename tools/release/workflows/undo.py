@@ -12,7 +12,7 @@ from ..project import Project
 class Undo:
     action: str
     branch: str
-    was: str | None
+    previous: str | None
     """The branch's tip before the undo, which still names the commits taken off it."""
     tip: str | None
     """Its tip afterwards; None if the branch is deleted."""
@@ -44,7 +44,7 @@ def plan_undo(project: Project) -> Undo:
 
 
 def apply_undo(project: Project, undo: Undo) -> None:
-    if undo.was != undo.tip:
-        change = RefUpdate(f"refs/heads/{undo.branch}", undo.was, undo.tip)
+    if undo.previous != undo.tip:
+        change = RefUpdate(f"refs/heads/{undo.branch}", undo.previous, undo.tip)
         refs.move_branch(project.repo, change, f"undo {undo.action}")
     journal.drop_last(project.repo)

@@ -3,12 +3,13 @@
 Each write is made only where something differs.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ...git.objects import Commit
 from ...github import pulls, reviews
 from ...github.errors import GitHubError
 from ...github.pulls import Changes, Pull
+from ...text import comma_separated
 from .. import descriptions
 from ..hub import Hub
 from . import neighbours
@@ -22,9 +23,11 @@ def dress(hub: Hub, opened: Mapping[Commit, Pull], around: Sequence[Neighbour], 
     for commit, pull in opened.items():
         # The description comes last, so that a pull request counts as new until it has had everything else.
         defaults = hub.rc if descriptions.is_unfilled(pull.body) else {}
-        reviewers = [name.removeprefix("@") for name in _names(request.reviewers or [defaults.get("reviewer", "")])]
+        reviewers = [
+            name.removeprefix("@") for name in comma_separated(request.reviewers or [defaults.get("reviewer", "")])
+        ]
         refused |= _ask(hub, pull, [name for name in reviewers if name not in refused])
-        _label(hub, pull, _names(request.labels or [defaults.get("label", "")]))
+        _label(hub, pull, comma_separated(request.labels or [defaults.get("label", "")]))
         if changes := _changes(hub, commit, pull, stack, request.update_fields):
             pulls.edit(hub.github, pull.number, **changes)
 
@@ -39,10 +42,6 @@ def _changes(hub: Hub, commit: Commit, pull: Pull, stack: Sequence[int], update_
     if (body := descriptions.with_list(body, stack, pull.number)) != pull.body:
         changes["body"] = body
     return changes
-
-
-def _names(lists: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(name.strip() for text in lists for name in text.split(",") if name.strip()))
 
 
 def _ask(hub: Hub, pull: Pull, names: Sequence[str]) -> set[str]:
