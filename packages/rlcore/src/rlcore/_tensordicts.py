@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from tensordict import LazyStackedTensorDict, TensorDict, TensorDictBase
 from tensordict.nn import (
+    InteractionType,
     ProbabilisticTensorDictModule,
     ProbabilisticTensorDictSequential,
     TensorDictModule,
@@ -138,7 +139,12 @@ _SEQUENCING = ("_module_iter", "_run_module", "get_dist_params", "_last_module")
 #: What each class of module runs when it is called. A class comes before those that it is derived from.
 _STOCK = {
     kind: {name: getattr(kind, name) for name in (*_CALLING, *_SEQUENCING) if hasattr(kind, name)}
-    for kind in (ProbabilisticTensorDictSequential, TensorDictSequential, TensorDictModule)
+    for kind in (
+        ProbabilisticTensorDictSequential,
+        TensorDictSequential,
+        TensorDictModule,
+        ProbabilisticTensorDictModule,
+    )
 }
 
 
@@ -161,9 +167,13 @@ def _shortcut(module: Any) -> Any:
         return module if "_" in out_keys else partial(_apply, module, module.module, module.in_keys, out_keys)
     if kind is TensorDictSequential:
         return partial(_chain, [*map(_shortcut, module._module_iter())])
+    if kind is ProbabilisticTensorDictModule:
+        is_bare = not any(vars(module).get(name) for name in ("return_log_prob", "_generator", "_generator_key"))
+        return partial(_sample, module) if is_bare and module.dist_sample_keys != ["_"] else module
     if not isinstance(head := module._last_module, ProbabilisticTensorDictModule):
         return module
-    return partial(_draw, _shortcut(module._det_part), head)
+    sample = partial(head, _requires_sample=True) if (call := _shortcut(head)) is head else call
+    return partial(_draw, _shortcut(module._det_part), head.default_interaction_type, sample)
 
 
 def _is_untouched(module: torch.nn.Module, methods: dict[str, Any]) -> bool:
@@ -197,10 +207,18 @@ def _chain(parts: list[Call], data: TensorDictBase) -> TensorDictBase:
     return data
 
 
-def _draw(body: Call, head: ProbabilisticTensorDictModule, data: TensorDictBase) -> Any:
-    with set_interaction_type(interaction_type() or head.default_interaction_type):
+def _draw(body: Call, default: InteractionType, sample: Call, data: TensorDictBase) -> Any:
+    with set_interaction_type(interaction_type() or default):
         data = body(data)
-    return head(data, _requires_sample=True)
+    return sample(data)
+
+
+def _sample(head: ProbabilisticTensorDictModule, data: TensorDictBase) -> TensorDictBase:
+    sample = head._dist_sample(head.get_dist(data), interaction_type=interaction_type())
+    if isinstance(sample, TensorDictBase):
+        return data.update(sample)
+    (value,) = (sample,) if isinstance(sample, torch.Tensor) else sample
+    return data.set(head.dist_sample_keys[0], value)
 
 
 def has_default_routing(module: torch.nn.Module) -> bool:

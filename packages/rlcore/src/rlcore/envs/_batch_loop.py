@@ -4,13 +4,13 @@ The policy gets the TensorDicts that it would get on the plain path, sharing the
 not fit the board is left to the env's own methods.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import torch
 from tensordict import TensorDictBase
 
-from .._tensordicts import entries, shortcut
+from .._tensordicts import build, entries, put, shortcut
 from ._batch_simulation import Simulation
-from ._done import clear_carried
 from ._rollout import Policy, decide, join, keep_preset
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ def rollout(
 ) -> tuple[TensorDictBase, TensorDictBase]:
     """As `_closed_loop.rollout`, for a batch. `data` has the env's device, which is the CPU or None."""
     act, size, device, records = shortcut(policy), env.batch_size, env.device, []
-    (group,) = env._layout.reset_groups
     for remaining in reversed(range(max_steps)):
         decide(act, data)
         found = entries(data)
@@ -39,15 +38,14 @@ def rollout(
         if outcome is None:
             records.append(env.step(data))
         else:
-            env._latest = outcome.copy()
+            env._latest = build(entries(outcome).copy(), size, device)
             if "next" in found:
                 keep_preset(outcome, found["next"])
             records.append(data.set("next", outcome))
         if not (remaining or carry_on):
             break
         data = env.step_mdp(data)
-        done = entries(data)["done"]
-        ended = [index for index, (is_done,) in enumerate(done.tolist()) if is_done]
+        ended = [index for index, (is_done,) in enumerate(entries(data)["done"].tolist()) if is_done]
         if not ended:
             continue
         if stop_when_done:
@@ -56,6 +54,18 @@ def rollout(
             data = env.maybe_reset(data)
         else:
             env._latest = fresh = simulation.reset(ended, None, device)
-            clear_carried(data, fresh, [(group, done)])
-            data.update(fresh.copy())
+            _restart(data, fresh, ended)
     return join(records, None), data
+
+
+def _restart(data: TensorDictBase, fresh: TensorDictBase, ended: list[int]) -> None:
+    """`merge_reset`, where `fresh` already has the observations of the envs that go on."""
+    leaves: dict[Any, Any] = dict(fresh.items(True, True))
+    if len(ended) < len(data):
+        for key, value in list(data.items(True, True)):
+            if key not in leaves and isinstance(value, torch.Tensor):
+                put(data, key, cleared := value.clone())
+                for index in ended:
+                    cleared[index] = 0
+    for key, value in leaves.items():
+        put(data, key, value)

@@ -107,10 +107,9 @@ class Member:
         simulator = self.simulator
         if self._state:
             simulator.follow(self._state)
-        observation, *results = simulator.step(simulator.commands(self._actions)[0])
+        reward, terminated, truncated = self._results
+        observation, reward[0], terminated[0], truncated[0] = simulator.step(simulator.commands(self._actions)[0])
         self._show(observation)
-        for row, value in zip(self._results, results, strict=True):
-            row[0] = value
 
     def simulate_steps(self, steps: int, carry_on: bool) -> None:
         """Play the first actions on the tape, from the board's observation. With `carry_on`, leave the next there."""

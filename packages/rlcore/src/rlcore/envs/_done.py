@@ -123,7 +123,7 @@ def merge_reset(data: TensorDictBase, fresh: TensorDictBase, masks: list[tuple[D
     """Write `fresh` into `data` where the masks are set. No tensor is changed in place: a stored step may share it."""
     batch_size = data.batch_size
     anywhere = reduce(torch.logical_or, (mask.reshape(*batch_size, -1).any(-1) for _, mask in masks))
-    clear_carried(data, fresh, masks)
+    _clear_carried(data, fresh, masks)
     for key, value in fresh.items(True, True, is_leaf=is_leaf_nontensor):
         path = as_path(key)
         mask = next((mask for group, mask in masks if group.covers(path)), anywhere)
@@ -135,14 +135,13 @@ def merge_reset(data: TensorDictBase, fresh: TensorDictBase, masks: list[tuple[D
         data.set(path, value)
 
 
-def clear_carried(data: TensorDictBase, fresh: TensorDictBase, masks: list[tuple[DoneGroup, torch.Tensor]]) -> None:
+def _clear_carried(data: TensorDictBase, fresh: TensorDictBase, masks: list[tuple[DoneGroup, torch.Tensor]]) -> None:
     """A partial reset zeroes its rows of the entries that it does not return, such as a policy's hidden state."""
     for group, mask in masks:
         if mask.is_meta or mask.all():
             continue
-        returned = set(fresh.keys(True))
         for key, value in list(data.items(True, True)):
-            if isinstance(value, torch.Tensor) and key not in returned and group.covers(as_path(key)):
+            if isinstance(value, torch.Tensor) and group.covers(as_path(key)) and key not in fresh.keys(True):
                 data.set(key, where(mask, torch.zeros_like(value), value))
 
 
