@@ -9,7 +9,7 @@ import torch
 from gymnasium import spaces
 
 from rlcore.data import Binary, Bounded, Categorical, Composite, OneHot, Unbounded
-from rlcore.envs import GymEnv, GymWrapper, check_env_specs
+from rlcore.envs import GymEnv, GymWrapper, TransformedEnv, check_env_specs
 
 from ..support import Toy, assert_same, nested_space, seeded
 
@@ -108,6 +108,13 @@ def test_a_copy_carries_on_alike_and_stays_fast(duplicate):
 
     assert_same(seeded(env).rollout(9), seeded(twin).rollout(9))
     assert twin._fast_simulator() is not None
+
+
+@pytest.mark.parametrize("locked", [True, False])
+def test_specs_stay_editable_whatever_spec_locked_says(locked):
+    base = GymEnv("CartPole-v1", spec_locked=locked)
+    base.observation_spec["observation"] = Unbounded(4)
+    assert type(TransformedEnv(base, spec_locked=locked).observation_spec["observation"]) is type(Unbounded(4))
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):

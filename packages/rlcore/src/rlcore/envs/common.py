@@ -31,6 +31,7 @@ class EnvBase(EnvSpecs, ABC):
         device: Where the specs and the returned data live. With None, data stays where the env puts it.
         batch_size: The leading dimensions of every spec and tensor, for an env that simulates a batch.
         allow_done_after_reset: Accept a `_reset` that returns a set done flag.
+        spec_locked: Has no effect. Specs need no lock, because an env notices when one is edited.
     """
 
     #: A stateless env sets this to False, and then takes TensorDicts of any batch size.
@@ -44,6 +45,7 @@ class EnvBase(EnvSpecs, ABC):
         device: Device | None = None,
         batch_size: Shape | None = None,
         allow_done_after_reset: bool = False,
+        spec_locked: bool = True,
         **unsupported: object,
     ) -> None:
         refuse(type(self).__name__, **unsupported)
