@@ -3,7 +3,6 @@
 import gc
 import weakref
 
-import numpy as np
 import pytest
 import torch
 from torch.autograd import forward_ad
@@ -52,15 +51,16 @@ def test_it_agrees_with_torch(use):
     assert_close(use(lambda value: tanh_(value * 2)), use(lambda value: (value * 2).tanh()))
 
 
-@pytest.mark.filterwarnings("error")
-def test_every_magnitude_is_right_to_a_few_bits():
-    sizes = torch.cat([torch.logspace(-44, 38, 10_000), torch.tensor([0, torch.inf, torch.nan])])
+def test_every_magnitude_is_right_to_a_few_bits_and_at_most_one():
+    special = torch.tensor([0, torch.inf, torch.nan])
+    sizes = torch.cat([torch.logspace(-44, 38, 10_000), torch.linspace(0, 10, 1_000_000), special])
     values = torch.cat([sizes, -sizes])
 
-    with np.errstate(all="raise"):
-        result = tanh_(values.clone())
+    result = tanh_(values.clone())
 
-    assert_close(result, values.double().tanh().float(), rtol=4e-7, atol=1e-44, equal_nan=True)
+    assert_close(result, values.double().tanh().float(), rtol=2.5e-7, atol=1e-44, equal_nan=True)
+    assert not (result.abs() > 1).any()
+    assert torch.equal(result[values.abs() >= 10], values[values.abs() >= 10].sign())
 
 
 def test_an_unused_graph_is_freed_without_the_garbage_collector():

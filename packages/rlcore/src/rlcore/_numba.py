@@ -8,13 +8,14 @@ import numba
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 
-def compiled(*, nogil: bool = False) -> Callable[[Loop], Loop]:
-    """Compile a loop at its first call, and keep the result on disk if possible."""
+def compiled(*, nogil: bool = False, fused: bool = False) -> Callable[[Loop], Loop]:
+    """Compile a loop at its first call, and keep the result on disk if possible. If `fused`, a * b + c rounds once."""
+    options: dict[str, Any] = {"nogil": nogil, "error_model": "numpy", "fastmath": {"contract"} if fused else False}
 
     def decorate(loop: Loop) -> Loop:
         try:
-            return cast(Loop, numba.njit(cache=True, nogil=nogil, error_model="numpy")(loop))
+            return cast(Loop, numba.njit(cache=True, **options)(loop))
         except RuntimeError:  # There is no folder that numba may write its cache to.
-            return cast(Loop, numba.njit(nogil=nogil, error_model="numpy")(loop))
+            return cast(Loop, numba.njit(**options)(loop))
 
     return decorate

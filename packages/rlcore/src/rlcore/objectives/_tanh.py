@@ -1,31 +1,44 @@
-"""tanh in place, by NumPy where that is quicker. On a CPU, torch's own can take as long as the layer before it."""
+"""tanh in place, by our own loop where that is quicker. On a CPU, torch's can take as long as the layer before it."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 _FEWEST_ELEMENTS = 8192  # With fewer, the call costs more than it saves.
-_MOST_THREADS = 2  # NumPy uses one.
+_MOST_THREADS = 2  # The loop uses one.
 
 
 def tanh_(value: Tensor) -> Tensor:
-    """As `value.tanh_()`, to within rounding."""
-    if (
+    """As `value.tanh_()`, to within rounding, for a tensor that nothing else has kept."""
+    if not (
         type(value) is Tensor
         and not _is_traced()
         and value.is_cpu
         and value.dtype is torch.float32
         and value.numel() >= _FEWEST_ELEMENTS
+        and value.is_contiguous()
         and torch.get_num_threads() <= _MOST_THREADS
     ):
+        return value.tanh_()
+    if value.requires_grad or forward_ad._current_level >= 0:
         return _Tanh.apply(value)  # type: ignore[no-untyped-call, no-any-return]
-    return value.tanh_()
+    _loop()(value.numpy().ravel())
+    return value
+
+
+@cache
+def _loop() -> Callable[[Any], None]:
+    from ._tanh_kernel import overwrite
+
+    return overwrite
 
 
 def _is_traced() -> bool:
-    """Whether something is following torch's operations, and would miss NumPy's."""
+    """Whether something is following torch's operations, and would miss the loop."""
     return bool(
         torch.compiler.is_compiling()
         or torch._C._are_functorch_transforms_active()
@@ -37,8 +50,7 @@ def _is_traced() -> bool:
 class _Tanh(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, value: Tensor) -> Tensor:
-        array = value.detach().numpy()
-        np.tanh(array, out=array)
+        _loop()(value.detach().numpy().ravel())
         context.mark_dirty(value)
         context.save_for_backward(value)
         context.save_for_forward(value)
