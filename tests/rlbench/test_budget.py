@@ -42,11 +42,20 @@ def test_a_regression_is_proved_before_noisy_benchmarks_use_up_the_budget(monkey
     assert sum(len(trial.samples) for trial in trials) == 80
 
 
-@pytest.mark.parametrize(("budget", "expected"), [(160, [5, 20]), (256, [8, 30])])
-def test_a_dear_benchmark_gets_its_interval_and_then_waits_for_the_cheap_ones(monkeypatch, budget, expected):
+@pytest.mark.parametrize(("budget", "expected"), [(120, [3, 20]), (260, [8, 30])])
+def test_a_dear_benchmark_is_screened_and_then_waits_for_the_cheap_ones(monkeypatch, budget, expected):
     trials = settled(monkeypatch, ["dear", "cheap"], lambda _, pair: 1.5 ** (-1) ** pair, budget, start_seconds=2)
 
     assert [len(trial.samples) for trial in trials] == expected
+
+
+def test_a_dear_benchmark_that_looks_slower_does_not_wait(monkeypatch):
+    def head_seconds(name, pair):
+        return 1.5 if name == "dear" else 1.5 ** (-1) ** pair
+
+    dear, _ = settled(monkeypatch, ["dear", "cheap"], head_seconds, budget=220, start_seconds=2)
+
+    assert dear.decision == "slower"
 
 
 @pytest.mark.parametrize(("size", "change", "most_pairs"), [(40, 1, 15), (20, 1, 30), (40, 1.1, 60)])

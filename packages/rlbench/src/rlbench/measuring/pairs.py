@@ -21,6 +21,7 @@ from .workers import Job, Problem, Worker, started
 _FEW = 32
 _MOST_EFFORT = 4
 _PAIRS_TO_CONVICT = 16
+_PAIRS_TO_SCREEN = 3
 
 Progress = Callable[[str, int, int], None]
 """Is told what is going on, how much is done, and how much there is."""
@@ -140,8 +141,8 @@ class Pairs:
 
 
 def _most_urgent(trials: list[Trial], start_seconds: float) -> list[Trial]:
-    """Those that look slower. Else all but those that have an interval, and cost more than starting a pair does."""
-    cheap = [trial for trial in trials if len(trial.samples) < rule.MIN_PAIRS or trial.seconds <= start_seconds]
+    """Those that look slower. Else all but those that have had a chance to, and cost more than starting a pair does."""
+    cheap = [trial for trial in trials if len(trial.samples) < _PAIRS_TO_SCREEN or trial.seconds <= start_seconds]
     return [trial for trial in trials if trial.suspect] or cheap or trials
 
 
