@@ -9,11 +9,13 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
+from rlcore.objectives import _tanh
 from rlcore.objectives._tanh import tanh_
 
 
 @pytest.fixture(autouse=True)
-def _one_thread():
+def _the_loop_on_any_machine(monkeypatch):
+    monkeypatch.setattr(_tanh, "_USES_LOOP", True)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield
@@ -73,3 +75,20 @@ def test_an_unused_graph_is_freed_without_the_garbage_collector():
         assert watched() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("processor", "has_mkl", "expected"),
+    [
+        ({"cpu_name": "Intel Xeon 2.00GHz", "avx512_f": True}, True, True),
+        ({"cpu_name": "Intel Xeon 2.00GHz", "avx512_f": True}, False, False),
+        ({"cpu_name": "Intel Core i7-8700", "avx512_f": False}, True, False),
+        ({"cpu_name": "AMD EPYC 9B14", "avx512_f": True}, True, False),
+        ({}, False, False),
+    ],
+)
+def test_torch_is_left_to_it_only_where_mkl_has_its_quick_version(monkeypatch, processor, has_mkl, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor)
+    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: has_mkl)
+
+    assert _tanh._torch_is_quicker() is expected

@@ -12,10 +12,21 @@ _FEWEST_ELEMENTS = 8192  # With fewer, the call costs more than it saves.
 _MOST_THREADS = 2  # The loop uses one.
 
 
+def _torch_is_quicker() -> bool:
+    """torch's tanh is MKL's, which has a quick version only for Intel's processors with AVX-512."""
+    processor = torch.cpu.get_capabilities()
+    is_intel = processor.get("cpu_name", "").startswith("Intel")
+    return bool(is_intel and processor.get("avx512_f") and torch.backends.mkl.is_available())  # type: ignore[no-untyped-call]
+
+
+_USES_LOOP = not _torch_is_quicker()
+
+
 def tanh_(value: Tensor) -> Tensor:
     """As `value.tanh_()`, to within rounding, for a tensor that nothing else has kept."""
     if not (
-        type(value) is Tensor
+        _USES_LOOP
+        and type(value) is Tensor
         and not _is_traced()
         and value.is_cpu
         and value.dtype is torch.float32
