@@ -27,6 +27,7 @@ _INDENT = " " * 18
 @click.option("--stack", is_flag=True, help="Also pick the rest of each pick's stack.")
 @click.option("--with-deps", is_flag=True, help="Also pick the commits that a conflicting pick needs.")
 @click.option("--allow-reverted", is_flag=True, help="Pick a commit even if the trunk has reverted it.")
+@click.option("--wheels", multiple=True, type=Path, metavar="DIR", help="Wheels built elsewhere. Repeat for more.")
 @click.option("--repository-url", metavar="URL", help="Where to upload. Default: twine's variables, settings, PyPI.")
 @click.option("-y", "--yes", is_flag=True, help="Push and publish without asking.")
 @click.option("--rehearse", is_flag=True, help="Ship a throwaway copy to a local remote and index.")
@@ -41,6 +42,7 @@ def ship(
     stack: bool,
     with_deps: bool,
     allow_reverted: bool,
+    wheels: tuple[Path, ...],
     repository_url: str | None,
     yes: bool,
     rehearse: bool,
@@ -55,7 +57,7 @@ def ship(
     if out and not rehearse:
         raise ReleaseError("--out names the folder of a rehearsal. Add --rehearse, or leave it out.")
     options = PickOptions(with_deps=with_deps, stack=stack, allow_reverted=allow_reverted)
-    request = Request(parse_version(version), picks, start, options)
+    request = Request(parse_version(version), picks, start, options, wheels=tuple(map(run.path, wheels)))
     project, console = run.project(), _Terminal(run, yes or rehearse)
     if rehearse:
         report = rehearsal.rehearse(project, request, console, out=run.path(out) if out else None, dry_run=dry_run)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 from packaging.version import Version
@@ -16,6 +17,8 @@ class Request:
     picks: tuple[str, ...] = ()
     start: str | None = None
     pick_options: PickOptions = field(default_factory=PickOptions)
+    wheels: tuple[Path, ...] = ()
+    """Folders of wheels that were built elsewhere."""
 
 
 class Gate(Table, frozen=True):

@@ -1,6 +1,7 @@
 """Deciding which commit is the release. Its commits go to the object store, and no ref moves."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -26,6 +27,8 @@ class Plan:
     project: Project
     """With the list of packages that suits `commit`."""
     version: Version
+    versions: tuple[Version, ...]
+    """`version`, and those of the other groups of packages that the same commit releases."""
     tag: str
     previous_tag: str | None
     tagged: bool
@@ -37,6 +40,8 @@ class Plan:
     """None if the picks are blocked."""
     commit: str
     packages: tuple[Package, ...]
+    wheels: tuple[Path, ...]
+    """Folders of wheels that were built elsewhere."""
 
 
 def plan_ship(project: Project, request: Request, remote: RemoteState) -> Plan:
@@ -67,6 +72,7 @@ def plan_ship(project: Project, request: Request, remote: RemoteState) -> Plan:
     return Plan(
         project=project,
         version=version,
+        versions=(version,),
         tag=tag,
         previous_tag=previous.tag if previous else None,
         tagged=tagged is not None,
@@ -76,6 +82,7 @@ def plan_ship(project: Project, request: Request, remote: RemoteState) -> Plan:
         bump=bumping,
         commit=commit,
         packages=tuple(packages_of(project, commit)),
+        wheels=request.wheels,
     )
 
 

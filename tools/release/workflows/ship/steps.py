@@ -1,37 +1,29 @@
 """The steps of a release, in order. Up to `confirm` they only prepare, and nothing leaves the machine."""
 
-import json
 import re
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from ...errors import Refusal, ReleaseError
-from ...git import journal, refs, remotes, state, tags
+from ...git import journal, refs, remotes, tags
 from ...git.refs import RefUpdate
 from ...github import releases as github_releases
 from ...github.client import GitHub
 from ...picking.outcomes import PickPlan
 from ...picking.undefined import name_warnings
-from ...publishing import building, distributions, uploading, verifying
-from ...publishing.distributions import Distribution
+from ...publishing import uploading
 from ...publishing.notes import write_notes
 from ...publishing.targets import Target
 from ...text import decode, plural
 from . import gates, remote
+from .artifacts import Artifacts
 from .options import Gate
 from .plan import Plan
 from .report import Console, Report, Status, Step
 
 Outcome = tuple[Status, str]
 _AFTER_A_FIX = "Ship again with the fix as one more --pick."
-
-
-class _Built(state.Record, frozen=True):
-    recipe: str
-    """The commit and the settings that the files were built from."""
-    verified: bool = False
 
 
 class Shipment:
@@ -45,8 +37,7 @@ class Shipment:
         self.index, self.out, self.console = index, out, console
         self._gates = chosen
         self._outlooks = [gates.outlook(plan, gate) for gate in chosen]
-        self._dist = out / "dist"
-        self._stamp = self.repo.state_dir / "ship" / str(plan.version) / "built.json"
+        self._artifacts = Artifacts(plan, out / "dist", console.progress)
         self._made_tag = False
         self.report = Report(
             version=str(plan.version),
@@ -119,7 +110,7 @@ class Shipment:
 
     def gates(self) -> None:
         results = self.report.gates
-        with gates.environment_with(self.plan, self._files) as environment:
+        with gates.environment_with(self.plan, self._artifacts.files) as environment:
             for position, gate in enumerate(self._gates):
                 if results[position].status != "planned":
                     continue
@@ -139,22 +130,11 @@ class Shipment:
         return "done", f"{plural(len(written.entries), 'change')}, in {self.report.notes}"
 
     def build(self) -> Outcome:
-        self.report.files = self._files
-        return "done", f"{plural(len(self._files), 'file')} in {self._dist}"
+        self.report.files = self._artifacts.files
+        return self._artifacts.build()
 
     def verify(self) -> Outcome:
-        built = state.load(self._stamp, _Built)
-        assert built
-        if built.verified:
-            return "present", "these very files have passed"
-        found = verifying.verify(self.project, self._dist, version=self.plan.version, progress=self.console.progress)
-        for warning in found.warnings:
-            self.console.progress(f"warning: {warning}")
-        if not found.passed:
-            self._stamp.unlink()
-            raise Refusal("\n".join([*map(str, found.problems), _AFTER_A_FIX]))
-        state.save(self._stamp, _Built(built.recipe, verified=True))
-        return "done", f"installed and imported {plural(len(found.imported), 'wheel')}"
+        return self._artifacts.verify()
 
     def confirm(self) -> Outcome:
         """The gates may have taken hours, so nothing that was seen before them is relied on."""
@@ -162,7 +142,8 @@ class Shipment:
         actions = []
         if self.project.remote and not self._remote.tag:
             actions.append(f"push {self.plan.cut.branch} and {self.plan.tag} to {self.project.remote}")
-        if self.index and (count := sum(upload.status == "new" for upload in self._publication(self.index).uploads)):
+        uploads = self._artifacts.publication(self.index).uploads if self.index else ()
+        if self.index and (count := sum(upload.status == "new" for upload in uploads)):
             uploading.check_access(self.index)
             actions.append(f"upload {plural(count, 'file')} to {self.index.url}")
         if self._github and not self._is_announced:
@@ -199,7 +180,8 @@ class Shipment:
 
     def publish(self) -> Outcome:
         assert self.index
-        uploads = uploading.publish(self.index, self._publication(self.index), progress=self.console.progress).uploads
+        publication = self._artifacts.publication(self.index)
+        uploads = uploading.publish(self.index, publication, progress=self.console.progress).uploads
         if count := sum(upload.status == "uploaded" for upload in uploads):
             return "done", f"{plural(count, 'file')} to {self.index.url}"
         return "present", f"{self.index.url} has every file"
@@ -214,7 +196,7 @@ class Shipment:
             self.plan.tag,
             title=self.plan.tag,
             body=decode(self.report.notes.read_bytes()),
-            assets=[file.path for file in self._files],
+            assets=[file.path for file in self._artifacts.files],
             prerelease=self.plan.version.is_prerelease,
         )
         self.report.release_url = release.html_url
@@ -237,26 +219,6 @@ class Shipment:
     @cached_property
     def _remote(self) -> remote.RemoteState:
         return remote.look(self.project, self.plan.version)
-
-    @cached_property
-    def _files(self) -> tuple[Distribution, ...]:
-        """Built once and kept, since a compiler may not give the same bytes again after some were uploaded."""
-        if not self.plan.packages:
-            return ()
-        recipe = json.dumps([self.plan.commit, self.project.settings.tables.get("build")])
-        built, record = state.load(self._stamp, _Built), distributions.read_record(self._dist)
-        intact = record and all(distributions.is_unchanged(self._dist / n, sha) for n, sha in record.files.items())
-        if not (intact and built and built.recipe == recipe):
-            self._stamp.unlink(missing_ok=True)
-            shutil.rmtree(self._dist, ignore_errors=True)
-            building.build(
-                self.project, self.plan.commit, self._dist, version=self.plan.version, progress=self.console.progress
-            )
-            state.save(self._stamp, _Built(recipe))
-        return distributions.select(self._dist, self.plan.version).files
-
-    def _publication(self, index: Target) -> uploading.Publication:
-        return uploading.plan_publish(index, self._dist, version=self.plan.version)
 
     def _tell_of_failures(self) -> None:
         """Before the question at `confirm`, so that whoever answers it knows what was excused."""
