@@ -289,6 +289,16 @@ def test_what_cannot_be_submitted_is_refused_before_any_write(me, hosted, github
     assert (hosted.branches().keys(), github.writes) == ({"main"}, [])
 
 
+@pytest.mark.parametrize("folder", [".git/hooks", ".git/elsewhere"])
+def test_a_hook_that_passes_is_heard_and_the_stack_is_submitted(me, hosted, folder):
+    me.grow("a")
+    me.write({f"{folder}/pre-ghstack": '#!/bin/sh\necho "checked $(git diff --name-only $1 $2 -- "a*")"\n'})
+    (me.path / folder / "pre-ghstack").chmod(0o755)
+    me.git("config", "core.hooksPath", folder)
+    assert "checked a" in me.stack("submit").err
+    assert list(hosted.pulls) == [1]
+
+
 def test_a_commit_whose_pull_request_cannot_take_it_is_refused(me, hosted, submitted):
     hosted.pulls[2].state = "closed"
     assert "#2 is closed" in me.stack("submit", code=1).err

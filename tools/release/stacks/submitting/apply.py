@@ -6,14 +6,13 @@
 4. Dropped pull requests are closed, and `dressing` does the rest.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...errors import Refusal
+from ...git import hooks
 from ...git.batches import Batch
 from ...git.objects import Commit
-from ...git.repo import call
 from ...github import pulls
 from ...github.pulls import Pull
 from .. import descriptions, memory, slots, trailers
@@ -113,9 +112,8 @@ def _open(hub: Hub, commit: Commit, slot: str, request: Request) -> Pull:
 
 
 def _run_hook(hub: Hub, base: str, top: str) -> None:
-    arguments = ("hook", "run", "--ignore-missing", "pre-ghstack", "--", base, top)
-    done = call(hub.repo.root, *arguments, env={"GIT_LITERAL_PATHSPECS": "0"}, ok=tuple(range(256)))
-    if said := os.fsdecode(done.stdout + done.stderr).strip():
-        hub.tell(said)
-    if done.returncode:
+    hook = hooks.run(hub.repo, "pre-ghstack", base, top)
+    if hook.output:
+        hub.tell(hook.output)
+    if not hook.passed:
         raise Refusal("The pre-ghstack hook failed, so nothing was submitted. Fix what it reports.")

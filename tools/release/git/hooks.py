@@ -1,0 +1,32 @@
+"""Running a hook that git itself never calls, such as `pre-ghstack`."""
+
+import os
+from dataclasses import dataclass
+
+from .repo import Repo, call
+
+_ALLOW_UNKNOWN_NAME = "--allow-unknown-hook-name"
+_ANY_STATUS = tuple(range(256))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passed: bool
+    output: str
+
+
+def run(repo: Repo, name: str, *arguments: str) -> Outcome:
+    """Run the hook from wherever git's settings say it is. A repository without it passes."""
+    options = ["--ignore-missing"]
+    if _checks_hook_names(repo):
+        options.append(_ALLOW_UNKNOWN_NAME)
+    # The hook is the user's script, and expects the patterns in its own git commands to work.
+    env = {"GIT_LITERAL_PATHSPECS": "0"}
+    done = call(repo.root, "hook", "run", *options, name, "--", *arguments, env=env, ok=_ANY_STATUS)
+    return Outcome(passed=done.returncode == 0, output=os.fsdecode(done.stdout + done.stderr).strip())
+
+
+def _checks_hook_names(repo: Repo) -> bool:
+    """Since 2.54, git refuses a name that it does not know unless given a flag, which earlier versions refuse."""
+    usage = call(repo.root, "hook", "run", "-h", ok=_ANY_STATUS)
+    return _ALLOW_UNKNOWN_NAME.encode() in usage.stdout + usage.stderr
