@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from . import settings
+from . import settings, templates
 from .errors import ReleaseError
 from .git import refs, remotes
 from .git.repo import Repo
 from .github.forge import Forge, discover
 from .settings import Settings
+from .templates import Values
 
 if TYPE_CHECKING:
     from .github.client import GitHub
@@ -102,5 +103,13 @@ class Project:
     def release_branch(self, version: object) -> str:
         return f"{self.settings.general.branch_prefix}{version}"
 
+    @property
+    def tag_template(self) -> str:
+        return self.settings.general.tag or templates.escape(self.tag_prefix) + "{version}"
+
     def release_tag(self, version: object) -> str:
-        return f"{self.tag_prefix}{version}"
+        return templates.fill(self.tag_template, Values(str(version)))
+
+    def release_message(self, values: Values) -> str:
+        """The message of the commit that makes a release, or sets a version."""
+        return templates.fill(self.settings.general.commit_message, values)

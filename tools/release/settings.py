@@ -32,6 +32,12 @@ class General(Table, frozen=True):
     remote: str | None = None
     branch_prefix: str = "release/"
     tag_prefix: str | None = None
+    branch: str | None = None
+    """The template for a release's branch, in place of `branch_prefix`."""
+    tag: str | None = None
+    """The template for its tag, in place of `tag_prefix`."""
+    commit_message: str = "[Versioning] v{version}"
+    tag_message: str = "Release {version}"
 
 
 T = TypeVar("T", bound=Table)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..text import decode
 from .objects import Commit, read_commits
 from .repo import Repo
 
@@ -77,6 +78,19 @@ def changes_between(repo: Repo, *revisions: str) -> list[FileChange]:
         new = next(fields) if status[0] == "R" else path
         changes.append(FileChange(None if status == "A" else path, None if status == "D" else new))
     return changes
+
+
+def added_lines(repo: Repo, old: str, new: str, *, containing: str = "") -> dict[str, list[str]]:
+    """By path, the lines that a text file gains between two commits or trees. `containing` leaves out other files."""
+    search = [f"-G{re.sub(r'[^0-9A-Za-z]', '.', containing)}"] if containing else []
+    flags = ("--no-renames", "--diff-filter=AM", *search, *_PLAIN)
+    names, _, patches = repo.run("diff-tree", "-z", "--raw", "-p", "-U0", *flags, old, new).partition(b"\0\0")
+    paths = os.fsdecode(names).split("\0")[1::2]
+    added = {}
+    for path, patch in zip(paths, (b"\n" + patches).split(b"\ndiff --git ")[1:], strict=True):
+        hunks = patch.partition(b"\n@@")[2]
+        added[path] = [decode(line[1:]) for line in hunks.split(b"\n") if line.startswith(b"+")]
+    return added
 
 
 def file_history(repo: Repo, path: str, tip: str, *, exclude: str) -> list[FileEdit]:

@@ -93,15 +93,23 @@ def read_commit(repo: Repo, revision: str) -> Commit:
 
 
 def log(
-    repo: Repo, *tips: str, exclude: Iterable[str] = (), first_parent: bool = False, mentioning: Iterable[str] = ()
+    repo: Repo,
+    *tips: str,
+    exclude: Iterable[str] = (),
+    first_parent: bool = False,
+    mentioning: Iterable[str] = (),
+    limit: int | None = None,
 ) -> list[Commit]:
     """The commits that `tips` have and none of `exclude` has, parents before children. Both are hashes.
 
-    With `mentioning`, only those whose message holds one of these strings, in any case.
+    With `mentioning`, only those whose message holds one of these strings, in any case. With `limit`, only the
+    newest so many.
     """
     flags = ["--topo-order", "--reverse", "--fixed-strings", "-i", *(f"--grep={text}" for text in mentioning)]
     if first_parent:
         flags.append("--first-parent")
+    if limit is not None:
+        flags.append(f"--max-count={limit}")
     revisions = "".join(f"{revision}\n" for revision in (*tips, *(f"^{sha}" for sha in exclude)))
     return read_commits(repo, repo.text("rev-list", *flags, "--stdin", stdin=revisions.encode()).split())
 
@@ -121,13 +129,17 @@ def list_tree(repo: Repo, revision: str) -> dict[str, TreeEntry]:
     return entries
 
 
-def edit_tree(repo: Repo, revision: str, files: Mapping[str, bytes]) -> str:
-    """The tree of `revision` with these files' contents replaced or added. Modes are kept."""
-    modes = {path: entry.mode for path, entry in list_tree(repo, revision).items()}
+def edit_tree(repo: Repo, revision: str, files: Mapping[str, bytes | None]) -> str:
+    """The tree of `revision` with these files' contents replaced or added, and modes kept. None deletes a file."""
+    entries = list_tree(repo, revision)
     rows = b""
     for path, content in files.items():
-        blob = repo.text("hash-object", "-w", "--stdin", stdin=content)
-        rows += os.fsencode(f"{modes.get(path, '100644')} {blob}\t{path}\0")
+        if content is not None:
+            mode = entries[path].mode if path in entries else "100644"
+            blob = repo.text("hash-object", "-w", "--stdin", stdin=content)
+            rows += os.fsencode(f"{mode} {blob}\t{path}\0")
+        elif path in entries:
+            rows += os.fsencode(f"0 {entries[path].sha}\t{path}\0")
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         repo.run("read-tree", revision, env=env)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
 
+from .. import templates
 from ..errors import ReleaseError
 from ..git import refs
 from ..project import Project
@@ -38,21 +39,24 @@ def parse_version(text: str) -> Version:
 
 
 def releases(project: Project) -> list[Release]:
-    """Every tag that is a version, oldest version first. Projects drift, so the prefix may be missing or `v`."""
-    prefix = project.tag_prefix
+    """Every tag that is a version, oldest version first."""
     found: dict[Version, Release] = {}
     for name, commit in refs.listing(project.repo, "refs/tags", peel=True).items():
         tag = name.removeprefix("refs/tags/")
-        # Another prefix, such as `core-v`, marks one of several series of tags, and only that series counts.
-        if prefix not in ("", "v") and not tag.startswith(prefix):
-            continue
-        try:
-            version = _Written(tag.removeprefix(prefix))
-        except InvalidVersion:
-            continue
-        if version not in found or tag == project.release_tag(version):
+        version = tag_version(project.tag_template, tag)
+        if version is not None and (version not in found or tag == project.release_tag(version)):
             found[version] = Release(version, tag, commit)
     return [found[version] for version in sorted(found)]
+
+
+def tag_version(template: str, tag: str) -> Version | None:
+    """The version that a tag names. Projects drift, so a `v` may come and go. Any other prefix has to be there."""
+    is_plain = template in ("{version}", "v{version}")
+    text = tag if is_plain else templates.read_version(template, tag)
+    try:
+        return _Written(text) if text else None
+    except InvalidVersion:
+        return None
 
 
 def releases_before(project: Project, version: Version) -> list[Release]:
