@@ -17,7 +17,7 @@ from .common import Invocation, trunk_option
 
 # Each command, in the order of a release, and the module that defines it under the same name.
 _COMMANDS = {
-    "init": "versioning",
+    "init": "init",
     "bump": "versioning",
     "cut": "picking",
     "candidates": "picking",

@@ -1,4 +1,4 @@
-"""`init` and `bump`."""
+"""`bump`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,25 +7,13 @@ import click
 from ..errors import ReleaseError
 from ..project import Project
 from ..text import plural
-from ..versioning import drift, initial, writing
+from ..versioning import drift, writing
 from ..versioning.bump import Bump, plan_checkout
 from ..versioning.discovery import Suggestion
 from ..versioning.trees import Checkout
 from .common import Invocation, dry_run_option, invocation
 
 _SUGGESTIONS_SHOWN = 12
-
-
-@click.command()
-@dry_run_option
-@invocation
-def init(run: Invocation, dry_run: bool) -> None:
-    """Find the version's lines and the packages, and write them to the settings."""
-    project = _open(run, writes=not dry_run)
-    plan = initial.plan(project)
-    if not dry_run:
-        initial.apply(project, plan)
-    run.show(plan.setup, _setup_lines(plan.setup, dry_run))
 
 
 @click.command()
@@ -41,10 +29,10 @@ def bump(run: Invocation, version: str | None, check: bool, commit: bool, force:
         raise ReleaseError("--check changes nothing, so it takes no version, --commit or --force.")
     if not check and version is None:
         raise ReleaseError("Name a version (0.6.1) or a step (major, minor, patch), or pass --check.")
-    project = _open(run, writes=not (check or dry_run))
+    project = open_project(run, writes=not (check or dry_run))
     if version is None:
         found = drift.read(project, Checkout(project.repo)).drift()
-        run.show(found, _drift_lines(found))
+        run.show(found, drift_lines(found))
         if found.stale:
             run.answer_no()
         return
@@ -53,7 +41,7 @@ def bump(run: Invocation, version: str | None, check: bool, commit: bool, force:
     run.show(result, _bump_lines(result, project, dry_run))
 
 
-def _open(run: Invocation, writes: bool) -> Project:
+def open_project(run: Invocation, writes: bool) -> Project:
     project = run.project(writes=writes)
     if writes and writing.recover(project.repo):
         run.tell("An earlier bump was interrupted. Its changes have been undone.")
@@ -64,25 +52,7 @@ def _open(run: Invocation, writes: bool) -> Project:
     return project
 
 
-def _setup_lines(setup: initial.Setup, dry_run: bool) -> Iterator[str]:
-    if setup.version is None:
-        yield str(drift.no_version(setup.from_tags))
-    else:
-        yield f"Version {setup.version}{', from tags' if setup.from_tags else ''}: {plural(len(setup.sites), 'site')}"
-    width = max((len(site.path) for site in setup.sites), default=0)
-    for site in setup.sites:
-        yield f"  {'+' if site in setup.added else ' '} {site.path:{width}}  {site.pattern}"
-    if setup.stale:
-        yield from _drift_lines(drift.Drift(setup.version or "", setup.stale))
-    if setup.packages:
-        yield f"Packages: {', '.join(setup.packages)}"
-    if setup.unlisted_packages:
-        yield f"Not released, unless you add them to [build] packages: {', '.join(setup.unlisted_packages)}"
-    yield from _suggestion_lines(setup.suggestions)
-    yield f"{'Would write' if dry_run else 'Wrote'} {setup.file}." if setup.changed else f"{setup.file} is up to date."
-
-
-def _drift_lines(found: drift.Drift) -> Iterator[str]:
+def drift_lines(found: drift.Drift) -> Iterator[str]:
     if not found.stale:
         yield f"The version is {found.version}, and no site is stale."
         return
@@ -99,7 +69,7 @@ def _bump_lines(result: Bump, project: Project, dry_run: bool) -> Iterator[str]:
     places = [f"{change.path}:{change.line}" for change in result.changes]
     for place, change in zip(places, result.changes, strict=True):
         yield f"  {place:{max(map(len, places))}}  {change.old} -> {change.new}"
-    yield from _suggestion_lines(result.suggestions)
+    yield from suggestion_lines(result.suggestions)
     if result.message:
         yield f"Committed {result.commit[:10]} {result.message}" if result.commit else f"Would commit {result.message}"
     if result.from_tags:
@@ -107,7 +77,7 @@ def _bump_lines(result: Bump, project: Project, dry_run: bool) -> Iterator[str]:
         yield f"The version comes from tags: it is {result.version} once `ship` or `git tag {tag}` has tagged it."
 
 
-def _suggestion_lines(suggestions: Sequence[Suggestion]) -> Iterator[str]:
+def suggestion_lines(suggestions: Sequence[Suggestion]) -> Iterator[str]:
     if suggestions:
         yield "Left alone, unless you add them to [version] sites:"
     for found in suggestions[:_SUGGESTIONS_SHOWN]:
