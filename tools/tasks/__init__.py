@@ -1,1 +1,1 @@
-"""The logic of this repository's nox sessions. It runs beside nox, so it imports only nox and the standard library."""
+"""The logic of this repository's nox sessions. It runs beside nox, so it imports only what nox brings with it."""

@@ -3,6 +3,7 @@
 import nox
 
 from . import lists, torches
+from .extras import requirement_suffix
 
 WHEELHOUSE = lists.ROOT / "build" / "wheelhouse"
 USUAL_TORCH = torches.Torch(lists.TORCH, "cpu")
@@ -11,7 +12,10 @@ USUAL_TORCH = torches.Torch(lists.TORCH, "cpu")
 def workspace(session: nox.Session, group: str, *, torch: torches.Torch = USUAL_TORCH, extras: bool = True) -> None:
     """Install a dependency group, what the release tool needs, and every package under packages/ as editable."""
     torches.provide(session, torch)
-    editables = [f"--editable={path}{lists.all_extras(path) if extras else ''}" for path in lists.PACKAGES]
+    editables = []
+    for package in lists.PACKAGES:
+        suffix = requirement_suffix(session, package) if extras else ""
+        editables.append(f"--editable={package}{suffix}")
     session.install("--no-compile", torch.pin, *lists.group(group), *lists.RELEASE_TOOL, *editables)
 
 

@@ -17,6 +17,7 @@ PEERS_TORCH: str = _TASKS["peers-torch"]
 GITHUB_OPENAPI: str = _TASKS["github-openapi"]
 ACTIONLINT: str = _TASKS["actionlint"]
 TORCH_INDEXES: dict[str, str] = _TASKS["torch-indexes"]
+EXTRA_LIMITS: dict[str, dict[str, str]] = _TASKS["extras"]
 CPU_PYTHONS: list[str] = _TASKS["tests-cpu"]["python"]
 CPU_TORCHES: list[str] = _TASKS["tests-cpu"]["torch"]
 GPU_CELLS: list[tuple[str, str]] = [(cell["torch"], cell["cuda"]) for cell in _TASKS["tests-gpu"]["cells"]]
@@ -24,9 +25,3 @@ GPU_CELLS: list[tuple[str, str]] = [(cell["torch"], cell["cuda"]) for cell in _T
 
 def group(name: str) -> tuple[str, ...]:
     return nox.project.dependency_groups(_PYPROJECT, name)
-
-
-def all_extras(package: Path) -> str:
-    """What to put after a package's path to ask for each of its extras, such as `[atari,dm_control]`."""
-    names = nox.project.load_toml(package / "pyproject.toml")["project"].get("optional-dependencies")
-    return f"[{','.join(names)}]" if names else ""

@@ -10,6 +10,7 @@ from pathlib import Path
 import nox
 
 from . import lists, torches
+from .extras import requirement_suffix
 from .torches import Torch
 
 _RLCORE = lists.ROOT / "packages" / "rlcore"
@@ -25,7 +26,8 @@ def test_wheel(session: nox.Session, torch: Torch, *pytest_arguments: str) -> No
         wheel = next(Path(folder).glob("*.whl"))
         # A reused environment has an earlier wheel of the same version, which pip would keep.
         session.run("python", "-m", "pip", "uninstall", "--yes", "rlcore", silent=True)
-        session.run("python", "-m", "pip", "install", torch.pin, f"{wheel}{lists.all_extras(_RLCORE)}", silent=True)
+        extras = requirement_suffix(session, _RLCORE)
+        session.run("python", "-m", "pip", "install", torch.pin, f"{wheel}{extras}", silent=True)
     cell = re.sub(r"[^\w.]+", "-", session.name).strip("-")
     session.run("python", "-m", "pytest", "tests/rlcore", f"--junitxml=build/junit/{cell}.xml", *pytest_arguments)
 
