@@ -1,6 +1,7 @@
-"""However a command fails to run, it exits 2, and `--json` prints the cause."""
+"""However a command fails to run, it exits 2, and `--json` prints the cause. Printing never makes it fail."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -40,3 +41,22 @@ def test_a_crash_is_not_taken_for_the_answer_no(repo):
     assert done.returncode == 2
     assert "AttributeError" in json.loads(done.stdout)["error"]
     assert "Traceback" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "ascii"])
+def test_a_character_that_the_output_lacks_stops_nothing(repo, monkeypatch, encoding):
+    repo.commit("Start", {"a": "a"})
+    repo.git("branch", "release/0.6.1")
+    fix = repo.commit("Fix 🐛 in a → b", {"a": "b"})
+    monkeypatch.setenv("PYTHONIOENCODING", encoding)
+
+    picking = repo.spawn("pick", fix, "--onto", "release/0.6.1")
+    out, err = picking.communicate()
+    assert picking.returncode == 0, err
+    assert re.search(rb"Fix \S+ in a \S+ b", out)
+    assert repo.subjects("release/0.6.1") == ["Start", "Fix 🐛 in a → b"]
+
+    failing = repo.spawn("cut", "🐛")
+    _, err = failing.communicate()
+    assert failing.returncode == 2
+    assert re.match(rb"error: '\S+' is not a version", err)

@@ -54,6 +54,12 @@ def test_a_terminal_that_lacks_a_character_gets_its_escape(tmp_path):
     assert (result.exit_code, "\\u540d" in result.stdout) == (0, True)
 
 
+def test_so_does_one_that_lacks_a_character_of_the_help():
+    result = CliRunner(charset="koi8-r").invoke(main, ["--help"])
+
+    assert (result.exit_code, "\\xb1" in result.stdout) == (0, True)
+
+
 def test_a_pass_says_how_many_undecided_benchmarks_look_slower(tmp_path):
     rows = [{"name": "t", "id": "t", "verdict": "inconclusive", "low_pct": low, "high_pct": 360} for low in (320, -9)]
     result = {"passed": True, "base": {"name": "a"}, "head": {"name": "b", "commit": "b" * 40}, "benchmarks": rows}

@@ -39,6 +39,12 @@ def test_a_dry_run_refuses_a_folder_that_cannot_be_made(command):
     assert "file is not a folder" in command("ppo Box-v0 --out file/a/b --dry-run", code=2)["error"]
 
 
+def test_a_character_that_the_output_lacks_is_shown_as_its_escape():
+    done = CliRunner(charset="cp1252").invoke(main, "train ppo Box-v0 --out a→b --dry-run")
+    assert done.exit_code == 0
+    assert r"in a\u2192b" in done.stdout
+
+
 def test_a_missed_target_exits_1(command):
     assert command(f"{SMALL} --target 99", code=1)["reached_target"] is False
 

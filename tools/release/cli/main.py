@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so each starts with what it needs."""
 
+import io
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -53,6 +54,12 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with _usage_errors_as_json(ctx):
             return super().invoke(ctx)
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """A character that stdout's encoding lacks is printed as its escape, as Python does on stderr."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """As a program. Python would end a crash with exit 1, which a script takes for an answer."""

@@ -18,6 +18,12 @@ from .recording import history, run_suite
 class _Program(click.Group):
     """Ends in exit 2, with the JSON that was asked for, even where a command never began or has a bug."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """A character that stdout's encoding lacks is printed as its escape, as Python does on stderr."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         run = Invocation(Path(), as_json="--json" in ctx.args)
         try:
@@ -47,5 +53,3 @@ def main(ctx: click.Context, folder: Path) -> None:
     Exits 0 when done, 1 when the answer is no, and 2 when it could not run.
     """
     ctx.obj = folder
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,6 +1,8 @@
 """The command line. It parses and prints, and decides nothing."""
 
+import io
 import json
+import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -35,6 +37,9 @@ class _Train(click.Command):
 @click.version_option(__version__, prog_name="rlcore")
 def main() -> None:
     """Reinforcement learning with rlcore."""
+    # A character that stdout's encoding lacks is printed as its escape, as Python does on stderr.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @main.command(cls=_Train, epilog=_EPILOG)
