@@ -7,7 +7,18 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from tools.tasks import actionlint, automation, installing, lists, matrices, openapi, peer, rehearsal, torches
+from tools.tasks import (
+    actionlint,
+    automation,
+    installing,
+    lists,
+    matrices,
+    openapi,
+    peer,
+    rehearsal,
+    toolchains,
+    torches,
+)
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "virtualenv"
@@ -20,7 +31,7 @@ def tests(session: nox.Session) -> None:
     """Run the tests on this interpreter. Arguments after -- go to pytest, and replace -m "not slow"."""
     installing.workspace(session, "test")
     installing.fill_wheelhouse(session)
-    options = ("--numprocesses=2", "--dist=worksteal", "--ignore=tests/peers", "--ignore=tests/openapi")
+    options = (*installing.TWO_WORKERS, "--ignore=tests/peers", "--ignore=tests/openapi")
     session.run("pytest", *options, *(session.posargs or ["-m", "not slow"]), env={"OMP_NUM_THREADS": "1"})
 
 
@@ -70,6 +81,24 @@ def tests_cpu(session: nox.Session, torch: str) -> None:
 def tests_gpu(session: nox.Session, torch: str, cuda: str) -> None:
     """Run the wheel's device tests on a GPU, for each torch and CUDA build. Takes --require-gpu and --device cpu."""
     matrices.test_on_gpu(session, torches.Torch(torch, cuda))
+
+
+@nox.session(name="tests-newest-git", **toolchains.environment(lists.NEWEST_GIT))
+def tests_newest_git(session: nox.Session) -> None:
+    """Run the release tool's tests on the newest git. Arguments after -- go to pytest, and replace tests/release."""
+    toolchains.run_tests(session, lists.NEWEST_GIT)
+
+
+@nox.session(name="tests-newest-python", **toolchains.environment(lists.NEWEST_PYTHON))
+def tests_newest_python(session: nox.Session) -> None:
+    """As `tests-newest-git`, on the newest Python and your own git."""
+    toolchains.run_tests(session, lists.NEWEST_PYTHON)
+
+
+@nox.session(name="tests-lower-bounds", **toolchains.environment(lists.OLDEST_TOOLS))
+def tests_lower_bounds(session: nox.Session) -> None:
+    """As `tests-newest-git`, on the oldest git, Python and dependencies that the release tool allows."""
+    toolchains.run_tests(session, lists.OLDEST_TOOLS, toolchains.lower_bounds(lists.RELEASE_TOOL))
 
 
 @nox.session

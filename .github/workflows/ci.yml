@@ -49,6 +49,23 @@ jobs:
           name: junit-all-tests-${{ github.run_attempt }}
           path: build/junit/
 
+  lower-bounds:
+    name: lower bounds
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nox
+      # Without conda the session would skip, and the job would pass.
+      - run: conda --version && nox -s tests-lower-bounds -- tests/release --junitxml=build/junit/tests.xml
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: junit-lower-bounds-${{ github.run_attempt }}
+          path: build/junit/
+
   rehearse:
     name: rehearse
     runs-on: ubuntu-24.04

@@ -34,6 +34,25 @@ jobs:
           name: benchmarks-${{ github.run_attempt }}
           path: ${{ runner.temp }}/benchmarks.json
 
+  # A new git or Python can break the tool with no change here.
+  newest:
+    name: ${{ matrix.session }}
+    strategy:
+      fail-fast: false
+      matrix:
+        session: [tests-newest-git, tests-newest-python]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nox
+      # Without conda the session would skip, and the job would pass.
+      - run: conda --version && nox -s "$SESSION"
+        env:
+          SESSION: ${{ matrix.session }}
+
   session:
     name: ${{ matrix.session }}
     strategy:

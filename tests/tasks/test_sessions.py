@@ -11,9 +11,10 @@ from tests.support.repos import ROOT, Repository
 from tools.tasks import rehearsal, torches
 
 
-def nox(tmp_path, *args):
-    """Run nox where no nvidia-smi can be found, and where nothing can be installed."""
-    command = [sys.executable, "-m", "nox", "--no-venv", f"--envdir={tmp_path}", *args]
+def nox(tmp_path, *args, venv=False):
+    """Run nox where no nvidia-smi or conda can be found, and where nothing can be installed."""
+    options = [] if venv else ["--no-venv"]
+    command = [sys.executable, "-m", "nox", *options, f"--envdir={tmp_path}", *args]
     env = {**os.environ, "PATH": str(tmp_path), "PIP_NO_INDEX": "1"}
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
 

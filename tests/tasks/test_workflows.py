@@ -46,6 +46,7 @@ def cells():
 
 def test_every_session_that_a_workflow_names_exists(cells):
     expected = {"lint", "tests", "tests-cpu", "tests-gpu", "bench", "bench-nightly", "learning", "peers", "ship"}
+    expected |= {"tests-newest-git", "tests-newest-python", "tests-lower-bounds"}
     assert {cell["name"] for cell in cells} >= expected | {"comment-triage", "comment-bench", "viable", "baseline"}
 
 
@@ -111,5 +112,5 @@ def test_triage_gives_each_report_to_the_job_that_made_it(cells, github, tmp_pat
             expected |= {test: f"CI / {name}"} if reports else {}
 
     failures = repo.release("triage", "pr", "1", "--json", code=1).json["failures"]
-    assert len(expected) == 1 + sum(cell["name"] in ("tests-cpu", "tests-gpu") for cell in cells)
+    assert len(expected) == 2 + sum(cell["name"] in ("tests-cpu", "tests-gpu") for cell in cells)
     assert {each["test"].rpartition("::")[2]: each["job"] for each in failures} == expected

@@ -6,6 +6,7 @@ from . import lists, torches
 from .extras import requirement_suffix
 
 WHEELHOUSE = lists.ROOT / "build" / "wheelhouse"
+TWO_WORKERS = ("--numprocesses=2", "--dist=worksteal")
 USUAL_TORCH = torches.Torch(lists.TORCH, "cpu")
 
 

@@ -22,6 +22,11 @@ CPU_PYTHONS: list[str] = _TASKS["tests-cpu"]["python"]
 CPU_TORCHES: list[str] = _TASKS["tests-cpu"]["torch"]
 GPU_CELLS: list[tuple[str, str]] = [(cell["torch"], cell["cuda"]) for cell in _TASKS["tests-gpu"]["cells"]]
 
+OLDEST_PYTHON: str = _PYPROJECT["project"]["requires-python"].removeprefix(">=")
+OLDEST_TOOLS = [f"git=={_TASKS['oldest-git']}.*", f"python=={OLDEST_PYTHON}.*"]
+NEWEST_GIT = [f"git>={_TASKS['newest-git']}", f"python=={OLDEST_PYTHON}.*"]
+NEWEST_PYTHON = [f"python>={_TASKS['newest-python']}"]
+
 
 def group(name: str) -> tuple[str, ...]:
     return nox.project.dependency_groups(_PYPROJECT, name)
