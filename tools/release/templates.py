@@ -137,6 +137,12 @@ def date_pattern(form: str) -> str:
     return "".join(_DATE_PATTERNS.get(piece) or re.escape(piece) for piece in _DIRECTIVE.split(form))
 
 
+def date_problem(form: str) -> str | None:
+    if not set(_DIRECTIVE.findall(form)) <= _DATE_PATTERNS.keys():
+        return f"a date is written with {', '.join(_DATE_PATTERNS)}"
+    return None
+
+
 @lru_cache(maxsize=256)
 def _pieces(template: str) -> tuple[str | Placeholder, ...]:
     if len(template) > MAX_LENGTH:
@@ -172,9 +178,7 @@ def _problem(placeholder: Placeholder) -> str | None:
         return "a group has only a version"
     if placeholder.name != "date":
         return None if placeholder.format in _SEPARATORS else "only _ or - can stand in for a version's dots"
-    if not set(_DIRECTIVE.findall(placeholder.format)) <= _DATE_PATTERNS.keys():
-        return f"a date is written with {', '.join(_DATE_PATTERNS)}"
-    return None
+    return date_problem(placeholder.format)
 
 
 def _value(placeholder: Placeholder, values: Values) -> str | None:

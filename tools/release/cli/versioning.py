@@ -18,17 +18,20 @@ _SUGGESTIONS_SHOWN = 12
 
 @click.command()
 @click.argument("version", required=False)
+@click.option("--also", multiple=True, metavar="[NAME=]VERSION", help="Set a group's version too. Repeatable.")
 @click.option("--check", is_flag=True, help="Change nothing, and exit 1 if any site disagrees with the version.")
 @click.option("--commit", is_flag=True, help="Commit the version's changes, and nothing else.")
 @click.option("--force", is_flag=True, help="Accept a version that is not higher, or not PEP 440.")
 @dry_run_option
 @invocation
-def bump(run: Invocation, version: str | None, check: bool, commit: bool, force: bool, dry_run: bool) -> None:
-    """Set the version everywhere. VERSION is a version, or major, minor or patch."""
-    if check and (version is not None or commit or force):
-        raise ReleaseError("--check changes nothing, so it takes no version, --commit or --force.")
+def bump(
+    run: Invocation, version: str | None, also: tuple[str, ...], check: bool, commit: bool, force: bool, dry_run: bool
+) -> None:
+    """Set the version everywhere. VERSION is a version, or major, minor, patch, rc or dev."""
+    if check and (version is not None or also or commit or force):
+        raise ReleaseError("--check changes nothing, so it takes no version, --also, --commit or --force.")
     if not check and version is None:
-        raise ReleaseError("Name a version (0.6.1) or a step (major, minor, patch), or pass --check.")
+        raise ReleaseError("Name a version (0.6.1) or a step (major, minor, patch, rc, dev), or pass --check.")
     project = open_project(run, writes=not (check or dry_run))
     if version is None:
         found = drift.read(project, Checkout(project.repo)).drift()
@@ -36,7 +39,9 @@ def bump(run: Invocation, version: str | None, check: bool, commit: bool, force:
         if found.stale:
             run.answer_no()
         return
-    plan = plan_checkout(project, version, force=force, commit=commit)
+    plan = plan_checkout(project, version, also=also, force=force, commit=commit)
+    for warning in plan.bump.warnings:
+        run.tell(f"warning: {warning}")
     result = plan.bump if dry_run else writing.apply(project.repo, plan)
     run.show(result, _bump_lines(result, project, dry_run))
 
@@ -53,10 +58,14 @@ def open_project(run: Invocation, writes: bool) -> Project:
 
 
 def drift_lines(found: drift.Drift) -> Iterator[str]:
+    groups = found.groups or {}
     if not found.stale:
-        yield f"The version is {found.version}, and no site is stale."
+        others = "".join(f", {name} is at {version}" for name, version in groups.items())
+        yield f"The version is {found.version}{others}, and no site is stale."
         return
-    yield f"{plural(len(found.stale), 'stale site')}, which `bump {found.version}` would bring in step:"
+    behind = {stale.group for stale in found.stale}
+    also = "".join(f" --also {name}={version}" for name, version in groups.items() if name in behind)
+    yield f"{plural(len(found.stale), 'stale site')}, which `bump {found.version}{also}` would bring in step:"
     for stale in found.stale:
         yield f"  {stale.path}:{stale.line}  {stale.found}"
 

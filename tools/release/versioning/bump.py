@@ -1,29 +1,27 @@
 """Planning a bump, of the checkout or of any commit, and making a commit's bump in the object store."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from msgspec import UNSET
 from packaging.version import Version
 
-from .. import settings
 from ..errors import ReleaseError
 from ..git import files, objects, refs
 from ..git.repo import Repo
+from ..history.generalizing import holds_version
 from ..project import Project
-from . import drift, numbers
+from ..templates import Values
+from . import commits, drift, edits, groups, numbers
 from .discovery import Suggestion
 from .documents import Document
-from .sites import Mention, Site, mentions
+from .drift import Reading
+from .edits import Assignment, Change
+from .edits import Edit as Edit
+from .placeholders import Target
+from .sites import kinds_of
 from .trees import Checkout, Snapshot
-
-
-@dataclass(frozen=True)
-class Change:
-    path: str
-    line: int
-    old: str
-    new: str
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,9 @@ class Bump:
     suggestions: tuple[Suggestion, ...]
     message: str | None = None
     commit: str | None = None
-
-
-@dataclass(frozen=True)
-class Edit:
-    path: str
-    old: bytes
-    new: bytes
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """Every group's version afterwards."""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,15 +64,40 @@ class CheckoutPlan:
 
 
 def version_at(project: Project, revision: str) -> str | None:
-    """The version that a commit has, by its own settings."""
-    return _read_commit(project, project.repo.resolve(revision)).version
+    """The version that a commit has."""
+    return commits.read(project, revision).version
 
 
-def plan_commit(project: Project, revision: str, version: Version | str, *, force: bool = False) -> CommitPlan:
-    """Plan to bump any commit, by its own settings. No checkout is read."""
+def plan_commit(
+    project: Project,
+    revision: str,
+    version: Version | str,
+    *,
+    also: Mapping[str, str] = {},
+    date: datetime.date | None = None,
+    force: bool = False,
+    development: bool = False,
+) -> CommitPlan:
+    """Plan to bump any commit, and the groups in `also` with it. The date is today's unless one is given.
+
+    `development` is for the version that follows a release. It leaves the sites that hold the last release.
+    """
     parent = project.repo.resolve(revision)
-    bump, edits = _plan(_read_commit(project, parent), str(version), force)
-    return CommitPlan(replace(bump, message=_message(bump.version)), parent, edits)
+    reading = commits.read(project, parent)
+    wanted = numbers.requested(str(version), reading.version, force=force)
+    date = date or datetime.date.today()
+    assignments = []
+    for name, one, new in _requests(reading, wanted, also):
+        if not force:
+            _require_ahead_of_releases(name, one, new)
+        target = _target(one, new, date, development)
+        # Where only tags state the version, nothing but its title tells that a commit is the release commit already.
+        only_dates = one.from_tags and target.date and not _changes_version(one, target)
+        if only_dates and holds_version(objects.read_commit(project.repo, parent).subject, new):
+            target = replace(target, date=None)
+        assignments.append((one.sites, target))
+    bump = _bump(reading, wanted, also, assignments)
+    return CommitPlan(replace(bump, message=_message(reading, bump, date)), parent, edits.edits(assignments))
 
 
 def write_commit(repo: Repo, plan: CommitPlan) -> str:
@@ -89,91 +108,128 @@ def write_commit(repo: Repo, plan: CommitPlan) -> str:
     return objects.write_commit(repo, tree, [plan.parent], f"{plan.bump.message}\n".encode()).sha
 
 
-def plan_checkout(project: Project, version: str, *, force: bool = False, commit: bool = False) -> CheckoutPlan:
+def plan_checkout(
+    project: Project, version: str, *, also: Sequence[str] = (), force: bool = False, commit: bool = False
+) -> CheckoutPlan:
+    """Plan to bump the working files. `also` has the words of each `--also`."""
     checkout = Checkout(project.repo)
     reading = drift.read(project, checkout)
     if reading.version is None and not reading.from_tags:
         raise drift.no_version(from_tags=False)
-    plan = CheckoutPlan(*_plan(reading, version, force))
-    if commit and reading.sites:
-        plan = _with_commit(checkout, reading, plan)
+    wanted = numbers.requested(version, reading.version, force=force, offer_force=True)
+    others = groups.assign(reading.group_versions, also)
+    today = datetime.date.today()
+    assignments = []
+    for name, one, new in _requests(reading, wanted, others):
+        if not force and _is_lower(one, new):
+            raise ReleaseError(f"{_lower_than(name, one, new)}. Use `bump --force` to go back.")
+        assignments.append((one.sites, _target(one, new, today, development=False)))
+    plan = CheckoutPlan(_bump(reading, wanted, others, assignments), edits.edits(assignments))
+    if commit and any(sites for sites, _ in assignments):
+        plan = _with_commit(checkout, assignments, plan, _message(reading, plan.bump, today))
     unchanged = not plan.edits and plan.commit is None
     if unchanged and not force and numbers.same(plan.bump.version, reading.version or ""):
         raise ReleaseError(f"The version is already {reading.version}. Name a higher one, or major, minor or patch.")
     return plan
 
 
-def _read_commit(project: Project, commit: str) -> drift.Reading:
-    own = settings.load_from(lambda name: objects.read_file(project.repo, commit, name))
-    return drift.read(replace(project, settings=own), Snapshot(project.repo, commit))
+def _requests(reading: Reading, version: str, also: Mapping[str, str]) -> list[tuple[str | None, Reading, str]]:
+    """For the main version and each group that is to change: the group's name, what it holds, and its new version."""
+    for name, new in also.items():
+        groups.require_known(reading.group_versions, name, f"--also {name}={new}")
+    return [(None, reading, version), *((name, reading.groups[name], new) for name, new in also.items())]
 
 
-def _plan(reading: drift.Reading, wanted: str, force: bool) -> tuple[Bump, tuple[Edit, ...]]:
-    current = reading.version
-    version = numbers.requested(wanted, current, force=force)
-    if current and not force and numbers.order(version) < numbers.order(current):
-        raise ReleaseError(f"{version} is lower than the current version, {current}. Use `bump --force` to go back.")
-    changes = {
-        (mention.document.path, field.start): Change(
-            mention.document.path, mention.document.line_number(field.start), field.found, new
-        )
-        for found in reading.sites.values()
-        for mention in found
-        for field in mention.fields
-        if (new := numbers.spell(field.kind, version, field.found)) != field.found
-    }
-    bump = Bump(version, current, reading.from_tags, tuple(changes.values()), reading.suggestions)
-    return bump, _edits(reading.sites, version)
+def _is_lower(reading: Reading, version: str) -> bool:
+    return reading.version is not None and numbers.order(version) < numbers.order(reading.version)
 
 
-def _edits(sites: Mapping[Site, list[Mention]], version: str) -> tuple[Edit, ...]:
-    spans: defaultdict[Document, dict[tuple[int, int], str]] = defaultdict(dict)
-    for mention in (mention for found in sites.values() for mention in found):
-        for field in mention.fields:
-            spans[mention.document][field.start, field.end] = numbers.spell(field.kind, version, field.found)
-    edited = {document: document.replaced(new) for document, new in spans.items()}
-    for site, before in sites.items():
-        after = mentions(site, edited[before[0].document]) if before else []
-        if len(after) != len(before) or not all(mention.agrees_with(version) for mention in after):
-            raise ReleaseError(
-                f"With {version} written in {site.path}, `{site.pattern}` would not read it back. Nothing was "
-                "changed. Choose a plainer version, or correct the sites of that file so that they don't overlap."
-            )
-    if sites and not any(_holds_all_of(found, version) for found in sites.values()):
-        raise ReleaseError(f"The version is kept only as numbers, which cannot hold {version}. Name a final version.")
-    return tuple(Edit(old.path, old.data, new.data) for old, new in edited.items() if new != old)
+def _lower_than(group: str | None, reading: Reading, version: str) -> str:
+    whose = f"the version of the group {group}" if group else "the current version"
+    return f"{version} is lower than {whose}, {reading.version}"
 
 
-def _holds_all_of(found: Iterable[Mention], version: str) -> bool:
-    is_plain = numbers.same(version, "{}.{}.{}".format(*numbers.numbers(version)))
-    return is_plain or any(field.kind in ("version", "semver") for mention in found for field in mention.fields)
+def _require_ahead_of_releases(group: str | None, reading: Reading, version: str) -> None:
+    """A development version only says what is expected next, so any version above the last release may follow it."""
+    if not _is_lower(reading, version):
+        return
+    current = numbers.order(reading.version or "")
+    is_first_preview = current.pre is not None and current.pre[1] == 0
+    advice = "Name a higher version, or release from an older branch."
+    if not (reading.in_development or is_first_preview) or reading.is_released(str(current)):
+        raise ReleaseError(f"{_lower_than(group, reading, version)}. {advice}")
+    earlier = [released for released in reading.released if numbers.order(released) < current]
+    last = max(earlier, key=numbers.order, default=None)
+    if last is not None and numbers.order(version) <= numbers.order(last):
+        raise ReleaseError(f"{_lower_than(group, reading, version)}, and not above the last release, {last}. {advice}")
 
 
-def _with_commit(checkout: Checkout, reading: drift.Reading, plan: CheckoutPlan) -> CheckoutPlan:
-    repo, version = checkout.repo, plan.bump.version
+def _target(reading: Reading, version: str, date: datetime.date, development: bool) -> Target:
+    """What to write. Dates are set by the bump that makes a release, and not by one that mends its sites."""
+    target = Target(version, development or numbers.is_development(version))
+    if target.development or not any("date" in kinds_of(site) for site in reading.sites):
+        return target
+    if not numbers.same(version, reading.version or ""):
+        return replace(target, date=date)
+    waiting = {site: found for site, found in reading.sites.items() if site.when is not UNSET or reading.in_development}
+    is_new = bool(edits.changes([(waiting, target)])) and not reading.is_released(version)
+    return replace(target, date=date) if is_new else target
+
+
+def _changes_version(reading: Reading, target: Target) -> bool:
+    return bool(edits.changes([(reading.sites, replace(target, date=None))]))
+
+
+def _bump(reading: Reading, version: str, also: Mapping[str, str], assignments: Sequence[Assignment]) -> Bump:
+    return Bump(
+        version,
+        reading.version,
+        reading.from_tags,
+        edits.changes(assignments),
+        reading.suggestions,
+        groups={**reading.group_versions, **also},
+        warnings=reading.warnings,
+    )
+
+
+def _with_commit(
+    checkout: Checkout, assignments: Sequence[Assignment], plan: CheckoutPlan, message: str
+) -> CheckoutPlan:
+    repo = checkout.repo
     if checkout.head is None:
         raise ReleaseError("This repository has no commits to add a bump to. Commit first, or leave out --commit.")
     if operation := files.unfinished_operation(repo):
         raise ReleaseError(f"A {operation} is in progress. Finish or abort it, or leave out --commit.")
-    real = {site: found[0].document.path for site, found in reading.sites.items()}
+    real = {site: found[0].document.path for sites, _ in assignments for site, found in sites.items()}
 
-    def sites_in(documents: Mapping[str, Document]) -> dict[Site, list[Mention]]:
-        return {site: mentions(site, documents[path]) for site, path in real.items() if path in documents}
+    def assigned_in(documents: Mapping[str, Document]) -> list[Assignment]:
+        moved = []
+        for sites, target in assignments:
+            present = {site: site.find(documents[real[site]]) for site in sites if real[site] in documents}
+            moved.append((present, target))
+        return moved
 
-    committed = sites_in(Snapshot(repo, checkout.head).read(real.values()))
-    if missing := dict.fromkeys(site.path for site in real if not committed.get(site)):
+    committed = assigned_in(Snapshot(repo, checkout.head).read(real.values()))
+    matched = {site for sites, _ in committed for site, found in sites.items() if found}
+    if missing := dict.fromkeys(site.path for site in real if site not in matched):
         raise ReleaseError(
             f"The version's line in {', '.join(missing)} is not committed yet. Commit it first, or leave out --commit."
         )
-    if not (edits := _edits(committed, version)):
+    commit_edits = edits.edits(committed)
+    if not commit_edits:
         return plan
     entries = files.staged(repo, real.values())
     contents = objects.read_objects(repo, [entry.sha for entry in entries.values()])
     index = {path: Document(path, data or b"") for path, data in zip(entries, contents, strict=True)}
-    bump = replace(plan.bump, message=_message(version))
-    commit = CommitPlan(bump, checkout.head, edits)
-    return CheckoutPlan(bump, plan.edits, _edits(sites_in(index), version), commit, refs.current_branch(repo) or "HEAD")
+    bump = replace(plan.bump, message=message)
+    commit = CommitPlan(bump, checkout.head, commit_edits)
+    return CheckoutPlan(bump, plan.edits, edits.edits(assigned_in(index)), commit, refs.current_branch(repo) or "HEAD")
 
 
-def _message(version: str) -> str:
-    return f"[Versioning] v{version}"
+def _message(reading: Reading, bump: Bump, date: datetime.date) -> str:
+    project = reading.project
+    previous = None
+    if "{previous" in project.settings.general.commit_message:
+        earlier = [released for released in reading.released if numbers.order(released) < numbers.order(bump.version)]
+        previous = max(earlier, key=numbers.order, default=bump.previous)
+    return project.release_message(Values(bump.version, bump.groups, previous, date))

@@ -15,7 +15,7 @@ from .declarations import Declaration, Role, declarations, may_declare
 from .documents import Document
 from .judging import SEPARATE, Judge, Verdict
 from .names import Names
-from .sites import Field, Mention, Site, VersionSettings, mentions
+from .sites import Field, Mention, Site, VersionSettings
 from .trees import Tree
 
 _TAG_PLUGINS = re.compile(
@@ -45,7 +45,7 @@ class Discovery:
     suggestions: tuple[Suggestion, ...] = ()
 
 
-def discover(project: Project, tree: Tree) -> Discovery:
+def discover(project: Project, tree: Tree, given: VersionSettings) -> Discovery:
     documents = _documents(tree)
     declared = [found for document in documents if may_declare(document.name) for found in declarations(document)]
     names = Names.of(documents)
@@ -58,7 +58,7 @@ def discover(project: Project, tree: Tree) -> Discovery:
     elif tags:
         version, moments = tags[0].version, tags
     else:
-        return Discovery(VersionSettings((), from_tags=uses_tags))
+        return Discovery(VersionSettings((), uses_tags, given.locks, given.groups))
 
     known = {version, *(moment.version for moment in moments)}
     others = list(_candidates(documents, declared, known))
@@ -75,7 +75,7 @@ def discover(project: Project, tree: Tree) -> Discovery:
     sites, unclear = _sites([mention for mention, reason in verdicts if not reason])
     verdicts += [(mention, "cannot be told from the lines around it") for mention in unclear]
     suggestions = _suggestions(verdicts, version)
-    return Discovery(VersionSettings(sites, from_tags=source is None), tuple(suggestions))
+    return Discovery(VersionSettings(sites, source is None, given.locks, given.groups), tuple(suggestions))
 
 
 def _documents(tree: Tree) -> list[Document]:
@@ -138,7 +138,7 @@ def _sites(ours: list[Mention]) -> tuple[tuple[Site, ...], list[Mention]]:
             continue
         if site := patterns.describe(mention, fields[path]):
             sites.append(site)
-            covered |= {(path, field.start) for found in mentions(site, mention.document) for field in found.fields}
+            covered |= {(path, field.start) for found in site.find(mention.document) for field in found.fields}
         else:
             unclear.append(mention)
     return tuple(sites), unclear

@@ -18,7 +18,7 @@ from ..project import Project
 from ..text import byte_order_mark, decode
 from . import drift
 from .discovery import Suggestion, discover
-from .sites import Site, VersionSettings, mentions
+from .sites import Site, VersionSettings
 from .trees import Checkout
 
 _ADVICE = "The first site states the version. To drop a site for good, comment it out: `init` adds missing ones."
@@ -56,7 +56,7 @@ def plan(project: Project) -> SetupPlan:
     text = decode(old)
 
     existing = project.settings.table("version", VersionSettings)
-    found = discover(project, checkout)
+    found = discover(project, checkout, existing)
     kept = drift.read_sites(project, checkout, existing)
     covered = {(mention.document.path, mention.line) for listed in kept.sites.values() for mention in listed}
     added = tuple(
@@ -65,7 +65,7 @@ def plan(project: Project) -> SetupPlan:
         if not _is_commented_out(site, text) and not _lines(checkout, site) & covered
     )
     from_tags = existing.from_tags or (existing.sites is None and found.settings.from_tags)
-    merged = VersionSettings((*(existing.sites or ()), *added), from_tags)
+    merged = VersionSettings((*(existing.sites or ()), *added), from_tags, existing.locks, existing.groups)
     reading = drift.read_sites(project, checkout, merged)
 
     document: Any = tomlkit.parse(text.replace("\r\n", "\n"))
@@ -113,7 +113,7 @@ def _inline(site: Site) -> InlineTable:
 
 
 def _lines(checkout: Checkout, site: Site) -> set[tuple[str, int]]:
-    return {(mention.document.path, mention.line) for mention in mentions(site, checkout.read([site.path])[site.path])}
+    return {(mention.document.path, mention.line) for mention in site.find(checkout.read([site.path])[site.path])}
 
 
 def _is_commented_out(site: Site, text: str) -> bool:

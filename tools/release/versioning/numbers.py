@@ -11,7 +11,8 @@ from packaging.version import InvalidVersion, Version
 
 from ..errors import ReleaseError
 
-STEPS = ("major", "minor", "patch")
+PARTS = ("major", "minor", "patch")
+STEPS = (*PARTS, "rc", "dev")
 PEP440 = (
     r"(?:\d+!)?\d+(?:\.\d+)*"
     r"(?i:[-_.]?(?:alpha|beta|preview|pre|rc|a|b|c)(?:[-_.]?\d+)?(?![a-z]))?"
@@ -53,19 +54,32 @@ def is_placeholder(text: str) -> bool:
     return numbers(text) == (0, 0, 0) or numbers(text)[0] in (99, 999, 9999)
 
 
-def requested(text: str, current: str | None, *, force: bool) -> str:
+def is_development(text: str) -> bool:
+    """Whether this is what a branch says between releases: `1.3.dev0`, `1.2+dev` or `1.3-SNAPSHOT`."""
+    version = order(text)
+    return version.is_devrelease or bool(re.search("dev|git|snapshot|unreleased", version.local or ""))
+
+
+def suffix(text: str) -> str:
+    """What follows the numbers: `rc1` of `1.2.0rc1`."""
+    return re.sub(r"^(?:\d+!)?\d+(?:\.\d+)*", "", text)
+
+
+def requested(text: str, current: str | None, *, force: bool = False, offer_force: bool = False) -> str:
     """The version that a user means by `text`: a version, with or without `v`, or one of `STEPS`."""
     if text in STEPS:
         if current is None:
             raise ReleaseError(f"There is no version yet to take a {text} step from. Name the version: 0.1.0.")
-        return _step(current, text)
+        return _step(current, text) if text in PARTS else _preview(current, text)
     version = text.strip().lower().removeprefix("v")
     writable = version.isascii() and re.fullmatch(WORD, version)
     if writable and parsed(version):
         return version
     if writable and force:
         return text.strip().lstrip("vV")
-    otherwise = "pass --force to write it anyway" if writable else "name a step: major, minor or patch"
+    otherwise = (
+        "pass --force to write it anyway" if writable and offer_force else "name a step: major, minor, patch, rc or dev"
+    )
     raise ReleaseError(f"{text!r} is not a version. Write it as in PEP 440 (0.6.1, 0.7.0rc1), or {otherwise}.")
 
 
@@ -77,6 +91,8 @@ def spell(kind: str, version: str, found: str) -> str:
     match kind:
         case "version":
             return version
+        case "normalized":
+            return str(parsed(version) or version)
         case "semver":
             return _semver(version)
         case "series":
@@ -86,16 +102,38 @@ def spell(kind: str, version: str, found: str) -> str:
         case "next-major":
             return f"{major + 1}" + ".0" * found.count(".")
         case _:
-            return str((major, minor, patch)[STEPS.index(kind)])
+            return str((major, minor, patch)[PARTS.index(kind)])
 
 
 def _step(current: str, step: str) -> str:
     """The next version at this step. A preview of that very version, such as 0.7.0rc1, becomes final."""
-    place, parts = STEPS.index(step), list(numbers(current))
-    if not order(current).is_prerelease or any(parts[place + 1 :]):
+    place, parts = PARTS.index(step), list(numbers(current))
+    if not _is_preview(current) or any(parts[place + 1 :]):
         parts[place:] = [parts[place] + 1] + [0] * (2 - place)
     epoch = order(current).epoch
     return (f"{epoch}!" if epoch else "") + _padded(parts, like=current)
+
+
+def _is_preview(text: str) -> bool:
+    """Whether it comes before the final version with its numbers. `1.2.post0.dev0` and `1.2+dev` come after."""
+    return order(text) < Version(order(text).base_version)
+
+
+def _preview(current: str, step: str) -> str:
+    """The next release candidate or development version. After a final version, it is one of the next patch."""
+    version = order(current)
+    base = current.removesuffix(suffix(current))
+    if step == "dev" and version.dev is not None and parsed(current):
+        return base + suffix(version.public).removesuffix(f".dev{version.dev}") + f".dev{version.dev + 1}"
+    if not _is_preview(current):
+        return _step(current, "patch") + ("rc1" if step == "rc" else ".dev0")
+    phase, serial = version.pre or ("", 0)
+    if step == "dev":
+        return f"{base}{phase}{serial + 1}.dev0" if phase else f"{base}.dev0"
+    if phase != "rc":
+        return f"{base}rc1"
+    leads_to_it = version.is_devrelease and not version.is_postrelease
+    return f"{base}rc{serial if leads_to_it else serial + 1}"
 
 
 def _padded(parts: Sequence[int], like: str) -> str:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..git import files, objects
+from ..git import files, objects, refs
 from ..git.repo import Repo
-from ..history.releases import releases
+from ..history.releases import releases, tag_version
 from ..project import Project
 from . import lines, numbers
 from .declarations import declarations
@@ -53,6 +53,12 @@ def tagged(project: Project, head: str | None) -> list[Moment]:
     return [
         Moment(release.commit, str(release.version)) for release in releases(project)[::-1] if release.tag in behind
     ]
+
+
+def tagged_as(repo: Repo, template: str) -> list[str]:
+    """The versions of the tags that are named by `template`."""
+    names = [name.removeprefix("refs/tags/") for name in refs.listing(repo, "refs/tags")]
+    return [str(version) for name in names if (version := tag_version(template, name))]
 
 
 def around_bumps(repo: Repo, head: str | None, path: str) -> list[Moment]:

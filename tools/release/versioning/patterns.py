@@ -21,7 +21,7 @@ def describe(mention: Mention, ours: Collection[Field]) -> Site | None:
         pattern, position = "", start
         for field in sorted(ours, key=lambda field: field.start):
             if position <= field.start and field.end <= end:
-                pattern += f"{document.text[position : field.start]}{{{field.kind}}}"
+                pattern += f"{document.text[position : field.start]}{field.placeholder}"
                 position = field.end
         pattern = " ".join((pattern + document.text[position:end]).split())
         if not document.text[document.line_start(start) : start].strip():
