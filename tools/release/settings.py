@@ -17,7 +17,7 @@ from .text import decode
 
 FILE_NAME = "rlrelease.toml"
 FORMAT = 1
-_TABLES = ("version", "build", "publish", "ship", "triage", "stack")
+_TABLES = ("version", "changelog", "build", "publish", "ship", "triage", "stack")
 
 
 class Table(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):

@@ -12,12 +12,14 @@ _DAY_FIRST = ("%-d %B %Y", "%-d %b %Y", "%-d %B, %Y", "%-d%o %B, %Y", "%-d%o %B 
 _MONTH_FIRST = ("%B %-d, %Y", "%b %-d, %Y", "%B %-d %Y", "%b %-d %Y", "%B %-d%o, %Y", "%b %-d%o, %Y", "%B %-d%o %Y")
 _SLASHED = ("%-m/%-d/%Y", "%-d/%-m/%Y", "%Y/%-m/%-d", "%Y-%-m-%-d", "%Y-%b-%-d")
 _UNPADDED = (*_MONTH_FIRST, *_DAY_FIRST, *_SLASHED)
-_DATE_FORMS = (
+DATE_FORMS = (
     templates.ISO_DATE,
     *_UNPADDED,
     *(form.replace("%-", "%") for form in _UNPADDED),
     "%Y.%m.%d",
     "%d-%m-%Y",
+    "%-d %b, %Y",
+    "%d %b, %Y",
     "%B %Y",
 )
 _DAYS_APART = 45
@@ -80,7 +82,7 @@ def _date_spellings(sample: Sample) -> Iterator[dict[str, str]]:
     if sample.values.date is None or not re.search(r"\d{4}", sample.text):
         return
     offsets = sorted(range(-_DAYS_APART, _DAYS_APART + 1), key=abs)
-    for form in _DATE_FORMS:
+    for form in DATE_FORMS:
         written = set(re.findall(rf"(?<!\w){templates.date_pattern(form)}(?!\d)", sample.text))
         for offset in offsets if written else ():
             text = templates.write_date(sample.values.date + datetime.timedelta(offset), form)

@@ -1,0 +1,71 @@
+"""The changelogs' part in a release commit, and in the commit after it."""
+
+from packaging.version import Version
+
+from .. import templates
+from ..errors import ReleaseError
+from ..git import objects
+from ..project import Project
+from ..templates import Values
+from . import building, documents, fragments, headings, options
+from .options import File, Towncrier
+
+Edits = dict[str, bytes | None]
+"""New contents by path. None deletes the file."""
+
+
+def release_edits(project: Project, commit: str, values: Values) -> Edits:
+    """What a release changes in `commit`. A changelog that has the release's section already is left alone."""
+    repo = project.repo
+    settings = options.read(project)
+    edits: Edits = {}
+    for run in settings.towncrier:
+        if not _takes_part(run, values.version):
+            continue
+        setup = fragments.require(repo, commit, run)
+        if setup.section(repo, commit, values) is None:
+            tree = objects.edit_tree(repo, commit, edits) if edits else commit
+            edits |= building.build(repo, tree, setup, values)
+    for file in settings.files:
+        if not _takes_part(file, values.version):
+            continue
+        path = templates.fill(file.path, values)
+        document = documents.read(repo, commit, path)
+        if document is None:
+            if file.required:
+                raise ReleaseError(
+                    f"Commit {commit[:12]} has no changelog {path}. Add it, or correct `path` in [[changelog.files]]."
+                )
+            continue
+        document = documents.Document(document.path, edits.get(document.path) or document.data)
+        released = headings.release(document, file, values)
+        if released != document:
+            edits[document.path] = released.data
+    return edits
+
+
+def pending_fragments(project: Project, commit: str, version: str | None = None) -> list[str]:
+    """The fragments that `commit` still holds. With `version`, not those that such a release keeps on purpose."""
+    runs = [run for run in options.read(project).towncrier if _takes_part(run, version)]
+    paths = objects.list_tree(project.repo, commit) if runs else {}
+    found = set()
+    for run in runs:
+        found.update(fragments.require(project.repo, commit, run).fragments(paths))
+    return sorted(found)
+
+
+def reopen_edits(project: Project, commit: str, released: Values, next_version: str | None) -> Edits:
+    """The new "Unreleased" headings after a release. Nothing for a changelog that has one already."""
+    edits: Edits = {}
+    for file in options.read(project).files:
+        document = documents.read(project.repo, commit, templates.fill(file.path, released))
+        if document is None:
+            continue
+        reopened = headings.reopen(document, file, released, next_version)
+        if reopened != document:
+            edits[document.path] = reopened.data
+    return edits
+
+
+def _takes_part(changelog: File | Towncrier, version: str | None) -> bool:
+    return changelog.pre_releases or version is None or not Version(version).is_prerelease
