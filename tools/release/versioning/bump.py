@@ -20,7 +20,7 @@ from .drift import Reading
 from .edits import Assignment, Change
 from .edits import Edit as Edit
 from .placeholders import Target
-from .sites import kinds_of
+from .sites import Site, kinds_of
 from .trees import Checkout, Snapshot
 
 
@@ -96,8 +96,8 @@ def plan_commit(
         if only_dates and holds_version(objects.read_commit(project.repo, parent).subject, new):
             target = replace(target, date=None)
         assignments.append((one.sites, target))
-    bump = _bump(reading, wanted, also, assignments)
-    return CommitPlan(replace(bump, message=_message(reading, bump, date)), parent, edits.edits(assignments))
+    bump, made = _plan(reading, wanted, also, assignments)
+    return CommitPlan(replace(bump, message=_message(reading, bump, date)), parent, made)
 
 
 def write_commit(repo: Repo, plan: CommitPlan) -> str:
@@ -124,9 +124,9 @@ def plan_checkout(
         if not force and _is_lower(one, new):
             raise ReleaseError(f"{_lower_than(name, one, new)}. Use `bump --force` to go back.")
         assignments.append((one.sites, _target(one, new, today, development=False)))
-    plan = CheckoutPlan(_bump(reading, wanted, others, assignments), edits.edits(assignments))
+    plan = CheckoutPlan(*_plan(reading, wanted, others, assignments))
     if commit and any(sites for sites, _ in assignments):
-        plan = _with_commit(checkout, assignments, plan, _message(reading, plan.bump, today))
+        plan = _with_commit(checkout, reading, assignments, plan, _message(reading, plan.bump, today))
     unchanged = not plan.edits and plan.commit is None
     if unchanged and not force and numbers.same(plan.bump.version, reading.version or ""):
         raise ReleaseError(f"The version is already {reading.version}. Name a higher one, or major, minor or patch.")
@@ -167,7 +167,7 @@ def _require_ahead_of_releases(group: str | None, reading: Reading, version: str
 def _target(reading: Reading, version: str, date: datetime.date, development: bool) -> Target:
     """What to write. Dates are set by the bump that makes a release, and not by one that mends its sites."""
     target = Target(version, development or numbers.is_development(version))
-    if target.development or not any("date" in kinds_of(site) for site in reading.sites):
+    if target.development or not any("date" in kinds_of(site) for site in reading.listed):
         return target
     if not numbers.same(version, reading.version or ""):
         return replace(target, date=date)
@@ -180,20 +180,24 @@ def _changes_version(reading: Reading, target: Target) -> bool:
     return bool(edits.changes([(reading.sites, replace(target, date=None))]))
 
 
-def _bump(reading: Reading, version: str, also: Mapping[str, str], assignments: Sequence[Assignment]) -> Bump:
-    return Bump(
+def _plan(
+    reading: Reading, version: str, also: Mapping[str, str], assignments: Sequence[Assignment]
+) -> tuple[Bump, tuple[Edit, ...]]:
+    made = edits.edits(assignments, reading.locks)
+    bump = Bump(
         version,
         reading.version,
         reading.from_tags,
         edits.changes(assignments),
         reading.suggestions,
         groups={**reading.group_versions, **also},
-        warnings=reading.warnings,
+        warnings=(*reading.warnings, *edits.outdated_locks(reading.locks, made)),
     )
+    return bump, made
 
 
 def _with_commit(
-    checkout: Checkout, assignments: Sequence[Assignment], plan: CheckoutPlan, message: str
+    checkout: Checkout, reading: Reading, assignments: Sequence[Assignment], plan: CheckoutPlan, message: str
 ) -> CheckoutPlan:
     repo = checkout.repo
     if checkout.head is None:
@@ -201,29 +205,33 @@ def _with_commit(
     if operation := files.unfinished_operation(repo):
         raise ReleaseError(f"A {operation} is in progress. Finish or abort it, or leave out --commit.")
     real = {site: found[0].document.path for sites, _ in assignments for site, found in sites.items()}
+    lock_paths = [lock.path for lock in reading.locks]
+    paths = {*real.values(), *lock_paths}
 
-    def assigned_in(documents: Mapping[str, Document]) -> list[Assignment]:
-        moved = []
+    def edits_of(documents: Mapping[str, Document]) -> tuple[Edit, ...]:
+        there = []
         for sites, target in assignments:
             present = {site: site.find(documents[real[site]]) for site in sites if real[site] in documents}
-            moved.append((present, target))
-        return moved
+            there.append((present, target))
+        return edits.edits(there, [documents[path] for path in lock_paths if path in documents])
 
-    committed = assigned_in(Snapshot(repo, checkout.head).read(real.values()))
-    matched = {site for sites, _ in committed for site, found in sites.items() if found}
-    if missing := dict.fromkeys(site.path for site in real if site not in matched):
+    committed = Snapshot(repo, checkout.head).read(paths)
+    listed = {site: path for site, path in real.items() if isinstance(site, Site)}
+    missing = [site.path for site, path in listed.items() if path not in committed or not site.find(committed[path])]
+    if missing:
         raise ReleaseError(
-            f"The version's line in {', '.join(missing)} is not committed yet. Commit it first, or leave out --commit."
+            f"The version's line in {', '.join(dict.fromkeys(missing))} is not committed yet. "
+            "Commit it first, or leave out --commit."
         )
-    commit_edits = edits.edits(committed)
+    commit_edits = edits_of(committed)
     if not commit_edits:
         return plan
-    entries = files.staged(repo, real.values())
+    entries = files.staged(repo, paths)
     contents = objects.read_objects(repo, [entry.sha for entry in entries.values()])
     index = {path: Document(path, data or b"") for path, data in zip(entries, contents, strict=True)}
     bump = replace(plan.bump, message=message)
     commit = CommitPlan(bump, checkout.head, commit_edits)
-    return CheckoutPlan(bump, plan.edits, edits.edits(assigned_in(index)), commit, refs.current_branch(repo) or "HEAD")
+    return CheckoutPlan(bump, plan.edits, edits_of(index), commit, refs.current_branch(repo) or "HEAD")
 
 
 def _message(reading: Reading, bump: Bump, date: datetime.date) -> str:

@@ -7,7 +7,7 @@ from .. import settings
 from ..git import objects
 from ..project import Project
 from . import drift
-from .discovery import discover
+from .discovery import discover, places
 from .sites import Group, Site, VersionSettings
 from .trees import Checkout, Snapshot, Tree
 
@@ -91,10 +91,5 @@ def _fitting_groups(given: VersionSettings, tree: Snapshot) -> dict[str, Group]:
 def _only_there(found: Sequence[Site], listed: Sequence[Site], tree: Tree, checkout: Checkout) -> tuple[Site, ...]:
     """The sites that the settings could not have listed. One that the checkout has too was left out on purpose."""
     in_checkout = _fitting(found, checkout)
-    documents = tree.read({site.path for site in (*found, *listed)})
-
-    def places(site: Site) -> set[tuple[str, int]]:
-        return {(mention.document.path, mention.start) for mention in site.find(documents[site.path])}
-
-    covered = {place for site in listed for place in places(site)}
-    return tuple(site for site in found if site not in in_checkout and not places(site) & covered)
+    covered = places(listed, tree)
+    return tuple(site for site in found if site not in in_checkout and not places([site], tree) & covered)

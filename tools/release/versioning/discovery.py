@@ -6,14 +6,14 @@ a pin, a variable), whose name is beside it, and whether it has changed along wi
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..project import Project
-from . import layout, lines, numbers, past, patterns
+from . import layout, lines, locks, numbers, packages, past, patterns
 from .declarations import Declaration, Role, declarations, may_declare
 from .documents import Document
-from .judging import SEPARATE, Judge, Verdict
+from .judging import SEPARATE, Judge, Verdict, is_locked
 from .names import Names
 from .sites import Field, Mention, Site, VersionSettings
 from .trees import Tree
@@ -45,12 +45,38 @@ class Discovery:
     suggestions: tuple[Suggestion, ...] = ()
 
 
+@dataclass(frozen=True)
+class Survey:
+    """The files of a tree that are searched, and what they declare."""
+
+    tree: Tree
+    documents: list[Document]
+    declared: list[Declaration]
+    names: Names
+
+    @classmethod
+    def of(cls, tree: Tree) -> "Survey":
+        documents = _documents(tree)
+        declared = [found for document in documents if may_declare(document.name) for found in declarations(document)]
+        return cls(tree, documents, declared, Names.of(documents))
+
+    @property
+    def uses_tags(self) -> bool:
+        """Whether the build takes the version from tags."""
+        at_top = [found for found in self.documents if "/" not in found.path and layout.is_manifest(found.path)]
+        return any(_TAG_PLUGINS.search(manifest.text) for manifest in at_top)
+
+
 def discover(project: Project, tree: Tree, given: VersionSettings) -> Discovery:
-    documents = _documents(tree)
-    declared = [found for document in documents if may_declare(document.name) for found in declarations(document)]
-    names = Names.of(documents)
+    """Find what `given` leaves open: the sites, and perhaps the lock files."""
+    return discover_in(project, Survey.of(tree), given)
+
+
+def discover_in(project: Project, survey: Survey, given: VersionSettings) -> Discovery:
+    tree, documents, names, uses_tags = survey.tree, survey.documents, survey.names, survey.uses_tags
+    in_groups = places([site for group in given.groups.values() for site in group.sites], tree)
+    declared = [found for found in survey.declared if found.mention.place not in in_groups]
     tags = past.tagged(project, tree.head)
-    uses_tags = any(_TAG_PLUGINS.search(d.text) for d in documents if "/" not in d.path and layout.is_manifest(d.path))
     source = _source(declared, names, uses_tags=uses_tags, has_tags=bool(tags))
     if source is not None:
         version = source.mention.version
@@ -61,7 +87,7 @@ def discover(project: Project, tree: Tree, given: VersionSettings) -> Discovery:
         return Discovery(VersionSettings((), uses_tags, given.locks, given.groups))
 
     known = {version, *(moment.version for moment in moments)}
-    others = list(_candidates(documents, declared, known))
+    others = [mention for mention in _candidates(documents, declared, known) if mention.place not in in_groups]
     paths = {mention.document.path for mention in (*others, *(found.mention for found in declared))}
     evidence = past.evidence(project.repo, moments, [path for path in paths if not layout.is_prose(path)], version)
     previous = next((moment.version for moment in moments if moment.version != version), None)
@@ -69,13 +95,36 @@ def discover(project: Project, tree: Tree, given: VersionSettings) -> Discovery:
 
     verdicts = [] if source is None else [(source.mention, "")]
     verdicts += [judge.declaration(found) for found in declared if found is not source]
-    separate = {mention.document.path for mention, reason in verdicts if reason == SEPARATE}
-    judge = replace(judge, names=names.without(separate))
+    separate = in_groups | {mention.place for mention, reason in verdicts if reason == SEPARATE}
+    judge = replace(judge, names=names.without(_manifests_stated_at(separate, survey)))
     verdicts += [judge.other(mention) for mention in others]
-    sites, unclear = _sites([mention for mention, reason in verdicts if not reason])
+    sites, unclear = describe_all([mention for mention, reason in verdicts if not reason])
     verdicts += [(mention, "cannot be told from the lines around it") for mention in unclear]
     suggestions = _suggestions(verdicts, version)
-    return Discovery(VersionSettings(sites, source is None, given.locks, given.groups), tuple(suggestions))
+    lock_files = given.locks
+    if lock_files is None:
+        lock_files = tuple(path for path in find_locks(tree) if not layout.is_aside(path))
+    left = tuple(found for found in suggestions if found.path not in lock_files)
+    return Discovery(VersionSettings(sites, source is None, lock_files, given.groups), left)
+
+
+def find_locks(tree: Tree) -> list[str]:
+    """The lock files that can be bumped. One that is a link is passed over for its target."""
+    documents = tree.read(path for path in tree.paths() if locks.is_supported(path) and layout.is_searched(path))
+    return [path for path, document in documents.items() if document.path == path]
+
+
+def places(sites: Sequence[Site], tree: Tree) -> set[tuple[str, int]]:
+    documents = tree.read({site.path for site in sites})
+    return {mention.place for site in sites if site.path in documents for mention in site.find(documents[site.path])}
+
+
+def _manifests_stated_at(separate: set[tuple[str, int]], survey: Survey) -> set[str]:
+    """The manifests of the packages whose version is at one of these places."""
+    by_folder = packages.declared_in(survey.names.packages, survey.declared)
+    stating = {manifest: packages.stating(manifest, by_folder) for manifest in survey.names.packages}
+    below_top = {path for path, found in stating.items() if found and found.mention.place in separate and "/" in path}
+    return below_top | {path for path, _ in separate}
 
 
 def _documents(tree: Tree) -> list[Document]:
@@ -125,7 +174,7 @@ def _candidates(documents: list[Document], declared: list[Declaration], known: s
                     yield mention
 
 
-def _sites(ours: list[Mention]) -> tuple[tuple[Site, ...], list[Mention]]:
+def describe_all(ours: list[Mention]) -> tuple[tuple[Site, ...], list[Mention]]:
     """The sites that cover these mentions, in their order, and the mentions that no pattern singles out."""
     fields: defaultdict[str, set[Field]] = defaultdict(set)
     for mention in ours:
@@ -150,7 +199,7 @@ def _suggestions(verdicts: list[Verdict], version: str) -> Iterator[Suggestion]:
         if reason == SEPARATE or (reason and past.is_version(mention.version, version)):
             per_file[mention.document.path] += 1
             if per_file[mention.document.path] <= _MAX_SUGGESTIONS_PER_FILE:
-                yield _suggestion(mention, reason)
+                yield suggestion(mention, reason)
 
 
 def _interest(verdict: Verdict) -> tuple[bool, bool]:
@@ -159,10 +208,10 @@ def _interest(verdict: Verdict) -> tuple[bool, bool]:
     return layout.is_test(path), layout.is_prose(path)
 
 
-def _suggestion(mention: Mention, reason: str) -> Suggestion:
+def suggestion(mention: Mention, reason: str) -> Suggestion:
     document = mention.document
     start = max(document.line_start(mention.start), mention.start - _EXCERPT // 2)
     excerpt = document.text[start : document.line_end(start)][:_EXCERPT].strip()
     text = excerpt.encode(errors="replace").decode()
-    site = None if layout.is_lock_file(document.path) else patterns.describe(mention, mention.fields)
+    site = None if is_locked(document) else patterns.describe(mention, mention.fields)
     return Suggestion(document.path, mention.line, text, reason, site)

@@ -1,5 +1,6 @@
 """Reading every site of a checkout or a commit, and comparing each with the version."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,14 +12,15 @@ from .. import templates
 from ..errors import ReleaseError
 from ..history.releases import releases
 from ..project import Project
-from . import numbers, past
+from . import locks, numbers, past
 from .discovery import Suggestion, discover
 from .documents import Document
+from .locks import Entry
 from .placeholders import STAGE, WHOLE, Target
 from .sites import Group, Mention, Site, VersionSettings, states_whole_version
 from .trees import Tree
 
-Sites = dict[Site, list[Mention]]
+Sites = dict[Site | Entry, list[Mention]]
 _GROUP_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
 
@@ -49,12 +51,17 @@ class Reading:
     groups: Mapping[str, "Reading"] = field(default_factory=dict)
     group: Group | None = None
     """Set if this is the reading of a group."""
+    locks: tuple[Document, ...] = ()
     suggestions: tuple[Suggestion, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
     def group_versions(self) -> dict[str, str]:
         return {name: group.version or "" for name, group in self.groups.items()}
+
+    @property
+    def listed(self) -> tuple[Site, ...]:
+        return self.settings.sites or ()
 
     @property
     def in_development(self) -> bool:
@@ -86,7 +93,7 @@ class Reading:
                 if site.takes(target) and not mention.holds(target) and not self._awaits_release(site, mention):
                     yield Stale(mention.document.path, mention.line, mention.version)
 
-    def _awaits_release(self, site: Site, mention: Mention) -> bool:
+    def _awaits_release(self, site: Site | Entry, mention: Mention) -> bool:
         """Whether the site rightly holds an earlier release, as the version has been set but not yet released."""
         if site.when is UNSET or self.is_released(self.version or ""):
             return False
@@ -106,12 +113,42 @@ def read_as(project: Project, tree: Tree, settings: VersionSettings) -> Reading:
 
 
 def read_sites(project: Project, tree: Tree, settings: VersionSettings) -> Reading:
+    reading = _read_listed(project, tree, settings)
+    documents = _read_locks(project, tree, settings.locks or ())
+    in_groups = {
+        posixpath.normpath(folder): name for name, group in settings.groups.items() for folder in group.packages
+    }
+
+    def with_locks(one: Reading, name: str | None) -> Reading:
+        mentions = [mention for site, found in one.sites.items() if site.when is UNSET for mention in found]
+        folders = {".": name is None and not one.from_tags} | {key: group == name for key, group in in_groups.items()}
+        sites = dict(one.sites)
+        for lock in documents:
+            sites.update(locks.entries(tree, lock, mentions, folders).items())
+        return replace(one, sites=sites, locks=documents)
+
+    groups = {name: with_locks(group, name) for name, group in reading.groups.items()}
+    return replace(with_locks(reading, None), groups=groups)
+
+
+def _read_locks(project: Project, tree: Tree, paths: Sequence[str]) -> tuple[Document, ...]:
+    documents = tree.read(paths)
+    advice = f"Correct or remove it in `locks`, in {project.settings.source}."
+    for path in paths:
+        if path not in documents:
+            raise ReleaseError(f"The lock file {path} does not exist. {advice}")
+        if not locks.is_supported(documents[path].path):
+            raise ReleaseError(f"{path} is not a lock file that can be bumped: {', '.join(locks.NAMES)}. {advice}")
+    return tuple(documents.values())
+
+
+def _read_listed(project: Project, tree: Tree, settings: VersionSettings) -> Reading:
     listed = settings.sites or ()
     sites = _find(project, tree, listed)
     groups = {name: _read_group(project, tree, name, group) for name, group in settings.groups.items()}
     _require_one_version_a_place(project, sites, groups)
     if listed and not settings.from_tags:
-        return Reading(project, settings, _stated(project, sites), False, sites, groups)
+        return Reading(project, settings, _stated(project, listed[0], sites), False, sites, groups)
     # Between a bump and its tag, the files are ahead.
     stated = [sites[site][0].version for site in listed if states_whole_version(site)][:1]
     newest = [moment.version for moment in past.tagged(project, tree.head)[:1]]
@@ -144,12 +181,13 @@ def _read_group(project: Project, tree: Tree, name: str, group: Group) -> Readin
                 f"Bad setting `{setting}`: {group.tag!r} is the same for every version. Add {{version}}."
             )
     sites = _find(project, tree, group.sites)
-    return Reading(project, VersionSettings(group.sites), _stated(project, sites), False, sites, group=group)
+    version = _stated(project, group.sites[0], sites)
+    return Reading(project, VersionSettings(group.sites), version, False, sites, group=group)
 
 
 def _find(project: Project, tree: Tree, listed: Sequence[Site]) -> Sites:
     documents = tree.read(site.path for site in listed)
-    sites = {site: site.find(documents[site.path]) if site.path in documents else [] for site in listed}
+    sites: Sites = {site: site.find(documents[site.path]) if site.path in documents else [] for site in listed}
     if problems := [_problem(site, documents.get(site.path)) for site in listed if not sites[site]]:
         raise ReleaseError(
             f"{'; '.join(problems)}. Nothing was changed. "
@@ -158,30 +196,38 @@ def _find(project: Project, tree: Tree, listed: Sequence[Site]) -> Sites:
     return sites
 
 
-def _stated(project: Project, sites: Sites) -> str:
-    """The version by the first site. If that has only numbers, its neighbours may say the rest."""
-    first = next(iter(sites))
+def _stated(project: Project, first: Site, sites: Sites) -> str:
     if not states_whole_version(first) or first.when is not UNSET:
         holds = "a part of the version" if first.when is UNSET else "releases"
         raise ReleaseError(
             f"The first site, {first.path}, holds only {holds}. "
             f"In {project.settings.source}, put a site with {{version}} first."
         )
-    mention = sites[first][0]
-    if mention.kinds.intersection(WHOLE):
-        return mention.version
-    others = [found[0] for site, found in sites.items() if site.path == first.path and site.when is UNSET]
-    stage = [field for other in others for field in other.fields if field.kind in STAGE]
-    version = replace(mention, fields=(*mention.fields, *stage)).version
-    has_whole = any(found[0].kinds.intersection(WHOLE) for site, found in sites.items() if site.when is UNSET)
+    return stated_by(sites)
+
+
+def stated_by(sites: Sites) -> str:
+    """The version by the first site. If that has only numbers, its neighbours may say the rest."""
+    always = [found[0] for site, found in sites.items() if site.when is UNSET and found]
+    first = always[0]
+    if first.kinds.intersection(WHOLE):
+        return first.version
+    neighbours = [mention for mention in always if mention.document == first.document]
+    stage = [field for mention in neighbours for field in mention.fields if field.kind in STAGE]
+    version = replace(first, fields=(*first.fields, *stage)).version
+    has_whole = any(mention.kinds.intersection(WHOLE) for mention in always)
     if _is_flagged_unreleased(sites) and not has_whole and not numbers.is_development(version):
         return f"{version}.dev0"
     return version
 
 
 def _is_flagged_unreleased(sites: Sites) -> bool:
-    fields = [field for found in sites.values() for mention in found for field in mention.fields]
-    return any(field.kind == "released" and field.found == field.form.split("|")[1] for field in fields)
+    for mention in (mention for found in sites.values() for mention in found):
+        if "phase" in mention.kinds and numbers.is_development(mention.version):
+            return True
+        if any(field.kind == "released" and field.found == field.form.split("|")[1] for field in mention.fields):
+            return True
+    return False
 
 
 def _require_one_version_a_place(project: Project, sites: Sites, groups: Mapping[str, Reading]) -> None:

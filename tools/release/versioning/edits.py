@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from msgspec import UNSET
+
 from ..errors import ReleaseError
-from . import numbers
+from . import content_hashes, lines, numbers
+from .declarations import package_name
 from .documents import Document
-from .drift import Sites
+from .drift import Sites, stated_by
+from .locks import own_packages
 from .placeholders import WHOLE, Target
 from .sites import Field, Mention
 
@@ -37,15 +41,16 @@ def changes(assignments: Sequence[Assignment]) -> tuple[Change, ...]:
     return tuple(found.values())
 
 
-def edits(assignments: Sequence[Assignment]) -> tuple[Edit, ...]:
+def edits(assignments: Sequence[Assignment], locks: Sequence[Document] = ()) -> tuple[Edit, ...]:
     spans: defaultdict[Document, dict[tuple[int, int], str]] = defaultdict(dict)
     for document, field, new in _replacements(assignments):
         spans[document][field.start, field.end] = new
     edited = {document: document.replaced(new) for document, new in spans.items()}
     for sites, target in assignments:
         _require_read_back(sites, target, edited)
-        _require_room(sites, target)
-    return tuple(Edit(old.path, old.data, new.data) for old, new in edited.items())
+        _require_room(sites, target, edited)
+    _renew_hashes(locks, edited)
+    return tuple(Edit(old.path, old.data, new.data) for old, new in edited.items() if new != old)
 
 
 def _replacements(assignments: Sequence[Assignment]) -> Iterator[tuple[Document, Field, str]]:
@@ -64,7 +69,7 @@ def _due(sites: Sites, target: Target) -> list[Mention]:
 def _is_respelling(field: Field, new: str, target: Target) -> bool:
     """Whether only the way of writing it would change, as from `1.0-rc.1` to `1.0rc1`."""
     same_numbers = field.found.removesuffix(numbers.suffix(field.found)) == new.removesuffix(numbers.suffix(new))
-    return field.kind == "version" and same_numbers and field.holds(target)
+    return field.kind in ("version", "normalized") and same_numbers and field.holds(target)
 
 
 def _require_read_back(sites: Sites, target: Target, edited: dict[Document, Document]) -> None:
@@ -79,18 +84,48 @@ def _require_read_back(sites: Sites, target: Target, edited: dict[Document, Docu
             )
 
 
-def _require_room(sites: Sites, target: Target) -> None:
-    """Some site has to hold whatever the version has beyond three numbers."""
-    kinds = {kind for mention in _due(sites, target) for kind in mention.kinds}
-    if not kinds & set(numbers.PARTS) or kinds & {*WHOLE, "suffix"}:
+def _require_room(sites: Sites, target: Target, edited: dict[Document, Document]) -> None:
+    """A version that is kept in parts needs a part for whatever it has beyond three numbers."""
+    always = {site: found for site, found in sites.items() if site.when is UNSET and found}
+    kinds = {kind for found in always.values() for kind in found[0].kinds}
+    if kinds.intersection(WHOLE) or not kinds >= {"major", "minor"}:
         return
-    version = numbers.order(target.version)
-    plain = "{}.{}.{}".format(*numbers.numbers(target.version))
-    if version.pre and "phase" in kinds:
-        plain += f"{version.pre[0]}{version.pre[1]}"
-    if version.dev is not None and kinds & {"phase", "released"}:
-        plain += f".dev{version.dev}"
-    if not numbers.same(target.version, plain):
+    after = {site: site.find(edited.get(found[0].document, found[0].document)) for site, found in always.items()}
+    written = stated_by(after)
+    is_flagged = target.development and numbers.same(written, f"{target.version}.dev0")
+    if not numbers.same(written, target.version) and not is_flagged:
         raise ReleaseError(
             f"The version is kept only as numbers, which cannot hold {target.version}. Name a final version."
         )
+
+
+def _renew_hashes(locks: Sequence[Document], edited: dict[Document, Document]) -> None:
+    for lock in locks:
+        for old in [document for document in edited if document.path == _manifest_of(lock)]:
+            if not _pins_on_others(lock, old, edited[old]):
+                current = edited.get(lock, lock)
+                edited[lock] = content_hashes.renewed(current, old, edited[old]) or current
+
+
+def outdated_locks(locks: Sequence[Document], made: Sequence[Edit]) -> Iterator[str]:
+    """A warning for each lock file that only its own tool can bring up to date."""
+    for lock in locks:
+        for edit in (edit for edit in made if edit.path == _manifest_of(lock)):
+            old, new = Document(edit.path, edit.old), Document(edit.path, edit.new)
+            if others := _pins_on_others(lock, old, new):
+                yield f"The pin on {', '.join(others)} changes, so {lock.path} has to be resolved again by its tool."
+            elif content_hashes.renewed(lock, old, new) is None:
+                yield f"The content hash in {lock.path} did not match {edit.path}, and is left for its tool to renew."
+
+
+def _manifest_of(lock: Document) -> str:
+    name = "Cargo.toml" if lock.name == "Cargo.lock" else "pyproject.toml"
+    return lock.path.removesuffix(lock.name) + name
+
+
+def _pins_on_others(lock: Document, old: Document, new: Document) -> list[str]:
+    """The packages whose pins change, and that the lock file takes from an index."""
+    before = {(lines.pin(token), token.version) for token in lines.tokens(old, ())}
+    after = {(lines.pin(token), token.version) for token in lines.tokens(new, ())}
+    own = {lines.canonical(package.name) for package in own_packages(lock)} | {lines.canonical(package_name(old) or "")}
+    return sorted({pin.package for pin, _ in after - before if pin and pin.package not in own})

@@ -84,7 +84,7 @@ def plan(project: Project) -> SetupPlan:
         content != old,
         reading.version,
         from_tags,
-        tuple(reading.sites),
+        reading.listed,
         added,
         stale,
         packages,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from . import layout, lines, numbers, past
 from .declarations import Declaration, Role
+from .documents import Document
 from .lines import Pin
 from .names import Names
 from .sites import Mention
@@ -12,8 +13,14 @@ from .sites import Mention
 SEPARATE = "has a version of its own"
 _THIRD_PARTY = "another project's version"
 _UNPROVEN = "no earlier bump changed it"
+_COMPILED = re.compile(r"(?:#.*\n){0,5}#.*(?i:generated).*\b(pip-compile|uv|PDM|rye|hatch-pip-compile)\b")
 
 Verdict = tuple[Mention, str]
+
+
+def is_locked(document: Document) -> bool:
+    """Whether a resolver wrote the file. pip-compile's output has any name, and says so at the top."""
+    return layout.is_lock_file(document.path) or bool(_COMPILED.match(document.text))
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Judge:
 
     def other(self, mention: Mention) -> Verdict:
         path = mention.document.path
-        if layout.is_lock_file(path):
+        if is_locked(mention.document):
             return mention, "a lock file: run its tool after the bump"
         if layout.is_prose(path) or lines.is_commentary(mention):
             return mention, "prose"

@@ -12,7 +12,7 @@ from .sites import Field, Mention
 _MAX_COLUMN = 1000
 _TOKEN = re.compile(rf"(?:(?<![\w.])|(?<=[\W_]v)|(?<=^v))(?=(?:\d+!)?\d+\.\d){numbers.PEP440}(?!\w|\.\d)", re.M | re.A)
 _NAME = r"(?<![\w.@/-])(@?[A-Za-z][\w./-]*)"
-_REQUIREMENT = re.compile(rf"{_NAME}(?:\[[^\]]*\])? ?\(? ?(?:[<>!]=? ?[\d.]+, ?)*(===?|~=|[<>!]=|[<>]) ?v?$")
+_REQUIREMENT = re.compile(rf"{_NAME}(?:\[[^\]]*\])? ?\(? ?(?:[<>!]=? ?\d[\w.]*, ?)*(===?|~=|[<>!]=|[<>]) ?v?$")
 _ENTRY = re.compile(rf"""{_NAME}["']?\s*[=:]\s*(?:\{{[^}}]*?\bversion\s*=\s*)?["'](?:workspace:)?([~^=><]*) ?$""")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?:-D|--)?([A-Za-z_][\w.-]*)["'\]]?(?:\s*:\s*\w+)?(?:\s*(?::-|[:?]?=|:)\s*|\s+)["']?v?$"""

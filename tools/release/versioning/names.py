@@ -48,7 +48,7 @@ class Names:
         }
         own = {name for path, name in packages.items() if "/" not in path}
         modules = own | top_level if not own & top_level and len(top_level) == 1 else own
-        required = {_joined(name) for document in manifests for name in _required(document)}
+        required = {_joined(name) for document in manifests for name in _required(document)} - {""}
         sources = {path for document in manifests if "/" not in document.path for path in _version_sources(document)}
         return cls(packages, frozenset(modules), frozenset(required), frozenset(sources))
 
@@ -87,7 +87,8 @@ class Names:
 def _required(manifest: Document) -> Iterator[str]:
     yield from _QUOTED_REQUIREMENT.findall(manifest.text)
     for listed in _REQUIREMENT_LIST.findall(manifest.text):
-        yield from re.findall(r"""["']([\w.-]+)["']""", listed)
+        # What is quoted after a comparison is the value in an environment marker.
+        yield from re.findall(r"""(?<![=<>] )(?<![=<>])["']([A-Za-z][\w.-]*)["']""", listed)
     for match in _FIRST_WORD.finditer(manifest.text):
         if manifest.name.endswith((".txt", ".in")) or re.search(_LISTS_NAMES, manifest.section(match.start()) or ""):
             yield match[1]

@@ -83,7 +83,9 @@ def spell(kind: str, form: str, target: Target, found: str) -> str:
                 return development
             return previews[_PRE_RELEASES.index(pre[0])] if pre else final
         case "serial":
-            return str(pre[1]) if pre and not target.development else "0"
+            if target.development:
+                return str(numbers.order(target.version).dev or 0)
+            return str(pre[1] if pre else 0)
         case _:
             return numbers.spell(kind, target.version, found)
 
@@ -94,7 +96,7 @@ def suffix_of_phase(word: str, form: str, serial: str) -> str:
     if word == final:
         return ""
     if word == development and (word not in previews or not int(serial)):
-        return ".dev0"
+        return f".dev{serial}"
     return f"{_PRE_RELEASES[previews.index(word)]}{serial}"
 
 

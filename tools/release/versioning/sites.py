@@ -95,6 +95,10 @@ class Mention:
         return self.fields[0].start
 
     @property
+    def place(self) -> tuple[str, int]:
+        return self.document.path, self.start
+
+    @property
     def line(self) -> int:
         return self.document.line_number(self.start)
 

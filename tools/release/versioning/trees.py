@@ -25,15 +25,22 @@ class Checkout:
     def head(self) -> str | None:
         return self.repo.find("HEAD")
 
+    def paths(self) -> list[str]:
+        return self._paths
+
     def searchable(self) -> list[str]:
-        if files.is_bare(self.repo):
-            raise ReleaseError(f"{self.repo.root} has no checked-out files. Run the command in a checkout.")
-        found = ((path, self.repo.root / path) for path in files.in_checkout(self.repo))
+        found = ((path, self.repo.root / path) for path in self._paths)
         return [
             path
             for path, file in found
             if not file.is_symlink() and file.is_file() and file.stat().st_size <= MAX_SEARCHED_BYTES
         ]
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        if files.is_bare(self.repo):
+            raise ReleaseError(f"{self.repo.root} has no checked-out files. Run the command in a checkout.")
+        return files.in_checkout(self.repo)
 
     def read(self, paths: Iterable[str]) -> dict[str, Document]:
         """The files that exist, by the name asked for. A document's own path is the one that links lead to."""
@@ -50,6 +57,9 @@ class Checkout:
 class Snapshot:
     repo: Repo
     head: str
+
+    def paths(self) -> list[str]:
+        return list(self._entries)
 
     def searchable(self) -> list[str]:
         sizes = files.blob_sizes(self.repo, self.head)
