@@ -18,7 +18,7 @@ from tools.release.git.repo import Repo
 from tools.release.publishing import distributions
 from tools.release.stacks import memory, resolving
 from tools.release.versioning import writing
-from tools.release.workflows.ship import steps
+from tools.release.workflows.ship import artifacts
 
 from .catalogue import FORMATS, GATE, SAMPLES
 
@@ -72,7 +72,7 @@ def passed_gate(repo, fixture):
 
 
 def shipment(repo, fixture):
-    state.save(repo.path / FORMATS["shipment"].place, steps._Built(f'["{repo.sha("HEAD")}", null]', verified=True))
+    state.save(repo.path / FORMATS["shipment"].place, artifacts.Built(f'["{repo.sha("HEAD")}", null]', verified=True))
 
 
 def unfinished_bump(repo, fixture):

@@ -11,7 +11,7 @@ from tools.release.git import state
 from tools.release.git.repo import Repo
 from tools.release.publishing import distributions
 from tools.release.stacks import memory, resolving
-from tools.release.workflows.ship import steps
+from tools.release.workflows.ship import artifacts
 
 from .catalogue import FORMATS, GATE, SAMPLES
 
@@ -76,7 +76,7 @@ def read_passed_gate(repo, file, fixture):
 
 
 def read_shipment(repo, file, fixture):
-    built = state.load(file, steps._Built)
+    built = state.load(file, artifacts.Built)
     assert (built.recipe, built.verified) == (f'["{repo.sha("HEAD")}", null]', True)
 
 

@@ -13,6 +13,7 @@ from ..git.repo import Repo
 from ..history.releases import parse_version
 from ..project import Project
 from ..publishing import building, targets, uploading, verifying
+from ..publishing.building import Build
 from ..text import plural
 from .common import Invocation, dry_run_option, invocation
 
@@ -23,22 +24,29 @@ _version_option = click.option("--version", metavar="VERSION", help="Whose files
 @click.command()
 @click.option("--out", type=Path, metavar="DIR", help="Where the files go. Default: dist at the repository's top.")
 @click.option("--rev", "revision", default="HEAD", metavar="REV", help="The commit to build. Default: HEAD.")
+@click.option("--nightly", is_flag=True, help="Build wheels with today's date as their version, under another name.")
+@click.option("--name", metavar="NAME", help="A nightly's name. Default: {name}-nightly.")
 @dry_run_option
 @invocation
-def build(run: Invocation, out: Path | None, revision: str, dry_run: bool) -> None:
+def build(run: Invocation, out: Path | None, revision: str, nightly: bool, name: str | None, dry_run: bool) -> None:
     """Build sdists and wheels from a commit.
 
     Only committed files are used, and the same commit gives the same bytes.
     """
+    if name is not None and not nightly:
+        raise ReleaseError("--name names a nightly. Add --nightly, or leave it out.")
     project = run.project()
     folder = run.path(out) if out else project.repo.root / "dist"
     result = building.plan_build(project, revision, folder)
     if revision == "HEAD" and has_local_changes(project.repo):
         run.tell("warning: The checkout has uncommitted changes. They are not built.")
+    if nightly:
+        result = _build_nightly(run, project, result, name, dry_run)
+    elif not dry_run:
+        result = building.build(project, result.commit, folder, progress=run.tell)
     if dry_run:
         run.show(result, [f"Would build {', '.join(result.packages)} from {result.commit:.12} into {folder}."])
         return
-    result = building.build(project, result.commit, folder, progress=run.tell)
     summary = f"Built {plural(len(result.files), 'file')} from {result.commit:.12} into {folder}."
     run.show(result, [*(file.path.name for file in result.files), summary])
 
@@ -91,6 +99,14 @@ def publish(
     lines = [f"{upload.status:<9}{upload.path.name}" for upload in result.uploads]
     summary = f"{'Would upload' if dry_run else 'Uploaded'} {count} to {result.url}"
     run.show(result, [*lines, *_left_out(result.left_out), summary])
+
+
+def _build_nightly(run: Invocation, project: Project, build: Build, name: str | None, dry_run: bool) -> Build:
+    from ..workflows import nightly
+
+    plan = nightly.plan_nightly(project, build, nightly.DEFAULT_NAME if name is None else name)
+    run.tell(f"The nightly's version is {plan.version}.")
+    return plan.build if dry_run else nightly.build_nightly(project, plan, run.tell)
 
 
 def _stated_version(project: Project) -> Version | None:

@@ -2,12 +2,12 @@
 
 import os
 import shlex
-import shutil
 import tarfile
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,10 +19,10 @@ from ..errors import Refusal, ReleaseError
 from ..git import objects
 from ..git.export import export, is_lfs_pointer
 from ..project import Project
-from . import archives, distributions, environments
+from . import archives, combining, distributions, environments
 from .distributions import Distribution
 from .environments import CommandFailed, Environment
-from .options import BuildSettings, Progress, silent
+from .options import BuildSettings, Progress, PublishSettings, silent
 from .packages import Package, packages_of
 
 
@@ -41,56 +41,134 @@ def plan_build(project: Project, revision: str, out: Path) -> Build:
             f"Found no Python package in commit {commit[:12]}. Commit one, or name its folder in `packages` "
             f"under [build] in {project.settings.source}."
         )
+    _require_known_packages(project, packages, commit)
     if out.exists() and not out.is_dir():
         raise ReleaseError(f"{out} is a file. Name a folder with --out.")
     return Build(commit, out.absolute(), tuple(package.folder for package in packages))
 
 
 def build(
-    project: Project, revision: str, out: Path, *, version: Version | None = None, progress: Progress = silent
+    project: Project,
+    revision: str,
+    out: Path,
+    *,
+    version: Version | None = None,
+    also: Collection[Version] = (),
+    packages: Sequence[Package] | None = None,
+    progress: Progress = silent,
 ) -> Build:
-    """Build every package into `out`, which is not touched unless all of them build.
+    """Build `packages`, by default every one, into `out`, which is not touched unless all of them build.
 
     `version` is the release that the commit is about to be tagged as. Backends that read tags see that tag, and
-    every file must have that version.
+    every file must have that version or one in `also`.
     """
     plan = plan_build(project, revision, out)
-    packages = packages_of(project, plan.commit)
+    if packages is None:
+        packages = packages_of(project, plan.commit)
+    tag = project.release_tag(version) if version else None
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True))
-        workshop = _Workshop(project, plan.commit, packages, Path(scratch).resolve(), stack)
-        export(project.repo, plan.commit, workshop.source, project.release_tag(version) if version else None)
+        workshop = _Workshop(project, plan.commit, tag, packages, Path(scratch).resolve(), stack)
         for package in packages:
-            progress(f"Building {package.name or package.folder}")
-            workshop.build(package)
-        for file in workshop.files:
-            if version is not None and Version(Version(file.version).public) != Version(version.public):
-                raise Refusal(
-                    f"The build made {file.path.name}, but the release is {version}. "
-                    "Add the place that states its version to the version sites (`init` finds them)."
-                )
-        return Build(plan.commit, plan.out, plan.packages, _deliver(workshop.files, plan.commit, plan.out))
+            workshop.build(package, progress)
+        if version is not None:
+            _require_versions(workshop.files, list(dict.fromkeys([version, *also])))
+        folders = tuple(package.folder for package in packages)
+        return Build(plan.commit, plan.out, folders, deliver(workshop.files, plan.commit, plan.out))
+
+
+def _require_known_packages(project: Project, packages: Sequence[Package], commit: str) -> None:
+    """A misspelt name would leave its package without its command. The checkout's settings describe HEAD."""
+    commands = project.settings.table("build", BuildSettings).wheel_command
+    names = {package.name for package in packages}
+    if not isinstance(commands, dict) or None in names or commit != project.repo.find("HEAD"):
+        return
+    for name in commands:
+        if canonicalize_name(name) not in names:
+            raise ReleaseError(
+                f"wheel-command names {name}, which is not one of the packages. Correct it under [build]."
+            )
+
+
+def _require_versions(files: Sequence[Distribution], versions: Sequence[Version]) -> None:
+    for file in files:
+        if file.public_version not in {Version(version.public) for version in versions}:
+            raise Refusal(
+                f"The build made {file.path.name}, but the release is {' and '.join(map(str, versions))}. "
+                "Add the place that states its version to the version sites (`init` finds them)."
+            )
 
 
 class _Workshop:
     """One build's scratch folder and environments. Packages with the same build requirements share one."""
 
-    def __init__(self, project: Project, commit: str, packages: list[Package], scratch: Path, stack: ExitStack) -> None:
-        self.source = scratch / "source"
+    def __init__(
+        self,
+        project: Project,
+        commit: str,
+        tag: str | None,
+        packages: Sequence[Package],
+        scratch: Path,
+        stack: ExitStack,
+    ) -> None:
+        self._export = partial(export, project.repo, commit, tag=tag)
+        self._source = scratch / "source"
+        self._pypi_rules = project.settings.table("publish", PublishSettings).pypi_rules
         self.files: list[Distribution] = []
+        self._native: list[Path] = []
         self._options = project.settings.table("build", BuildSettings)
         self._python = self._options.interpreter(project.repo.root)
         self._moment = max(objects.read_commit(project.repo, commit).committed_at, archives.EARLIEST)
         self._ours = {package.name for package in packages if package.name}
         self._scratch, self._stack = scratch, stack
         self._environments: dict[frozenset[str], Environment] = {}
+        self._export(self._source)
 
-    def build(self, package: Package) -> None:
+    def build(self, package: Package, progress: Progress) -> None:
+        progress(f"Building {package.name or package.folder}")
         label = package.name or f"the package in {package.folder}"
-        sdist = self._make("sdist", self.source / package.folder, label)
-        self._make("wheel", self._unpack(sdist), f"{label} (from its sdist)")
+        sdist = self._make("sdist", self._source / package.folder, label)
+        wheel = self._make("wheel", self._unpack(sdist.path), f"{label} (from its sdist)")
+        self._native.append(wheel.path)
+        files = [sdist, wheel]
+        if command := self._options.wheel_command_for(wheel.name):
+            progress(f"Running the wheel-command for {wheel.name}")
+            made = self._run_wheel_command(command, package, sdist, wheel)
+            files = [file for file in files if not combining.substitute(file, made, pypi_rules=self._pypi_rules)]
+            files += made
+        self.files += files
 
-    def _make(self, kind: Literal["sdist", "wheel"], source: Path, label: str) -> Path:
+    def _run_wheel_command(
+        self, command: str, package: Package, sdist: Distribution, wheel: Distribution
+    ) -> list[Distribution]:
+        """Run it in an export of its own, on copies of our files, and return the wheels that it made."""
+        what = f"The wheel-command for {wheel.name}"
+        place = self._scratch / "command" / wheel.name
+        (place / "out").mkdir(parents=True)
+        self._export(place / "source")
+        variables = {
+            "RLRELEASE_OUT": str(place / "out"),
+            "RLRELEASE_SDIST": str(distributions.copy(sdist, place / "built").path),
+            "RLRELEASE_WHEEL": str(distributions.copy(wheel, place / "built").path),
+            "SOURCE_DATE_EPOCH": str(self._moment),
+        }
+        with environments.overlay(self._python, self._ours) as environment:
+            try:
+                environment.run(["sh", "-ec", command], what=what, cwd=place / "source" / package.folder, env=variables)
+            except CommandFailed as error:
+                raise ReleaseError(f"{error}\nCorrect it under [build], and build again.") from error
+        made = [file for file in distributions.in_folder(place / "out") if file.is_wheel]
+        if not made:
+            raise ReleaseError(f'{what} made no wheel. Have it write its wheels to "$RLRELEASE_OUT".')
+        for file in made:
+            if (file.name, file.public_version) != (wheel.name, wheel.public_version):
+                raise ReleaseError(
+                    f"{what} made {file.path.name}, which is not of {wheel.name} {wheel.version}. "
+                    'Have it build "$RLRELEASE_SDIST".'
+                )
+        return made
+
+    def _make(self, kind: Literal["sdist", "wheel"], source: Path, label: str) -> Distribution:
         import build as frontend
 
         what = f"Building the {kind} of {label}"
@@ -111,8 +189,7 @@ class _Workshop:
         if (target := self._scratch / raw.name).exists():
             raise ReleaseError(f"Two packages both build {raw.name}. Keep one in `packages` under [build].")
         (archives.normalise_sdist if kind == "sdist" else archives.normalise_wheel)(raw, target, self._moment)
-        self.files.append(Distribution.at(target))
-        return target
+        return Distribution.at(target)
 
     def _environment(self, requires: frozenset[str]) -> Environment:
         if requires not in self._environments:
@@ -126,8 +203,8 @@ class _Workshop:
             return
         requirements = [Requirement(line) for line in sorted(requires)]
         names = {canonicalize_name(requirement.name) for requirement in requirements}
-        if names & self._ours and (built := [file.path for file in self.files if file.is_wheel]):
-            environment.install_wheels(built)
+        if names & self._ours and self._native:
+            environment.install_wheels(self._native)
         environment.provide(requirements)
 
     def _steady(self, environment: Environment) -> dict[str, str]:
@@ -161,7 +238,10 @@ class _Workshop:
         return next(folder.iterdir())
 
 
-def _deliver(files: Sequence[Distribution], commit: str, out: Path) -> tuple[Distribution, ...]:
+def deliver(
+    files: Sequence[Distribution], commit: str, out: Path, *, nightly: bool = False
+) -> tuple[Distribution, ...]:
+    """Copy a build's files to `out`, and record them there."""
     out.mkdir(parents=True, exist_ok=True)
     names, versions = {file.path.name for file in files}, {file.version for file in files}
     earlier = distributions.read_record(out)
@@ -174,10 +254,6 @@ def _deliver(files: Sequence[Distribution], commit: str, out: Path) -> tuple[Dis
             and Distribution.at(stale).version in versions
         ):
             stale.unlink()
-    for name in names:
-        partial = out / f".{name}.partial"
-        shutil.copyfile(files[0].path.with_name(name), partial)
-        partial.replace(out / name)
-    delivered = tuple(Distribution(out / file.path.name, file.name, file.version, file.sha256) for file in files)
-    distributions.write_record(out, commit, delivered)
+    delivered = tuple(distributions.copy(file, out) for file in files)
+    distributions.write_record(out, commit, delivered, nightly=nightly)
     return delivered

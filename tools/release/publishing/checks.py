@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from packaging.metadata import RawMetadata
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
+from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
 from .distributions import Distribution
@@ -24,7 +24,8 @@ _PYPI_PLATFORM = re.compile(
     r"any|win32|win_(amd64|arm64|ia64)|linux_armv[67]l|manylinux(1|2010|2014)_\w+"
     r"|(manylinux|musllinux|macosx|ios|pyodide|pyemscripten)_\d+_\d+_\w+|android_\d+_\w+"
 )
-_DAMAGE = (OSError, EOFError, KeyError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+DAMAGE = (OSError, EOFError, KeyError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+REPAIR = "Replace it with what `auditwheel repair` makes of it, or set `wheel-command` under [build] and build again."
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,20 @@ def requirements(file: Distribution) -> list[Requirement]:
     return [Requirement(line) for line in metadata(file).get("requires_dist", [])]
 
 
-def problems(file: Distribution, *, pypi_rules: bool = False) -> list[Problem]:
+def refused_platforms(file: Distribution) -> list[str]:
+    """The platform tags of a wheel that PyPI does not take."""
+    return sorted({tag.platform for tag in file.tags if not _PYPI_PLATFORM.fullmatch(tag.platform)})
+
+
+def problems(file: Distribution, *, pypi_rules: bool = False, repair: str = REPAIR) -> list[Problem]:
+    """What is wrong with a file. `repair` is the advice for a Linux wheel that is not portable."""
     from twine.exceptions import TwineException
 
     try:
-        found = [*_damage(file), *_mismatches(file), *_twine_check(file), *(_pypi_refusals(file) if pypi_rules else ())]
-    except (TwineException, *_DAMAGE) as error:
+        found = [*_damage(file), *_mismatches(file), *_twine_check(file)]
+        if pypi_rules:
+            found += _pypi_refusals(file, repair)
+    except (TwineException, *DAMAGE) as error:
         found = [f"It cannot be read ({str(error).rstrip('.')}). Build it again."]
     return [Problem(file.path.name, message) for message in found]
 
@@ -107,13 +116,12 @@ def _twine_check(file: Distribution) -> Iterator[str]:
         yield f"twine's check failed: {' '.join(said.getvalue().split())}"
 
 
-def _pypi_refusals(file: Distribution) -> Iterator[str]:
+def _pypi_refusals(file: Distribution, repair: str) -> Iterator[str]:
     if local := Version(file.version).local:
         yield f"PyPI refuses a local version (+{local}). Build from a tagged commit, or drop that part."
-    if file.is_wheel:
-        for platform in sorted({tag.platform for tag in parse_wheel_filename(file.path.name)[3]}):
-            if not _PYPI_PLATFORM.fullmatch(platform):
-                yield f"PyPI refuses the platform tag {platform}. On Linux, `auditwheel repair` gives a portable one."
+    for platform in refused_platforms(file):
+        advice = repair if platform.startswith("linux_") else "Build it for a platform that PyPI knows, or remove it."
+        yield f"PyPI refuses the platform tag {platform}. {advice}"
     for requirement in requirements(file):
         if requirement.url:
             yield f"PyPI refuses a requirement by URL ({requirement.name}). Require a released version."

@@ -4,12 +4,14 @@
 """
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import msgspec
+from packaging.tags import Tag
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
@@ -36,6 +38,16 @@ class Distribution:
     def is_wheel(self) -> bool:
         return self.path.suffix == ".whl"
 
+    @property
+    def public_version(self) -> Version:
+        """The version without a local part, so that `1.0+cpu` counts as 1.0."""
+        return Version(Version(self.version).public)
+
+    @property
+    def tags(self) -> frozenset[Tag]:
+        """The Pythons and platforms that a wheel is for. An sdist has none."""
+        return parse_wheel_filename(self.path.name)[3] if self.is_wheel else frozenset()
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -44,16 +56,19 @@ class Selection:
     """The names of the files of other versions."""
     commit: str | None
     """What they were built from, if that is known."""
+    nightly: bool = False
 
 
 class _Stored(msgspec.Struct):
     format: int
 
 
-class Record(_Stored):
+class Record(_Stored, omit_defaults=True):
     commit: str
     files: dict[str, str]
     """The SHA-256 of each file, by name."""
+    nightly: bool = False
+    """Their version is a date, which the commit does not state."""
 
 
 def digest(path: Path, algorithm: str = "sha256") -> str:
@@ -65,34 +80,63 @@ def select(folder: Path, version: Version | None = None) -> Selection:
     """The files of `version`, else of the last build, else all if they share a version. `1.0+cpu` counts as 1.0."""
     if not folder.is_dir():
         raise ReleaseError(f"{folder} is not a folder. Name the one that `build` wrote to.")
-    paths = sorted(path for path in folder.glob("[!.]*") if path.name.endswith((".whl", ".tar.gz")) and path.is_file())
+    paths = _archives(folder)
+    versions = {path: found for path in paths if (found := _public_version(path))}
     record = read_record(folder)
-    if record and not all(is_unchanged(folder / name, sha256) for name, sha256 in record.files.items()):
-        record = None
-    versions = {path: _public_version(path) for path in paths}
-    present = {found for found in versions.values() if found}
-    built = {found for path, found in versions.items() if found and record and path.name in record.files}
-    others = [path for path, found in versions.items() if found and found not in built]
+    last_build = _last_build(folder, record, versions) if record else {}
+    present = set(versions.values())
     if version is not None:
         wanted = {Version(version.public)}
-    # A file of another version that came after the build may be the one that is meant.
-    elif built and all(path.stat().st_mtime <= (folder / RECORD_NAME).stat().st_mtime for path in others):
-        wanted = built
+    elif last_build and not _has_later_version(folder, versions, set(last_build.values())):
+        wanted = set(last_build.values())
     elif len(present) > 1:
         listed = ", ".join(map(str, sorted(present)))
         raise Refusal(f"{folder} holds files of several versions ({listed}). Choose one with --version.")
     else:
         wanted = present
-    # A misnamed wheel is a fault to report. Any other archive is the user's own.
-    chosen = [path for path in paths if versions[path] in wanted or (not versions[path] and path.suffix == ".whl")]
+
+    def is_chosen(path: Path) -> bool:
+        if path not in versions:
+            # A misnamed wheel is a fault to report. Any other archive is the user's own.
+            return path.suffix == ".whl"
+        # Of a build with several versions, one package's may be an earlier one of another package.
+        its_own = last_build.get(_parse_name(path)[0])
+        return versions[path] == its_own if its_own in wanted else versions[path] in wanted
+
+    chosen = [path for path in paths if is_chosen(path)]
     if not chosen and present:
         raise Refusal(f"{folder} holds no file of {version}, only of {', '.join(map(str, sorted(present)))}.")
     if not chosen:
         raise ReleaseError(f"{folder} holds no wheel or sdist. Run `build` first.")
+    files = tuple(map(Distribution.at, chosen))
     left_out = tuple(path.name for path in paths if path not in chosen)
-    return Selection(
-        tuple(map(Distribution.at, chosen)), left_out, record.commit if record and built & wanted else None
-    )
+    if record and wanted.intersection(last_build.values()):
+        return Selection(files, left_out, record.commit, record.nightly)
+    return Selection(files, left_out, None)
+
+
+def in_folder(folder: Path) -> list[Distribution]:
+    """Every wheel and sdist in a folder, which need not exist. `Refusal` if a wheel is misnamed."""
+    return [Distribution.at(path) for path in _archives(folder) if path.suffix == ".whl" or _public_version(path)]
+
+
+def recorded(folder: Path) -> list[Distribution]:
+    """The files of the folder's last build, or none unless all of them are there unchanged."""
+    record = read_record(folder)
+    if record is None or not all(is_unchanged(folder / name, sha256) for name, sha256 in record.files.items()):
+        return []
+    return [Distribution.at(folder / name) for name in record.files]
+
+
+def copy(file: Distribution, folder: Path) -> Distribution:
+    """Put a file in `folder`, whole or not at all."""
+    target = folder / file.path.name
+    if not is_unchanged(target, file.sha256):
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = folder / f".{target.name}.partial"
+        shutil.copyfile(file.path, partial)
+        partial.replace(target)
+    return replace(file, path=target)
 
 
 def is_unchanged(path: Path, sha256: str) -> bool:
@@ -111,9 +155,32 @@ def read_record(folder: Path) -> Record | None:
     return record if record.files and all(Path(name).name == name for name in record.files) else None
 
 
-def write_record(folder: Path, commit: str, files: Sequence[Distribution]) -> None:
-    record = Record(_FORMAT, commit, {file.path.name: file.sha256 for file in files})
+def write_record(folder: Path, commit: str, files: Sequence[Distribution], *, nightly: bool = False) -> None:
+    record = Record(_FORMAT, commit, {file.path.name: file.sha256 for file in files}, nightly)
     (folder / RECORD_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+def _archives(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.name.endswith((".whl", ".tar.gz")) and path.is_file())
+
+
+def _last_build(folder: Path, record: Record, versions: Mapping[Path, Version]) -> dict[str, Version]:
+    """The version of each package in the record, or nothing if the folder has moved on since.
+
+    Repairing a wheel replaces a recorded file. The record still holds then, if the folder has no other version.
+    """
+    built = {}
+    for name in record.files:
+        if version := _public_version(folder / name):
+            built[_parse_name(folder / name)[0]] = version
+    intact = all(is_unchanged(folder / name, sha256) for name, sha256 in record.files.items())
+    return built if intact or set(built.values()) == set(versions.values()) else {}
+
+
+def _has_later_version(folder: Path, versions: Mapping[Path, Version], built: Collection[Version]) -> bool:
+    """Whether a file of another version came after the build, and so may be the one that is meant."""
+    built_at = (folder / RECORD_NAME).stat().st_mtime
+    return any(path.stat().st_mtime > built_at for path, version in versions.items() if version not in built)
 
 
 def _parse_name(path: Path) -> tuple[str, Version]:

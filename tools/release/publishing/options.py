@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
+from packaging.utils import canonicalize_name
 
 from ..settings import Table
 
@@ -23,6 +24,20 @@ class BuildSettings(Table, frozen=True):
     """False builds with the shared dependencies in reach, as an extension that compiles against torch needs."""
     imports: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
     """By package name, the modules that `verify` imports. Default: the wheel's top-level ones."""
+    wheel_command: str | dict[str, str] | None = None
+    """A shell command that makes the wheels to publish, as cibuildwheel does: for every package, or by name."""
+
+    def __post_init__(self) -> None:
+        commands = self.wheel_command.values() if isinstance(self.wheel_command, dict) else [self.wheel_command]
+        if any(command is not None and (not command.strip() or "\0" in command) for command in commands):
+            raise ValueError("wheel-command is empty, or has a NUL character")
+
+    def wheel_command_for(self, package: str) -> str | None:
+        if not isinstance(self.wheel_command, dict):
+            return self.wheel_command
+        return {canonicalize_name(name): run for name, run in self.wheel_command.items()}.get(
+            canonicalize_name(package)
+        )
 
     def interpreter(self, root: Path) -> str | None:
         """`python` as a command: a bare name is looked up on PATH, and a path starts at the repository."""

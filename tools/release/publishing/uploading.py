@@ -12,7 +12,7 @@ from packaging.version import Version
 from ..errors import Refusal, ReleaseError
 from . import checks, distributions
 from .checks import Problem
-from .distributions import Distribution
+from .distributions import Distribution, Selection
 from .options import Progress, silent
 from .packages import dependencies_first
 from .targets import Target
@@ -42,9 +42,15 @@ def check_access(target: Target, names: Sequence[str] = ()) -> None:
 
 
 def plan_publish(target: Target, folder: Path, *, version: Version | None = None) -> Publication:
+    """Plan the upload of a folder's files: those of `version`, or else of its last build."""
+    return plan_upload(target, distributions.select(folder, version))
+
+
+def plan_upload(target: Target, selection: Selection, *, repair: str = checks.REPAIR) -> Publication:
     """Which files are new to the index. A `Refusal` lists every file that it would refuse or holds otherwise."""
-    selection = distributions.select(folder, version)
-    problems = [problem for file in selection.files for problem in checks.problems(file, pypi_rules=target.pypi_rules)]
+    problems = []
+    for file in selection.files:
+        problems += checks.problems(file, pypi_rules=target.pypi_rules, repair=repair)
     if not target.is_pypi and any(problem.message.startswith("PyPI refuses") for problem in problems):
         problems.append(Problem(None, "If this index takes such files, set `pypi-rules = false` under [publish]."))
     _refuse(problems)

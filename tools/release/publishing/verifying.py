@@ -2,13 +2,13 @@
 
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ..errors import ReleaseError
@@ -36,6 +36,8 @@ class Verification:
     """By wheel, the modules that were imported from it."""
     installed: list[str] = field(default_factory=list)
     """The third-party requirements that the shared dependencies did not meet."""
+    not_imported: list[str] = field(default_factory=list)
+    """The wheels for another Python or platform."""
 
 
 def verify(
@@ -44,30 +46,58 @@ def verify(
     *,
     version: Version | None = None,
     stated: Version | None = None,
+    also: Collection[Version] = (),
     progress: Progress = silent,
 ) -> Verification:
-    """Check the files of `version`. Without one, they must match HEAD's tag and the project's `stated` version."""
+    """Check the files of `version`. Without one, they must match HEAD's tag and the project's `stated` version.
+
+    `also` has the versions that the project states for its other groups of packages.
+    """
     selection = distributions.select(folder, version)
+    must_agree = version is None and not selection.nightly
+    disagreements = list(_disagreements(project, selection, stated, also)) if must_agree else []
+    return verify_files(project, selection, progress, known=disagreements)
+
+
+def verify_files(
+    project: Project,
+    selection: Selection,
+    progress: Progress = silent,
+    *,
+    unreleased: Collection[str] = (),
+    known: Sequence[Problem] = (),
+) -> Verification:
+    """Check these files. Their wheels are only tried if there is no problem so far, such as a `known` one."""
     problems = [problem for file in selection.files for problem in checks.problems(file)]
-    if version is None:
-        problems += _disagreements(project, selection, stated)
+    problems += known
     report = Verification(False, selection.files, selection.left_out, problems, list(_doubts(project, selection)))
     if not problems:
-        _try_wheels(project, report, progress)
+        _try_wheels(project, report, unreleased, progress)
     report.passed = not report.problems
     return report
 
 
 @contextmanager
-def overlay_for(project: Project, files: Sequence[Distribution]) -> Iterator[Environment]:
-    """An overlay on the project's shared dependencies, to install `files` into."""
-    names = {file.name for file in files}
+def overlay_for(
+    project: Project, files: Sequence[Distribution], unreleased: Collection[str] = ()
+) -> Iterator[Environment]:
+    """An overlay on the project's shared dependencies, to install `files` into.
+
+    The project's own packages can only come from `files`, except the `unreleased` ones, which are not in this release.
+    """
+    names = set()
     # HEAD names the packages that `files` lack. It need not be the commit that was built, nor be buildable.
     with suppress(ReleaseError):
-        names |= {package.name for package in packages_of(project, project.repo.resolve("HEAD")) if package.name}
+        names = {package.name for package in packages_of(project, project.repo.resolve("HEAD")) if package.name}
+    names = names.difference(unreleased) | {file.name for file in files}
     python = project.settings.table("build", BuildSettings).interpreter(project.repo.root)
     with environments.overlay(python, names) as environment:
         yield environment
+
+
+def installable(project: Project, files: Sequence[Distribution]) -> list[Distribution]:
+    """The wheel of each package that pip would choose on this machine. A package may have none."""
+    return [wheels[0] for wheels in _usable(project, files).values()]
 
 
 def import_wheel(project: Project, environment: Environment, wheel: Distribution) -> list[str]:
@@ -88,17 +118,20 @@ def import_wheel(project: Project, environment: Environment, wheel: Distribution
     return modules
 
 
-def _disagreements(project: Project, selection: Selection, stated: Version | None) -> Iterator[Problem]:
+def _disagreements(
+    project: Project, selection: Selection, stated: Version | None, also: Collection[Version]
+) -> Iterator[Problem]:
     head = project.repo.find("HEAD")
     tags = {release.version: release.tag for release in releases(project) if release.commit == head}
-    versions = sorted({Version(Version(file.version).public) for file in selection.files})
+    files = [file for file in selection.files if file.public_version not in also]
+    versions = sorted({file.public_version for file in files})
     if len(versions) > 1 and stated is None and not tags:
         yield Problem(None, f"The files have different versions ({', '.join(map(str, versions))}). Run `bump`.")
-    for file in selection.files:
-        found = Version(Version(file.version).public)
-        if stated is not None and found != Version(stated.public):
-            yield Problem(file.path.name, f"The project's files state {stated}. Build again, or pass --version.")
-        elif tags and found not in tags:
+    for file in files:
+        if stated is not None and file.public_version != Version(stated.public):
+            listed = " and ".join(map(str, [stated, *also]))
+            yield Problem(file.path.name, f"The project's files state {listed}. Build again, or pass --version.")
+        elif tags and file.public_version not in tags:
             yield Problem(file.path.name, f"HEAD is tagged {', '.join(tags.values())}. Build again, or pass --version.")
 
 
@@ -111,18 +144,16 @@ def _doubts(project: Project, selection: Selection) -> Iterator[Problem]:
         yield Problem(None, f"{name} has no wheel here, so it was not imported.")
 
 
-def _try_wheels(project: Project, report: Verification, progress: Progress) -> None:
-    interpreter = environments.describe(project.settings.table("build", BuildSettings).interpreter(project.repo.root))
-    usable: dict[str, list[Distribution]] = {}
-    for wheel in (file for file in report.files if file.is_wheel):
-        if _fits(wheel, interpreter):
-            usable.setdefault(wheel.name, []).append(wheel)
-        else:
+def _try_wheels(project: Project, report: Verification, unreleased: Collection[str], progress: Progress) -> None:
+    usable = _usable(project, report.files)
+    for wheel in report.files:
+        if wheel.is_wheel and wheel not in usable.get(wheel.name, []):
+            report.not_imported.append(wheel.path.name)
             report.warnings.append(Problem(wheel.path.name, "It is for another Python or platform: not imported."))
     # Two wheels of one package cannot be installed together, so each gets a round.
     for turn in range(max(map(len, usable.values()), default=0)):
         wheels = [choices[min(turn, len(choices) - 1)] for choices in usable.values()]
-        with overlay_for(project, report.files) as environment:
+        with overlay_for(project, report.files, unreleased) as environment:
             try:
                 environment.install_wheels(wheel.path for wheel in wheels)
             except CommandFailed as error:
@@ -139,9 +170,22 @@ def _try_wheels(project: Project, report: Verification, progress: Progress) -> N
                     report.problems.append(Problem(wheel.path.name, str(error)))
 
 
+def _usable(project: Project, files: Sequence[Distribution]) -> dict[str, list[Distribution]]:
+    """By package, the wheels that the shared interpreter can install, best first."""
+    interpreter = environments.describe(project.settings.table("build", BuildSettings).interpreter(project.repo.root))
+    ranks = {tag: rank for rank, tag in enumerate(interpreter.tags)}
+    usable: dict[str, list[Distribution]] = {}
+    for file in files:
+        if file.is_wheel and _fits(file, interpreter):
+            usable.setdefault(file.name, []).append(file)
+    for wheels in usable.values():
+        wheels.sort(key=lambda wheel: min(ranks.get(str(tag), len(ranks)) for tag in wheel.tags))
+    return usable
+
+
 def _fits(wheel: Distribution, interpreter: Interpreter) -> bool:
     pythons = SpecifierSet(checks.metadata(wheel).get("requires_python", ""))
-    tags = {str(tag) for tag in parse_wheel_filename(wheel.path.name)[3]}
+    tags = {str(tag) for tag in wheel.tags}
     python = interpreter.markers["python_full_version"].removesuffix("+")
     return not tags.isdisjoint(interpreter.tags) and pythons.contains(python, prereleases=True)
 
