@@ -21,22 +21,33 @@ def heading_samples(document: Document, found: Sequence[Section], known: Mapping
     """The newest finished headings. `known` has the groups' versions, which a heading does not tell apart."""
     samples = []
     for section in _finished(found):
-        text = "\n".join(markup.shorten_rules(section.heading(document)))
-        values = _values(found, section, known)
-        samples.append(Sample(text, replace(values, date=wording.date_in(text.replace(values.version or "", "", 1)))))
+        release = known.get(Version(section.spelling or ""), Values())
+        samples.append(heading_sample(document, found, section, release))
     return samples
 
 
-def link_samples(document: Document, found: Sequence[Section], known: Mapping[Version, Values]) -> list[Sample]:
+def heading_sample(document: Document, found: Sequence[Section], section: Section, release: Values) -> Sample:
+    text = "\n".join(markup.shorten_rules(section.heading(document)))
+    return Sample(text, as_written(document, found, section, release))
+
+
+def link_samples(document: Document, found: Sequence[Section]) -> list[Sample]:
     """The link definitions of the newest releases, such as `[1.1]: https://example.org/compare/v1.0...v1.1`."""
     definitions = {version: index for index, version in version_links(document.lines).items()}
     samples = []
     for section in _finished(found):
         if section.version in definitions:
-            samples.append(
-                Sample(document.lines[definitions[section.version]].rstrip(), _values(found, section, known))
-            )
+            line = document.lines[definitions[section.version]]
+            samples.append(Sample(line.rstrip(), as_written(document, found, section, Values())))
     return samples
+
+
+def as_written(document: Document, found: Sequence[Section], section: Section, release: Values) -> Values:
+    """A release's values as its section has them: that spelling, that date, and the release listed below."""
+    spelling = section.spelling or ""
+    date = wording.date_in("\n".join(section.heading(document)).replace(spelling, "", 1))
+    previous = sections.previous(found, section, spelling)
+    return Values(spelling, release.groups, previous or release.previous, date or release.date)
 
 
 def usual(samples: Sequence[Sample]) -> Generalized | None:
@@ -50,14 +61,11 @@ def usual(samples: Sequence[Sample]) -> Generalized | None:
 
 def heading(samples: Sequence[Sample]) -> str | None:
     """The template for a finished heading. A remark that only one release has, such as its nickname, is left out."""
+    samples = [sample for sample in samples if any(map(is_general, generalizing.candidates(sample)))]
     best = usual(samples)
-    if best is not None and len(best.samples) == 1 and len(samples) > 1:
-        plain = usual([replace(sample, text=_without_remark(sample)) for sample in samples])
-        if plain is not None and len(plain.samples) > 1:
-            best = plain
-    if best is None or not templates.placeholders(best.template):
-        return None
-    return best.template
+    if best is not None and len(best.samples) == 1:
+        best = usual([replace(sample, text=_without_remark(sample)) for sample in samples])
+    return best.template if best is not None and is_general(best.template) else None
 
 
 def version_links(lines: Sequence[str]) -> dict[int, Version]:
@@ -83,10 +91,11 @@ def _finished(found: Sequence[Section]) -> list[Section]:
     return [section for section in found if not section.is_open and section.spelling][:RECENT]
 
 
-def _values(found: Sequence[Section], section: Section, known: Mapping[Version, Values]) -> Values:
-    spelling = section.spelling or ""
-    groups = known.get(Version(spelling), Values()).groups
-    return Values(spelling, groups, sections.previous(found, section, spelling))
+def is_general(template: str) -> bool:
+    """Whether it names the version, and has kept no date or version of the release that it came from."""
+    names = {placeholder.name for placeholder in templates.placeholders(template)}
+    literal = re.sub(r"\{[^{}]*\}", "", template)
+    return "version" in names and not wording.version_in(literal) and not wording.has_year(literal)
 
 
 def _without_remark(sample: Sample) -> str:

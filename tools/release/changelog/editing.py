@@ -27,9 +27,10 @@ def release_edits(project: Project, commit: str, values: Values) -> Edits:
             tree = objects.edit_tree(repo, commit, edits) if edits else commit
             edits |= building.build(repo, tree, setup, values)
     for file in settings.files:
-        if not _takes_part(file, values.version):
+        own = file.own(values)
+        if own.version is None or not _takes_part(file, own.version):
             continue
-        path = templates.fill(file.path, values)
+        path = templates.fill(file.path, own)
         document = documents.read(repo, commit, path)
         if document is None:
             if file.required:
@@ -38,7 +39,7 @@ def release_edits(project: Project, commit: str, values: Values) -> Edits:
                 )
             continue
         document = documents.Document(document.path, edits.get(document.path) or document.data)
-        released = headings.release(document, file, values)
+        released = headings.release(document, file, own)
         if released != document:
             edits[document.path] = released.data
     return edits
@@ -58,10 +59,13 @@ def reopen_edits(project: Project, commit: str, released: Values, next_version: 
     """The new "Unreleased" headings after a release. Nothing for a changelog that has one already."""
     edits: Edits = {}
     for file in options.read(project).files:
-        document = documents.read(project.repo, commit, templates.fill(file.path, released))
+        own = file.own(released)
+        if own.version is None:
+            continue
+        document = documents.read(project.repo, commit, templates.fill(file.path, own))
         if document is None:
             continue
-        reopened = headings.reopen(document, file, released, next_version)
+        reopened = headings.reopen(document, file, own, next_version if file.group is None else None)
         if reopened != document:
             edits[document.path] = reopened.data
     return edits

@@ -1,5 +1,6 @@
 """Turning an "Unreleased" heading into a release's, and opening the next one. Text in, text out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,13 +14,15 @@ from .documents import Document
 from .options import File
 from .sections import Section
 
+_COMPARISON = re.compile(rf"(.*?:)(\s*http\S*/)([^/\d]*){wording.VERSION.pattern}(\.{{2,3}})(\S+)\s*")
+
 
 def release(document: Document, file: File, values: Values) -> Document:
     """The changelog as the release commit has it. It is unchanged if the release's section is finished already."""
     version = templates.fill("{version}", values)
     found = sections.read(document, file.unreleased)
     template = file.released or earlier.heading(earlier.heading_samples(document, found, {}))
-    section = closed_by(document, found, version, template)
+    section = closed_by(document, found, values, template)
     if section is None:
         if file.required and sections.naming(found, version) is None:
             raise ReleaseError(
@@ -60,16 +63,25 @@ def reopen(document: Document, file: File, released: Values, next_version: str |
     return document.with_lines(_with_links(lines, file.reopen_links, released))
 
 
-def closed_by(document: Document, found: Sequence[Section], version: str, template: str | None) -> Section | None:
-    """The section that a release of `version` has to finish: an open one, or its own if that lacks the usual date."""
-    named = sections.naming(found, version)
-    if named is None or named.is_open:
-        return sections.open_for(found, version)
+def closed_by(document: Document, found: Sequence[Section], values: Values, template: str | None) -> Section | None:
+    """The section that a release has to finish: an open one, or a new one that lacks the date of the others."""
+    version = templates.fill("{version}", values)
+    section = sections.open_for(found, version)
     is_dated = any(placeholder.name == "date" for placeholder in templates.placeholders(template or ""))
-    heading = "\n".join(named.heading(document))
-    if is_dated and not any(map(str.isdigit, wording.VERSION.sub("", document.lines[named.title.line]))):
-        return None if wording.has_date(heading) else named
-    return None
+    if section is not None or not is_dated or not found:
+        return section
+    section = sections.naming(found, version)
+    if section is None:
+        newest = found[0].version
+        if newest is None or values.previous is None or newest <= Version(values.previous):
+            return None
+        section = found[0]
+    return section if lacks_date(document, section) else None
+
+
+def lacks_date(document: Document, section: Section) -> bool:
+    heading = "\n".join(section.heading(document))
+    return not wording.has_date(heading) and not wording.has_year(heading)
 
 
 def next_template(file: File, version: str) -> str:
@@ -79,20 +91,22 @@ def next_template(file: File, version: str) -> str:
 
 
 def usual_links(document: Document, found: Sequence[Section]) -> str:
-    """The template for the new link definitions, going by the earlier ones alone."""
-    usual = earlier.usual(earlier.link_samples(document, found, {}))
-    links = [usual.template] if usual else []
+    """The template for the new link definitions, going by those that the changelog has."""
+    usual = earlier.usual(earlier.link_samples(document, found))
+    own = [usual.template] if usual else []
     index = earlier.unreleased_link(document.lines)
-    compared = wording.VERSION.findall(document.lines[index]) if index is not None else []
-    if index is None or not compared:
-        return "\n".join(links)
-    before, _, after = templates.escape(document.lines[index]).rpartition(compared[-1])
-    if "HEAD" in after and not any("{previous}" in link for link in links) and len(found) <= 2:
-        prefix = before.rpartition("/")[2]
-        address = before.partition(":")[2]
-        label = "[{version}]" if before.startswith("[") else ".. _{version}"
-        links = [f"{label}:{address}{{previous}}{after.replace('HEAD', prefix + '{version}')}"]
-    return "\n".join([f"{before}{{version}}{after}", *links])
+    if index is None:
+        return "\n".join(own)
+    line = templates.escape(document.lines[index])
+    comparison = _COMPARISON.fullmatch(line)
+    if comparison is None:
+        return "\n".join([line, *own])
+    label, address, prefix, dots, tip = comparison.groups()
+    if usual is None or len(usual.samples) == 1:
+        # A first release has nothing to be compared with, so its link is no guide.
+        own_label = re.sub("(?i)unreleased", "{version}", label)
+        own = [f"{own_label}{address}{prefix}{{previous}}{dots}{prefix}{{version}}"]
+    return "\n".join([f"{label}{address}{prefix}{{version}}{dots}{tip}", *own])
 
 
 def _heading(document: Document, section: Section, template: str, values: Values) -> list[str]:
@@ -137,10 +151,9 @@ def _planned(block: Sequence[str], document: Document) -> str | None:
 
 
 def _with_version(line: str, planned: str, upcoming: str) -> str:
-    numbers = wording.VERSION.match(Version(planned).base_version)
-    old = planned if numbers is None or numbers[0] not in planned else numbers[0]
+    """A label may spell the version with hyphens or underscores."""
     for dot in ".-_":
-        line = line.replace(old.replace(".", dot), upcoming.replace(".", dot))
+        line = line.replace(wording.numbers(planned).replace(".", dot), upcoming.replace(".", dot))
     return line
 
 
@@ -151,23 +164,34 @@ def _is_later_series(section: Section, planned: str | None) -> bool:
     return section.version.release[:2] > Version(planned).release[:2]
 
 
-def _with_links(lines: list[str], template: str, values: Values) -> list[str]:
-    """The definitions replace `[Unreleased]: ...`. Without that one, they go beside the newest release's."""
+def _with_links(lines: Sequence[str], template: str, values: Values) -> list[str]:
+    """The definitions replace `[Unreleased]: ...`, and a release's own goes beside that of the one before it."""
+    changed = list(lines)
     if not template:
-        return lines
+        return changed
     new = templates.fill(template, values).splitlines()
+    of_release = earlier.version_links(new)
+    others = [line for index, line in enumerate(new) if index not in of_release]
+    place = earlier.unreleased_link(changed)
+    if place is not None:
+        del changed[place]
+    elif earlier.version_links(changed):
+        place = _beside_newest_link(changed)
+    else:
+        changed = [*markup.trimmed(changed), "", ""]
+        place = len(changed) - 1
+    changed[place:place] = others
+
+    defined = earlier.version_links(changed)
+    place = _beside_newest_link(changed) if defined else place + len(others)
+    changed[place:place] = [new[index] for index, version in of_release.items() if version not in defined.values()]
+    return changed
+
+
+def _beside_newest_link(lines: Sequence[str]) -> int:
     defined = earlier.version_links(lines)
-    repeated = [index for index, version in earlier.version_links(new).items() if version in defined.values()]
-    new = [line for index, line in enumerate(new) if index not in repeated]
-    index = earlier.unreleased_link(lines)
-    if index is not None:
-        return [*lines[:index], *new, *lines[index + 1 :]]
-    if not defined:
-        return [*markup.trimmed(lines), "", *new, ""]
-    newest = max(defined, key=defined.__getitem__)
-    is_ascending = len(defined) > 1 and newest == max(defined)
-    index = newest + 1 if is_ascending else min(defined)
-    return [*lines[:index], *new, *lines[index:]]
+    first, last = min(defined), max(defined)
+    return last + 1 if defined[last] > defined[first] else first
 
 
 def _require_finished(document: Document, file: File, version: str) -> None:

@@ -1,11 +1,13 @@
 """The `[changelog]` table of the settings."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from .. import templates
 from ..errors import ReleaseError
 from ..project import Project
 from ..settings import Table
+from ..templates import Values
 
 
 class Towncrier(Table, frozen=True):
@@ -26,6 +28,8 @@ class File(Table, frozen=True):
     """A changelog whose entries gather under an "Unreleased" heading. Every text here is a template."""
 
     path: str
+    group: str | None = None
+    """The group of packages whose version `{version}` stands for here, if not the main one."""
     unreleased: str | None = None
     """That heading, if its wording is not one of the usual ones."""
     released: str | None = None
@@ -46,12 +50,18 @@ class File(Table, frozen=True):
     required: bool = True
     """False lets a release go ahead although the changelog has nothing for it."""
 
+    def own(self, values: Values) -> Values:
+        """The release as this changelog sees it."""
+        if self.group is None:
+            return values
+        return replace(values, version=values.groups.get(self.group), previous=None)
+
 
 class ChangelogSettings(Table, frozen=True):
     towncrier: tuple[Towncrier, ...] = ()
     files: tuple[File, ...] = ()
     notes: str | None = None
-    """The changelog that holds the release notes. Default: the first of the others that has a section for them."""
+    """The changelog that holds the release notes. Default: all of the others."""
 
 
 def read(project: Project) -> ChangelogSettings:
@@ -62,6 +72,8 @@ def read(project: Project) -> ChangelogSettings:
         _check(project, run, "changelog.towncrier")
     for file in settings.files:
         _check(project, file, "changelog.files")
+        if file.group is not None and file.group not in _group_names(project):
+            raise ReleaseError(f"Bad setting `changelog.files.group`: [version.groups] has no group {file.group!r}.")
     return settings
 
 

@@ -16,7 +16,8 @@ from . import markup, wording
 from .documents import Document
 from .markup import Title
 
-_INNERMOST = 99
+INNERMOST = 99
+"""The level of a line that serves as a title without being marked up as one."""
 _MAX_LINE = 300
 _MAX_TITLE_WORDS = 5
 _VERSION_FIELD = re.compile(r"\s+:version:\s")
@@ -111,9 +112,9 @@ def _bare_titles(document: Document, titles: Sequence[Title]) -> list[Title]:
         if index in hidden or len(line) > _MAX_LINE or markup.LINK_DEFINITION.match(line):
             continue
         if _VERSION_FIELD.match(line) and above.endswith("::"):
-            found.append(Title(index, index - 1, index + 1, _INNERMOST))
+            found.append(Title(index, index - 1, index + 1, INNERMOST))
         elif not above and _BARE_TITLE.match(line) and not wording.other_words(line):
-            found.append(Title(index, index, index + 1, _INNERMOST))
+            found.append(Title(index, index, index + 1, INNERMOST))
     return found
 
 
@@ -127,7 +128,7 @@ def _declared(document: Document, template: str, titles: dict[int, Title]) -> di
     for first in range(len(written) - len(patterns) + 1 if patterns else 0):
         block = written[first : first + len(patterns)]
         if all(pattern.fullmatch(lines[index]) for pattern, index in zip(patterns, block, strict=True)):
-            bare = Title(block[0], block[0], block[0] + 1, _INNERMOST)
+            bare = Title(block[0], block[0], block[0] + 1, INNERMOST)
             title = next((titles[index] for index in block if index in titles), bare)
             spelling = wording.version_in(lines[title.line])
             body = max(block[-1] + 1, title.end)
@@ -159,7 +160,7 @@ def _section(lines: Sequence[str], title: Title, titles: Sequence[Title], title_
 
 def _end(lines: Sequence[str], title: Title, body: int, titles: Sequence[Title]) -> int:
     """The next title of this level, unless one comes first in the section: then its subtitles have that level too."""
-    if title.level == _INNERMOST:
+    if title.level == INNERMOST:
         return len(lines)
     first_text = markup.next_text(lines, body)
     level = title.level
@@ -178,7 +179,7 @@ def _is_status(lines: Sequence[str], index: int, title: Title) -> bool:
     if markup.LINK_DEFINITION.match(line) or line.startswith("<!--"):
         return False
     is_indented_block = line[0].isspace() and index > title.end
-    is_next_title = title.level == _INNERMOST and wording.version_in(line) is not None
+    is_next_title = title.level == INNERMOST and wording.version_in(line) is not None
     return not is_indented_block and not is_next_title and wording.is_status(line)
 
 
@@ -195,7 +196,7 @@ def _label_above(lines: Sequence[str], start: int) -> int:
 
 def _is_subsection(lines: Sequence[str], section: Section, outer: Section) -> bool:
     """Whether this is a title such as `Dropped Python 3.8` among the entries of `outer`."""
-    if section.title.line >= outer.end or outer.title.level == _INNERMOST:
+    if section.title.line >= outer.end or outer.title.level == INNERMOST:
         return False
     if section.version is None:
         return not wording.says_unreleased(lines[section.title.line]) or bool(_words(lines, section))

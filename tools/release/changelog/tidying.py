@@ -25,7 +25,7 @@ def empty_sections(lines: Sequence[str], is_markdown: bool) -> set[int]:
         ends = (other.start for other in titles if other.start > title.start and other.level <= title.level)
         span = range(title.start, next(ends, len(lines)))
         if all(index in scaffolding or not re.search(r"\w", lines[index]) for index in span):
-            found.update(index for index in span if lines[index].strip())
+            found.update(index for index in span if index in scaffolding or markup.BULLET.match(lines[index]))
     return found
 
 

@@ -48,9 +48,24 @@ def parse(version: str) -> Version | None:
         return None
 
 
+def numbers(spelling: str) -> str:
+    """`1.02` of `1.02.dev0`."""
+    return re.split(r"[-_.]?[A-Za-z]", spelling)[0]
+
+
+def has_year(text: str) -> bool:
+    """For dates in a form or a language that is not known here."""
+    return re.search(r"\b(?:19|20)\d\d\b", VERSION.sub("", _URL.sub("", text), count=1)) is not None
+
+
 def has_date(text: str) -> bool:
     rest = VERSION.sub("", text, count=1)
     return bool(_DATE.search(text) or re.search(r"\b\d{4}\.\d\d\.\d\d\b", rest))
+
+
+def written_date(text: str) -> str | None:
+    match = _DATE.search(_URL.sub("", text))
+    return match[0] if match else None
 
 
 def date_in(text: str) -> datetime.date | None:
@@ -62,6 +77,15 @@ def date_in(text: str) -> datetime.date | None:
             except ValueError:
                 continue
     return None
+
+
+def without_dates(template: str) -> str:
+    """An open heading's template, fit for later use: `2025-MM-DD` follows the year, and a day aimed at is dropped."""
+    lines = []
+    for line in template.split("\n"):
+        line = re.sub(_DATE_TO_FILL_IN, lambda date: re.sub(r"\d{4}", "{date:%Y}", date[0]), line)
+        lines.append(_DATE.sub("TBD", line))
+    return "\n".join(lines)
 
 
 def says_unreleased(text: str) -> bool:

@@ -1,17 +1,18 @@
 """The `[changelog]` settings that a project's last releases support. Nothing from the repository is run."""
 
-import posixpath
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from ...git import diffs, objects
-from ...history.past_releases import Learned, PastRelease
+import msgspec
+
+from ... import templates
+from ...history.past_releases import Learned, PastRelease, listed
 from ...project import Project
+from ...settings import Table
 from ...templates import Values
-from .. import documents, fragments, headings, options, sections
-from ..options import Towncrier
-
-_CHANGELOG = re.compile(r"(?i)(change|history|news)[^/]*")
+from ..options import File
+from . import candidates, files, towncrier_runs
+from .evidence import Evidence
+from .files import History
 
 
 def learn(
@@ -21,33 +22,72 @@ def learn(
     *,
     values_of: Callable[[PastRelease], Values] = lambda release: release.values,
 ) -> list[Learned]:
-    repo = project.repo
-    paths = objects.list_tree(repo, head)
-    for path in ("towncrier.toml", "pyproject.toml"):
-        setup = fragments.read(repo, head, Towncrier(path))
-        if setup and any(setup.section(repo, release.tagged.sha, values_of(release)) for release in past):
-            return [Learned(("changelog", "towncrier"), [{"config": path}], "The last releases used towncrier.")]
-    for path in paths:
-        document = documents.read(repo, head, path) if _CHANGELOG.fullmatch(posixpath.normpath(path)) else None
-        if document and any(section.is_open for section in sections.read(document)[:1]):
-            return [Learned(("changelog", "files"), [{"path": path}], f"{path} has an open section.")]
-    return []
+    """`past` comes newest first. `values_of` adds the groups' versions, which some headings show."""
+    evidence = Evidence(project, past, head, values_of)
+    runs = list(towncrier_runs.learn(evidence))
+    built = {setup.path(setup.config.filename) for setup, _ in runs}
+    histories = list(_histories(evidence, built))
+
+    claimed: dict[str, tuple[File, str]] = {}
+    for history in histories:
+        learned = files.learn(evidence, history)
+        if learned is not None:
+            claimed.setdefault(_real_path(history), learned)
+
+    found = []
+    if runs:
+        found.append(_tables("towncrier", [(setup.run, sentence) for setup, sentence in runs]))
+    if claimed:
+        found.append(_tables("files", list(claimed.values())))
+    return found or _notes(evidence, histories)
 
 
-def explains(project: Project, release: PastRelease, values: Values) -> set[str]:
-    """Those of the release commit's changed paths that the settings reproduce."""
-    if release.commit is None:
-        return set()
-    repo = project.repo
-    settings = options.read(project)
-    parent = release.commit.parents[0]
-    changed = {change.old or change.new or "" for change in diffs.changed_files(repo, release.commit)}
-    found = set()
-    for run in settings.towncrier:
-        if setup := fragments.read(repo, parent, run):
-            found |= {*setup.fragments(changed), setup.changelog(values)}
-    for file in settings.files:
-        document = documents.read(repo, parent, file.path)
-        if document and headings.closed_by(document, sections.read(document), str(release.version), None):
-            found.add(file.path)
-    return found & changed
+def _histories(evidence: Evidence, built: set[str]) -> Iterator[History]:
+    """A changelog follows the main version, or else that of the first group for which it has sections."""
+    for path in candidates.paths(evidence):
+        if any(templates.pattern(path).fullmatch(other) for other in built):
+            continue
+        history = files.history(evidence, File(path))
+        for group in evidence.groups if not history.edits else ():
+            of_group = files.history(evidence, File(path, group))
+            if of_group.edits:
+                history = of_group
+                break
+        if _real_path(history) not in built and (history.edits or "/" not in path or not evidence.past):
+            yield history
+
+
+def _real_path(history: History) -> str:
+    """A changelog may be known by several names, through links or through templates."""
+    if history.current is not None:
+        return history.current.path
+    return history.edits[0].after.path if history.edits else history.file.path
+
+
+def _tables(key: str, learned: Sequence[tuple[Table, str]]) -> Learned:
+    tables = [_changed_keys(table) for table, _ in learned]
+    return Learned(("changelog", key), tables, " ".join(sentence for _, sentence in learned))
+
+
+def _changed_keys(table: Table) -> dict[str, object]:
+    keys = {}
+    for field in msgspec.structs.fields(table):
+        value = getattr(table, field.name)
+        if value != field.default:
+            keys[field.encode_name] = value
+    return keys
+
+
+def _notes(evidence: Evidence, histories: Sequence[History]) -> list[Learned]:
+    """A changelog that is written by hand still has the release notes."""
+    usable = []
+    for history in histories:
+        is_recent = any(edit.release in evidence.past[:2] for edit in history.edits)
+        if is_recent and history.file.group is None and candidates.is_named_as_changelog(history.file.path):
+            usable.append(history)
+    if not usable:
+        return []
+    best = max(usable, key=lambda history: len(history.edits))
+    releases = listed([edit.release for edit in best.edits])
+    sentence = f"{best.file.path} has sections for {releases}. They were written by hand, so a release adds none."
+    return [Learned(("changelog", "notes"), best.file.path, sentence)]
