@@ -1,7 +1,8 @@
 """A repository together with its settings: what every feature is handed."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -31,11 +32,15 @@ class Project:
     repo: Repo
     settings: Settings
     trunk_option: str | None = None
+    seen_on_remote: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The tips of some branches as the remote gave them just now. They outrank the last fetch."""
 
     @classmethod
     def open(cls, folder: Path, trunk: str | None = None) -> Self:
         repo = Repo.open(folder)
-        return cls(repo, settings.load(repo.root), trunk)
+        loaded = settings.load(repo.root)
+        _check_templates(loaded)
+        return cls(repo, loaded, trunk)
 
     @cached_property
     def remote(self) -> str | None:
@@ -78,7 +83,14 @@ class Project:
         """Where `branch` is here, and where it was on the remote at the last fetch."""
         local, tracking = f"refs/heads/{branch}", f"refs/remotes/{self.remote}/{branch}"
         found = refs.listing(self.repo, local, tracking)
-        return found.get(local), found.get(tracking)
+        return found.get(local), self.seen_on_remote.get(branch, found.get(tracking))
+
+    def branch_names(self) -> list[str]:
+        """The branches here and on the remote."""
+        prefixes = ("refs/heads/", f"refs/remotes/{self.remote}/")
+        found = refs.listing(self.repo, *prefixes)
+        names = {ref.removeprefix(prefix) for ref in found for prefix in prefixes if ref.startswith(prefix)}
+        return sorted((names | self.seen_on_remote.keys()) - {"HEAD"})
 
     def release_tip(self, branch: str) -> str | None:
         """Where work on a release branch goes on from: here, unless the remote's tip is a fast-forward."""
@@ -100,8 +112,10 @@ class Project:
         tags = (_VERSION_TAG.fullmatch(name) for name in refs.listing(self.repo, "refs/tags"))
         return max(((tuple(map(int, tag[2].split("."))), tag[1]) for tag in tags if tag), default=((), "v"))[1]
 
-    def release_branch(self, version: object) -> str:
-        return f"{self.settings.general.branch_prefix}{version}"
+    @property
+    def branch_template(self) -> str:
+        general = self.settings.general
+        return general.branch or templates.escape(general.branch_prefix) + "{version}"
 
     @property
     def tag_template(self) -> str:
@@ -113,3 +127,30 @@ class Project:
     def release_message(self, values: Values) -> str:
         """The message of the commit that makes a release, or sets a version."""
         return templates.fill(self.settings.general.commit_message, values)
+
+
+def _check_templates(loaded: Settings) -> None:
+    """Every command names branches or tags, so none starts with a template that makes no sense."""
+    general = loaded.general
+    versions = loaded.tables.get("version")
+    groups = versions.get("groups") if isinstance(versions, dict) else None
+    names = groups if isinstance(groups, dict) else ()
+    given = {
+        "branch": general.branch,
+        "tag": general.tag,
+        "commit-message": general.commit_message,
+        "tag-message": general.tag_message,
+    }
+    for key, template in given.items():
+        if template is not None and (not template.strip() or "\0" in template):
+            raise ReleaseError(f"`{key}` in {loaded.source} is empty, or has a NUL character. Correct or remove it.")
+    templates.check(general.commit_message, "commit-message", groups=names)
+    templates.check(general.tag_message, "tag-message", groups=names)
+    templates.check(general.branch or "", "branch", allowed=templates.VERSION_PARTS, groups=names)
+    templates.check(general.tag or "", "tag", allowed=templates.VERSION_PARTS)
+    if general.tag is not None and not templates.placeholders(general.tag):
+        raise ReleaseError(f"`tag` in {loaded.source} is {general.tag!r} for every release. Put {{version}} in it.")
+    if general.tag is not None and general.tag_prefix is not None:
+        raise ReleaseError(f"{loaded.source} has both `tag` and `tag-prefix`. Keep one.")
+    if general.branch is not None and general.branch_prefix != settings.General().branch_prefix:
+        raise ReleaseError(f"{loaded.source} has both `branch` and `branch-prefix`. Keep one.")

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -18,6 +18,8 @@ from .text import decode
 FILE_NAME = "rlrelease.toml"
 FORMAT = 1
 _TABLES = ("version", "changelog", "build", "publish", "ship", "triage", "stack")
+
+ReleaseKind = Literal["alpha", "beta", "rc", "minor", "patch"]
 
 
 class Table(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -34,6 +36,8 @@ class General(Table, frozen=True):
     tag_prefix: str | None = None
     branch: str | None = None
     """The template for a release's branch, in place of `branch_prefix`."""
+    from_trunk: tuple[ReleaseKind, ...] = ()
+    """The kinds of release that come straight from the trunk, for as long as their series has no branch."""
     tag: str | None = None
     """The template for its tag, in place of `tag_prefix`."""
     commit_message: str = "[Versioning] v{version}"

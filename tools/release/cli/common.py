@@ -19,6 +19,13 @@ trunk_option = click.option("--trunk", metavar="BRANCH", help="The trunk. Defaul
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
 
 
+def only_one(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """The callback for an option that may not be repeated. Left to itself, click would keep the last in silence."""
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{option.opts[0]} takes one value, and got {' and '.join(values)}. Run once for each.")
+    return values[0] if values else None
+
+
 @dataclass(frozen=True)
 class Invocation:
     """One run of a command: where it runs, and how it prints."""

@@ -3,7 +3,7 @@
 import click
 
 from ..history.releases import parse_version
-from ..publishing.notes import write_notes
+from ..workflows.notes import release_notes
 from .common import Invocation, invocation
 
 
@@ -13,5 +13,5 @@ from .common import Invocation, invocation
 @invocation
 def notes(run: Invocation, version: str, revision: str | None) -> None:
     """Print a release's notes as Markdown."""
-    written = write_notes(run.project(), parse_version(version), revision)
+    written, _ = release_notes(run.project(), parse_version(version), revision)
     run.show(written, [written.markdown.rstrip()])

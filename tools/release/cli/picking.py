@@ -8,27 +8,33 @@ from ..errors import ReleaseError
 from ..history.releases import parse_version
 from ..picking import by_hand
 from ..picking.candidates import FEW_CONFLICTS, list_candidates
-from ..picking.cut import apply_cut, plan_cut
+from ..picking.cut import apply_cut, plan_cut, series_tip
 from ..picking.delivery import Delivery, deliver, starting_point
 from ..picking.plan import PickOptions, plan_picks
 from ..picking.undefined import name_warnings
 from ..text import decode
-from .common import Invocation, dry_run_option, invocation
+from ..versioning import groups
+from .common import Invocation, dry_run_option, invocation, only_one
 from .pick_text import candidate_lines, pick_lines
 
 
 @click.command()
 @click.argument("version")
 @click.option("--from", "start", metavar="REV", help="Start here instead.")
+@click.option(
+    "--also", multiple=True, metavar="[NAME=]VERSION", help="A group's version, if the branch is named by it."
+)
 @dry_run_option
 @invocation
-def cut(run: Invocation, version: str, start: str | None, dry_run: bool) -> None:
+def cut(run: Invocation, version: str, start: str | None, also: tuple[str, ...], dry_run: bool) -> None:
     """Create the branch for a release.
 
     X.Y.0 starts from the trunk, and X.Y.Z from the last tag of its series.
     """
     project = run.project(writes=not dry_run)
-    plan = plan_cut(project, parse_version(version), start)
+    wanted = parse_version(version)
+    others = groups.resolve(project, series_tip(project, wanted), also) if also else {}
+    plan = plan_cut(project, wanted, start, others)
     if not dry_run:
         apply_cut(project, plan)
     if plan.exists:
@@ -39,7 +45,7 @@ def cut(run: Invocation, version: str, start: str | None, dry_run: bool) -> None
 
 @click.command()
 @click.argument("refs", nargs=-1, metavar="REF...")
-@click.option("--onto", metavar="BRANCH", help="The branch that receives the picks.")
+@click.option("--onto", metavar="BRANCH", multiple=True, callback=only_one, help="The branch that receives the picks.")
 @click.option("--stack", is_flag=True, help="Also pick what is below each pull request in its stack.")
 @click.option("--with-deps", is_flag=True, help="Also pick the earlier commits that a conflicting pick needs.")
 @click.option("--keep-order", is_flag=True, help="Pick in the order given, not the trunk's.")
@@ -108,7 +114,7 @@ def _piped_names() -> list[str]:
 
 
 @click.command()
-@click.option("--onto", metavar="BRANCH", required=True, help="The release branch.")
+@click.option("--onto", metavar="BRANCH", multiple=True, callback=only_one, required=True, help="The release branch.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only titles with this tag or type, such as BugFix.")
 @click.option("--label", "labels", multiple=True, metavar="NAMES", help="Only these GitHub labels, with commas.")
 @click.option(

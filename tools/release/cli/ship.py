@@ -12,9 +12,9 @@ from ..errors import ReleaseError
 from ..history.releases import parse_version
 from ..picking.plan import PickOptions
 from ..workflows.ship import real, rehearsal
-from ..workflows.ship.options import Request
+from ..workflows.ship.options import STEPS, Request, reaches
 from ..workflows.ship.report import Report, Step
-from .common import Invocation, dry_run_option, invocation
+from .common import Invocation, dry_run_option, invocation, only_one
 from .pick_text import pick_rows
 
 _INDENT = " " * 18
@@ -23,6 +23,15 @@ _INDENT = " " * 18
 @click.command()
 @click.argument("version")
 @click.option("--pick", "picks", multiple=True, metavar="REF", help="A pull request, commit or range. Repeat for more.")
+@click.option(
+    "--onto",
+    metavar="BRANCH",
+    multiple=True,
+    callback=only_one,
+    help="Release from this branch, which may be the trunk.",
+)
+@click.option("--also", multiple=True, metavar="[NAME=]VERSION", help="Another group's version. Repeat for more.")
+@click.option("--until", type=click.Choice(STEPS), metavar="STEP", help=f"Stop after one of {', '.join(STEPS)}.")
 @click.option("--from", "start", metavar="REV", help="Cut the branch here.")
 @click.option("--stack", is_flag=True, help="Also pick the rest of each pick's stack.")
 @click.option("--with-deps", is_flag=True, help="Also pick the commits that a conflicting pick needs.")
@@ -38,6 +47,9 @@ def ship(
     run: Invocation,
     version: str,
     picks: tuple[str, ...],
+    onto: str | None,
+    also: tuple[str, ...],
+    until: str | None,
     start: str | None,
     stack: bool,
     with_deps: bool,
@@ -51,13 +63,13 @@ def ship(
 ) -> None:
     """Make a whole release, from its branch to a draft on GitHub.
 
-    Cuts, picks, bumps, runs the gates, writes notes, builds and verifies. Then it asks, and tags, pushes and
-    publishes. If it stops for any reason, the same command goes on from there.
+    Cuts, picks, makes the release commit, runs the gates, writes notes, builds and verifies. Then it asks, and tags,
+    pushes and publishes. If it stops for any reason, the same command goes on from there.
     """
     if out and not rehearse:
         raise ReleaseError("--out names the folder of a rehearsal. Add --rehearse, or leave it out.")
     options = PickOptions(with_deps=with_deps, stack=stack, allow_reverted=allow_reverted)
-    request = Request(parse_version(version), picks, start, options, wheels=tuple(map(run.path, wheels)))
+    request = Request(parse_version(version), picks, start, options, tuple(map(run.path, wheels)), onto, also, until)
     project, console = run.project(), _Terminal(run, yes or rehearse)
     if rehearse:
         report = rehearsal.rehearse(project, request, console, out=run.path(out) if out else None, dry_run=dry_run)
@@ -75,7 +87,7 @@ class _Terminal:
 
     def plan(self, report: Report) -> None:
         self.run.tell("\n".join([*_plan_lines(report), ""]))
-        if not self.yes and not _has_terminal():
+        if not self.yes and not _has_terminal() and reaches(report.until, "push"):
             self.progress("warning: There is no terminal to ask on. Without --yes, ship will stop before the tag.")
 
     def step(self, step: Step) -> None:
@@ -103,6 +115,8 @@ def _has_terminal() -> bool:
 def _plan_lines(report: Report) -> Iterator[str]:
     yield f"The plan to {'rehearse' if report.rehearsal else 'ship'} {report.version}:"
     for step in report.steps:
+        if not reaches(report.until, step.name):
+            return
         yield f"  {step.name:9}{'' if step.status == 'planned' else f'({step.status}) '}{step.detail}"
         if step.name == "pick":
             yield from (f"{'':11}{row}" for row in pick_rows(report.picks, applied=False))
@@ -116,6 +130,8 @@ def _closing_lines(report: Report) -> Iterator[str]:
             if gate.output:
                 yield f"The end of {gate.log}:\n{textwrap.indent(gate.output, '  ')}"
         yield f"Stopped at {failure.name}. {failure.detail}"
+    elif not report.shipped:
+        yield f"Stopped after {report.until}, as asked. To go on, ship {report.version} again."
     elif report.rehearsal and report.notes:
         yield f"Rehearsed {report.version}. The notes, the files and a report are in {report.notes.parent}."
     else:

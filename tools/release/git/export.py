@@ -7,12 +7,14 @@ version or the list of files gets its answer. `git archive` would leave out subm
 import os
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import ReleaseError
 from . import objects, refs
 from .copies import NO_SETTINGS, lend_objects
-from .objects import Commit
+from .files import store_blob
+from .objects import Commit, TreeEntry
 from .repo import Repo, call
 
 _AS_STORED = ("-c", "core.autocrlf=false", "-c", "core.eol=lf", "-c", f"core.attributesFile={os.devnull}")
@@ -41,6 +43,20 @@ def export(repo: Repo, revision: str, folder: Path, tag: str | None = None) -> N
         export(_submodule(repo, commit, path, entries[path].sha), entries[path].sha, folder / path)
 
 
+def tree_after(repo: Repo, commit: str, folder: Path, work: Callable[[], None]) -> str:
+    """The tree of `commit` with the changes that `work` makes to its export in `folder`. Ignored files are left out."""
+    exported = Repo.open(folder)
+    before = _working_files(exported)
+    work()
+    after = _working_files(exported)
+    changes: dict[str, TreeEntry | None] = dict.fromkeys(before.keys() - after.keys())
+    written = {path: entry for path, entry in after.items() if entry != before.get(path) and entry.mode != _SUBMODULE}
+    contents = objects.read_objects(exported, [entry.sha for entry in written.values()])
+    for (path, entry), content in zip(written.items(), contents, strict=True):
+        changes[path] = TreeEntry(entry.mode, store_blob(repo, content or b""))
+    return objects.replace_entries(repo, commit, changes)
+
+
 def has_local_changes(repo: Repo) -> bool:
     """Whether the checkout's tracked files differ from HEAD, and so from its export."""
     status = ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
@@ -49,6 +65,11 @@ def has_local_changes(repo: Repo) -> bool:
 
 def is_lfs_pointer(data: bytes) -> bool:
     return _LFS_POINTER.match(data) is not None
+
+
+def _working_files(exported: Repo) -> dict[str, TreeEntry]:
+    exported.run(*_AS_STORED, "-c", f"core.excludesFile={os.devnull}", "add", "--all", env=NO_SETTINGS)
+    return objects.list_tree(exported, exported.text("write-tree", env=NO_SETTINGS))
 
 
 def _set_refs(repo: Repo, commit: Commit, folder: Path, tag: str | None) -> None:

@@ -16,3 +16,9 @@ def after(repo: Repo, start: str, tip: str) -> list[str]:
 def as_of(repo: Repo, tip: str, time: int) -> str | None:
     """Where the line stood at a Unix time, going by the dates of its commits."""
     return repo.text("rev-list", "--first-parent", "--max-count=1", f"--min-age={time}", tip, "--") or None
+
+
+def changing(repo: Repo, start: str, tip: str, path: str) -> list[str]:
+    """The commits on any way from `start` to `tip` that changed `path`, oldest first."""
+    flags = ("--ancestry-path", "--full-history", "--no-merges", "--date-order", "--reverse")
+    return repo.text("rev-list", *flags, f"{start}..{tip}", "--", path).split()

@@ -131,15 +131,21 @@ def list_tree(repo: Repo, revision: str) -> dict[str, TreeEntry]:
 
 def edit_tree(repo: Repo, revision: str, files: Mapping[str, bytes | None]) -> str:
     """The tree of `revision` with these files' contents replaced or added, and modes kept. None deletes a file."""
-    entries = list_tree(repo, revision)
-    rows = b""
+    modes = {path: entry.mode for path, entry in list_tree(repo, revision).items()}
+    entries: dict[str, TreeEntry | None] = dict.fromkeys(files)
     for path, content in files.items():
         if content is not None:
-            mode = entries[path].mode if path in entries else "100644"
             blob = repo.text("hash-object", "-w", "--stdin", stdin=content)
-            rows += os.fsencode(f"{mode} {blob}\t{path}\0")
-        elif path in entries:
-            rows += os.fsencode(f"0 {entries[path].sha}\t{path}\0")
+            entries[path] = TreeEntry(modes.get(path, "100644"), blob)
+    return replace_entries(repo, revision, entries)
+
+
+def replace_entries(repo: Repo, revision: str, entries: Mapping[str, TreeEntry | None]) -> str:
+    """The tree of `revision` with these entries in it. None removes one."""
+    absent = TreeEntry("0", "0" * len(repo.text("rev-parse", "--verify", revision)))
+    rows = b""
+    for path, entry in entries.items():
+        rows += os.fsencode(f"{(entry or absent).mode} {(entry or absent).sha}\t{path}\0")
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         repo.run("read-tree", revision, env=env)
@@ -162,6 +168,11 @@ def write_commit(
         return read_commit(repo, _write_signed(repo, tree, parents, message, author, encoding))
     data = serialize(tree, parents, author, repo.committer, message, encoding)
     return _parse(store_commit(repo, data), data)
+
+
+def write_draft(repo: Repo, tree: str, parent: str) -> str:
+    """Store a commit that only stands for `tree` while a real one is being prepared. It is never signed."""
+    return store_commit(repo, serialize(tree, [parent], repo.committer, repo.committer, b"draft\n"))
 
 
 def serialize(

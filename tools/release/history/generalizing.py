@@ -22,6 +22,7 @@ DATE_FORMS = (
     "%d %b, %Y",
     "%B %Y",
 )
+_BASE_VERSION = "{major}.{minor}.{patch}"
 _DAYS_APART = 45
 """How far a written date may be from its commit's. People prepare a release, and make it later."""
 
@@ -70,6 +71,8 @@ def holds_version(text: str, version: str) -> bool:
 
 def _version_spellings(values: Values) -> Iterator[tuple[str, str]]:
     """Each text that a placeholder gives, with that placeholder. A later one takes an earlier one's place."""
+    if values.version and re.match(r"\d+\.\d+\.\d+[^\d]", values.version):
+        yield templates.fill(_BASE_VERSION, values), _BASE_VERSION
     names = ["series", "previous", *(f"{group}.version" for group in values.groups), "version"]
     for name in names:
         for template in (f"{{{name}:_}}", f"{{{name}:-}}", f"{{{name}}}"):

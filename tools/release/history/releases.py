@@ -38,6 +38,11 @@ def parse_version(text: str) -> Version:
         raise ReleaseError(f"{text!r} is not a version. Write it as in PEP 440: 0.6.1, 0.7.0rc1.") from error
 
 
+def series_of(version: Version) -> tuple[int, int, int]:
+    """What 1.2.0rc1, 1.2.0 and 1.2.3 have in common, as a key that sorts."""
+    return version.epoch, version.major, version.minor
+
+
 def releases(project: Project) -> list[Release]:
     """Every tag that is a version, oldest version first."""
     found: dict[Version, Release] = {}

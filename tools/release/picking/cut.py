@@ -1,5 +1,6 @@
 """Starting a release branch: X.Y.0 from the trunk, X.Y.Z from the last release of its series."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -7,7 +8,9 @@ from packaging.version import Version
 from ..errors import ReleaseError
 from ..git import journal, refs
 from ..git.refs import RefUpdate
-from ..history.releases import Release, releases
+from ..history import branch_names
+from ..history.release_branches import existing_branch, kind_of, last_of_series, own_branch
+from ..history.releases import Release
 from ..project import Project
 
 
@@ -21,13 +24,17 @@ class Cut:
     """The branch is there already, so nothing is left to do."""
 
 
-def plan_cut(project: Project, version: Version, start: str | None = None) -> Cut:
+def plan_cut(project: Project, version: Version, start: str | None = None, groups: Mapping[str, str] = {}) -> Cut:
     """Where the branch for `version` starts. An existing branch is kept, unless it lacks the `start` asked for."""
+    project.repo.require_full_history()
+    branch = own_branch(project, version, groups)
+    if start is None and (moved := moved_to_series(project, branch, version)):
+        return moved
+    return plan_cut_of(project, branch, version, start)
+
+
+def plan_cut_of(project: Project, branch: str, version: Version, start: str | None) -> Cut:
     repo = project.repo
-    repo.require_full_history()
-    branch = project.release_branch(version)
-    if not refs.is_valid_name(repo, f"refs/heads/{branch}"):
-        raise ReleaseError(f"{branch!r} cannot name a branch. Check branch-prefix in {project.settings.source}.")
     asked = None if start is None else repo.resolve(start)
     local, remote = project.tips(branch)
     if tip := local or remote:
@@ -40,26 +47,45 @@ def plan_cut(project: Project, version: Version, start: str | None = None) -> Cu
     return Cut(branch, tip, name, exists=False)
 
 
+def moved_to_series(project: Project, branch: str, version: Version) -> Cut | None:
+    """A branch such as `stable` is fast-forwarded to each new series, once the trunk has released that."""
+    if branch_names.is_per_version(project.branch_template):
+        return None
+    tip, last = project.release_tip(branch), last_of_series(project, version)
+    if tip is None or last is None or last.version >= version or last.commit == tip:
+        return None
+    if not project.repo.is_ancestor(tip, last.commit):
+        return None
+    return Cut(branch, last.commit, last.tag, exists=False)
+
+
 def apply_cut(project: Project, cut: Cut) -> None:
-    if not cut.exists:
-        journal.move(project.repo, RefUpdate(f"refs/heads/{cut.branch}", None, cut.tip), f"cut {cut.branch}", cut.tip)
+    if cut.exists:
+        return
+    name = f"refs/heads/{cut.branch}"
+    old = refs.listing(project.repo, name).get(name)
+    if old and not project.repo.is_ancestor(old, cut.tip):
+        raise ReleaseError(f"{cut.branch} has moved since the cut was planned. Run the command again.")
+    journal.move(project.repo, RefUpdate(name, old, cut.tip), f"cut {cut.branch}", cut.tip)
+
+
+def series_tip(project: Project, version: Version) -> str:
+    """The newest commit that is known to lead to `version`, for questions that come before its branch has a name."""
+    branch = existing_branch(project, version)
+    tip = project.release_tip(branch) if branch else None
+    last = last_of_series(project, version)
+    if tip and (last is None or project.repo.is_ancestor(last.commit, tip)):
+        return tip
+    return last.commit if last else project.trunk.tip
 
 
 def _default_start(project: Project, version: Version) -> tuple[str, str]:
-    series = [
-        release
-        for release in releases(project)
-        if (release.version.epoch, release.version.major, release.version.minor)
-        == (version.epoch, version.major, version.minor)
-        and not release.version.is_devrelease
-    ]
-    if series and series[-1].version >= version:
-        raise ReleaseError(
-            f"{series[-1].tag} is released already. Choose a higher version, or name a start with --from."
-        )
-    opens_series = not any(version.release[2:]) and not version.is_postrelease
-    if series and (not opens_series or _froze_the_series(project, series[-1])):
-        return series[-1].tag, series[-1].commit
+    last = last_of_series(project, version)
+    if last and last.version >= version:
+        raise ReleaseError(f"{last.tag} is released already. Choose a higher version, or name a start with --from.")
+    opens_series = kind_of(version) != "patch"
+    if last and (not opens_series or _froze_the_series(project, last)):
+        return last.tag, last.commit
     if opens_series:
         return project.trunk.name, project.trunk.tip
     raise ReleaseError(
@@ -72,5 +98,5 @@ def _froze_the_series(project: Project, release: Release) -> bool:
     """A release candidate with a branch of its own did. An alpha, a beta or a mere tag on the trunk did not."""
     if release.version.pre is None or release.version.pre[0] != "rc":
         return False
-    has_branch = any(project.tips(project.release_branch(release.version)))
+    has_branch = existing_branch(project, release.version) is not None
     return has_branch or not project.repo.is_ancestor(release.commit, project.trunk.tip)

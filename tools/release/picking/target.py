@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,6 +11,8 @@ from ..git import objects
 from ..git.merge import Merged, replay
 from ..git.objects import Commit
 from ..history import messages, reverts
+from ..history.release_branches import release_branch
+from ..history.releases import parse_version
 from ..history.sameness import Copies, Copy
 from ..history.span import Span
 from ..project import Project
@@ -121,7 +124,9 @@ class Target:
 
 
 def _no_branch(project: Project, name: str) -> ReleaseError:
-    guesses = (name.removeprefix(f"{project.remote}/"), project.release_branch(name.removeprefix("v")))
+    guesses = [name.removeprefix(f"{project.remote}/")]
+    with suppress(ReleaseError):
+        guesses.append(release_branch(project, parse_version(name)))
     meant = next((guess for guess in guesses if project.release_tip(guess)), None)
     advice = f"Did you mean {meant}?" if meant else "Create it with `cut VERSION`, or fetch it."
     return ReleaseError(f"There is no branch {name}. {advice}")

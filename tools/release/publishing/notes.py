@@ -11,8 +11,9 @@ from ..git import diffs, objects
 from ..git.objects import Commit
 from ..git.repo import Repo
 from ..github import markdown
-from ..history import messages
+from ..history import branch_names, messages
 from ..history.kinds import classify
+from ..history.release_branches import existing_branch, later_series_on, trunk_if_it_releases
 from ..history.releases import Release, releases, releases_before
 from ..history.sameness import Copies
 from ..history.span import Span
@@ -64,7 +65,7 @@ def write_notes(project: Project, version: Version, revision: str | None = None)
     repo.require_full_history()
     tagged = next((release.commit for release in releases(project) if release.version == version), None)
     if revision is None:
-        tip = tagged or project.release_tip(project.release_branch(version)) or _trunk_for(project, version)
+        tip = tagged or _branch_tip(project, version) or _trunk_for(project, version)
     else:
         tip = repo.resolve(revision)
     shipped = _shipped_before(project, version, tagged)
@@ -73,6 +74,16 @@ def write_notes(project: Project, version: Version, revision: str | None = None)
     entries = tuple(_entry(project, commit) for commit in _news(new, elsewhere))
     previous = shipped[-1].tag if shipped else None
     return Notes(str(version), tip, previous, entries, "\n".join(_markdown(version, previous, entries)))
+
+
+def _branch_tip(project: Project, version: Version) -> str | None:
+    """A branch such as `stable` is only the version's while it is on the same series."""
+    branch = existing_branch(project, version)
+    tip = project.release_tip(branch) if branch else None
+    if tip is None or trunk_if_it_releases(project, version):
+        return None
+    is_shared = not branch_names.names_series(project.branch_template)
+    return None if is_shared and later_series_on(project, tip, version) else tip
 
 
 def _trunk_for(project: Project, version: Version) -> str:

@@ -3,12 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from packaging.version import Version
 
 from ...picking.plan import PickOptions
 from ...settings import Table
+
+STEPS = (
+    *("cut", "pick", "bump", "gates", "notes", "build", "verify"),
+    *("confirm", "tag", "push", "publish", "github", "next", "merge"),
+)
+
+
+def reaches(until: str | None, step: str) -> bool:
+    """Whether a run that stops after `until` gets to `step`."""
+    return until is None or (step in STEPS and STEPS.index(step) <= STEPS.index(until))
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,10 @@ class Request:
     pick_options: PickOptions = field(default_factory=PickOptions)
     wheels: tuple[Path, ...] = ()
     """Folders of wheels that were built elsewhere."""
+    onto: str | None = None
+    also: tuple[str, ...] = ()
+    """The versions of other groups of packages, as `VERSION` or `NAME=VERSION`."""
+    until: str | None = None
 
 
 class Gate(Table, frozen=True):
@@ -44,8 +59,19 @@ class ShipSettings(Table, frozen=True):
     gates: tuple[Gate, ...] = ()
     smoke_test: str | None = None
     """What a rehearsal runs once it has installed the release from its index."""
+    prepare: tuple[str, ...] = ()
+    """Commands whose changes go into the release commit."""
+    next_version: str | None = None
+    """The template for the version that a series' branch goes on with after a release."""
+    next_trunk_version: str | None = None
+    next_message: str = "Start the next release"
+    forward_merge: Literal["push", "pull-request"] | None = None
 
     def __post_init__(self) -> None:
+        if any(not command.strip() or "\0" in command for command in self.prepare):
+            raise ValueError("a command in `prepare` is empty, or has a NUL character")
+        if not self.next_message.strip() or "\0" in self.next_message:
+            raise ValueError("`next-message` is empty, or has a NUL character")
         if len({gate.name for gate in self.gates}) < len(self.gates):
             raise ValueError("two gates have the same name")
 

@@ -1,22 +1,29 @@
 """Deciding which commit is the release. Its commits go to the object store, and no ref moves."""
 
+import datetime
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from ... import settings
+from ... import settings, templates
 from ...errors import Refusal, ReleaseError
 from ...git import objects, refs
-from ...history.releases import previous_release, releases
-from ...picking.cut import Cut, plan_cut
+from ...history.releases import Release, parse_version, previous_release, releases, tag_version
+from ...picking.cut import Cut, series_tip
 from ...picking.outcomes import PickPlan
 from ...picking.plan import plan_picks
 from ...project import Project
-from ...publishing.options import BuildSettings
+from ...publishing.options import BuildSettings, Progress
 from ...publishing.packages import Package, packages_of
-from ...versioning import bump
+from ...templates import Values
+from ...versioning import bump, groups
+from ..tag_names import named_form
+from . import source
+from .group_releases import GroupRelease, plan_groups
 from .options import Request
+from .release_commit import Preparation, ReleaseCommit
 from .remote import RemoteState
 
 _NEXT = "Ship a higher version, or delete the tag if it was never released."
@@ -29,81 +36,163 @@ class Plan:
     version: Version
     versions: tuple[Version, ...]
     """`version`, and those of the other groups of packages that the same commit releases."""
+    values: Values
     tag: str
+    tags: Mapping[str, str]
+    """The message of each tag to make: the release's own, then its groups'."""
     previous_tag: str | None
     tagged: bool
     """An earlier run got as far as the tag, so the commit is final and the branch is left alone."""
     local_tip: str | None
     cut: Cut
     picks: PickPlan | None
-    bump: bump.CommitPlan | None
+    release_commit: ReleaseCommit | None
     """None if the picks are blocked."""
     commit: str
     packages: tuple[Package, ...]
     wheels: tuple[Path, ...]
     """Folders of wheels that were built elsewhere."""
+    until: str | None
+    warnings: tuple[str, ...]
 
 
-def plan_ship(project: Project, request: Request, remote: RemoteState) -> Plan:
+def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_run: bool, progress: Progress) -> Plan:
+    trunk = source.trunk_name(project)
+    project = replace(project, seen_on_remote={name: tip for name, tip in remote.branches.items() if name != trunk})
     repo, version = project.repo, request.version
-    branch, tag = project.release_branch(version), project.release_tag(version)
-    if not refs.is_valid_name(repo, f"refs/tags/{tag}") or tag.startswith("-"):
-        raise ReleaseError(f"{tag!r} cannot name a tag. Check tag-prefix in {project.settings.source}.")
+    tag = _tag_name(project, version)
+    also = _other_versions(project, request)
+    branch = source.choose_branch(project, request, also)
     local_tip = project.tips(branch)[0]
-    if tagged := _tagged_commit(project, version, local_tip, remote):
+
+    tagged = _tagged_commit(project, version, branch, remote)
+    if tagged:
         cut = Cut(branch, tagged, tag, exists=True)
     else:
-        cut = _cut(project, request, local_tip, remote.branch)
+        cut = source.plan_start(project, request, branch, remote.branches.get(branch))
+        source.require_same_series(project, request, cut)
     if request.start and not repo.is_ancestor(repo.resolve(request.start), cut.tip):
         raise ReleaseError(f"{cut.start} exists already, and does not hold {request.start}. Leave out --from.")
 
     picks = plan_picks(project, request.picks, branch, request.pick_options, tip=cut.tip) if request.picks else None
     picked = picks.tip if picks else cut.tip
     blocked = picks is not None and picks.blocked
-    bumping = None if blocked else bump.plan_commit(project, picked, version)
     if tagged and (blocked or picked != tagged):
         raise Refusal(f"{tag} is tagged already, without some of these picks. Ship them in the next version.")
-    if tagged and bumping and bumping.edits:
-        raise ReleaseError(f"{tag} exists already, and its {bumping.edits[0].path} has another version. {_NEXT}")
-    commit = bump.write_commit(repo, bumping) if bumping else picked
+    warnings = [] if tagged or blocked else source.require_nothing_left_out(project, request, branch, picked)
 
-    project = with_packages_of(project, commit)
     previous = previous_release(project, version)
+    previous_tag = previous.tag if previous else None
+    values = _values(project, version, picked, also)
+    made = None
+    if tagged:
+        made = _tagged_release_commit(project, tag, tagged, version, also)
+    elif not blocked:
+        made = Preparation(project, values, also, previous_tag, dry_run, progress).commit_on(picked)
+    commit = made.sha if made else picked
+
+    others = plan_groups(project, commit, also, _last_release(project, version))
+    project = with_packages_of(project, commit)
+    not_released = {folder for group in others if not group.released for folder in group.folders}
     return Plan(
         project=project,
         version=version,
-        versions=(version,),
+        versions=(version, *(parse_version(group.version) for group in others if group.released)),
+        values=values,
         tag=tag,
-        previous_tag=previous.tag if previous else None,
+        tags=_tags(project, tag, values, others),
+        previous_tag=previous_tag,
         tagged=tagged is not None,
         local_tip=local_tip,
         cut=cut,
         picks=picks,
-        bump=bumping,
+        release_commit=made,
         commit=commit,
-        packages=tuple(packages_of(project, commit)),
+        packages=tuple(package for package in packages_of(project, commit) if package.folder not in not_released),
         wheels=request.wheels,
+        until=request.until,
+        warnings=(*warnings, *(made.warnings if made else ())),
     )
 
 
-def _tagged_commit(project: Project, version: Version, local_tip: str | None, remote: RemoteState) -> str | None:
+def _tag_name(project: Project, version: Version) -> str:
+    general, tag = project.settings.general, project.release_tag(version)
+    _require_tag_name(project, tag, "tag" if general.tag else "tag-prefix")
+    if tag_version(project.tag_template, tag) != version:
+        raise ReleaseError(
+            f"The tag {tag} would not stand for {version}, since `tag` in {project.settings.source} leaves a part of "
+            "the version out. Use {version} in it, or {version:_} for underscores."
+        )
+    if general.tag is None and general.tag_prefix is None and (form := named_form(project)) and form.confirmed:
+        raise ReleaseError(
+            f"The last release is tagged {form.releases[0].tag}, and with no settings this one would be {tag}. "
+            f'Run `init`, or set tag = "{form.template}" in {project.settings.source}.'
+        )
+    return tag
+
+
+def _require_tag_name(project: Project, tag: str, setting: str) -> None:
+    if tag.startswith("-") or not refs.is_valid_name(project.repo, f"refs/tags/{tag}"):
+        raise ReleaseError(f"{tag!r} cannot name a tag. Check {setting} in {project.settings.source}.")
+
+
+def _other_versions(project: Project, request: Request) -> dict[str, str]:
+    if not request.also:
+        return {}
+    named = project.release_tip(request.onto) if request.onto else None
+    return groups.resolve(project, named or series_tip(project, request.version), request.also)
+
+
+def _last_release(project: Project, version: Version) -> Release | None:
+    """The highest release below `version`, even if that is a preview of it."""
+    lower = [release for release in releases(project) if release.version < version]
+    return next((release for release in reversed(lower) if not release.version.is_devrelease), None)
+
+
+def _values(project: Project, version: Version, tip: str, also: Mapping[str, str]) -> Values:
+    lower = [release for release in releases(project) if release.version < version]
+    behind = (release for release in reversed(lower) if project.repo.is_ancestor(release.commit, tip))
+    previous = next((release for release in behind if not release.version.is_devrelease), None)
+    previous = previous or _last_release(project, version)
+    return Values(
+        version=str(version),
+        groups={**groups.versions_at(project, tip), **also},
+        previous=str(previous.version) if previous else None,
+        date=datetime.date.today(),
+    )
+
+
+def _tags(project: Project, tag: str, values: Values, others: list[GroupRelease]) -> dict[str, str]:
+    tags = {tag: templates.fill(project.settings.general.tag_message, values).strip() + "\n"}
+    for group in others:
+        if group.released and group.tag:
+            _require_tag_name(project, group.tag, f"the tag of the group {group.name}")
+            if group.tag in tags:
+                raise ReleaseError(f"The group {group.name} would be tagged {group.tag} too. Give it a tag of its own.")
+            tags[group.tag] = f"Release {group.name} {group.version}\n"
+    return tags
+
+
+def _tagged_commit(project: Project, version: Version, branch: str, remote: RemoteState) -> str | None:
     """The commit that an earlier run tagged. Any other tag of this version is in the way."""
-    branch, tag = project.release_branch(version), project.release_tag(version)
+    tag = project.release_tag(version)
+    there = remote.tagged(tag)
+    tips = [tip for tip in (project.tips(branch)[0], remote.branches.get(branch)) if tip]
     here = next((release for release in releases(project) if release.version == version), None)
     if here and here.tag != tag:
         raise ReleaseError(f"{version} is released already, as {here.tag}. {_NEXT}")
-    if here and remote.tagged and here.commit != remote.tagged:
+    if here and there and here.commit != there:
         raise ReleaseError(
-            f"{tag} is {here.commit:.9} here and {remote.tagged:.9} on {project.remote}. "
+            f"{tag} is {here.commit:.9} here and {there:.9} on {project.remote}. "
             f"Drop this clone's with `git tag --delete {tag}`, and ship again."
         )
-    if (tagged := here.commit if here else remote.tagged) is None:
+    if (tagged := here.commit if here else there) is None:
         return None
-    if not any(tip and project.repo.is_ancestor(tagged, tip) for tip in (local_tip, remote.branch)):
+    if not any(project.repo.is_ancestor(tagged, tip) for tip in tips):
         place = "here" if here else f"on {project.remote}"
         raise ReleaseError(f"{tag} exists already {place}, at {tagged:.9}, which is not on {branch}. {_NEXT}")
-    behind = not all(project.repo.is_ancestor(tip, tagged) for tip in (local_tip, remote.branch) if tip)
-    if project.remote and not remote.tagged and behind:
+    behind = not all(project.repo.is_ancestor(tip, tagged) for tip in tips)
+    if project.remote and not there and behind:
         raise Refusal(
             f"{branch} has moved since {tag} was made, and the tag was never pushed. "
             f"Run `git tag --delete {tag}`, and ship again."
@@ -111,17 +200,13 @@ def _tagged_commit(project: Project, version: Version, local_tip: str | None, re
     return tagged
 
 
-def _cut(project: Project, request: Request, ours: str | None, theirs: str | None) -> Cut:
-    """The branch to go on with. What others have pushed to it is taken in, if that is a fast-forward."""
-    repo, branch = project.repo, project.release_branch(request.version)
-    if theirs is None or (ours and repo.is_ancestor(theirs, ours)):
-        return plan_cut(project, request.version, request.start)
-    if ours and not repo.is_ancestor(ours, theirs):
-        raise Refusal(
-            f"{branch} has commits on {project.remote} that are not here, and the other way round. "
-            f"Check it out and run `git pull --rebase {project.remote} {branch}`, then ship again."
-        )
-    return Cut(branch, theirs, f"{project.remote}/{branch}", exists=False)
+def _tagged_release_commit(
+    project: Project, tag: str, tagged: str, version: Version, also: Mapping[str, str]
+) -> ReleaseCommit:
+    bumping = bump.plan_commit(project, tagged, version, also=also)
+    if bumping.edits:
+        raise ReleaseError(f"{tag} exists already, and its {bumping.edits[0].path} has another version. {_NEXT}")
+    return ReleaseCommit(tagged, tagged, bumping.bump.previous)
 
 
 def with_packages_of(project: Project, commit: str) -> Project:

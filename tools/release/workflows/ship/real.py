@@ -13,6 +13,7 @@ from . import remote
 from .options import Request, ShipSettings
 from .plan import plan_ship
 from .report import Console, Report
+from .source import branches_asked_for
 from .steps import Shipment
 
 
@@ -21,7 +22,8 @@ def ship(project: Project, request: Request, console: Console, *, repository_url
     project.settings.table("publish", PublishSettings)
     project.repo.require_full_history()
     with nullcontext() if dry_run else _alone(project):
-        plan = plan_ship(project, request, _first_look(project, request, console))
+        state = _first_look(project, request, console)
+        plan = plan_ship(project, request, state, dry_run=dry_run, progress=console.progress)
         index = find_target(project.settings, repository_url=repository_url) if plan.packages else None
         shipment = Shipment(plan, gates, index, project.repo.state_dir / "ship" / str(plan.version), console)
         if not dry_run:
@@ -36,7 +38,7 @@ def ship(project: Project, request: Request, console: Console, *, repository_url
 
 def _first_look(project: Project, request: Request, console: Console) -> remote.RemoteState:
     try:
-        return remote.look(project, request.version)
+        return remote.look(project, request.version, branches_asked_for(project, request))
     except remote.Unreachable as error:
         _warn(console, error)
         return remote.RemoteState()

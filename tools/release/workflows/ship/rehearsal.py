@@ -24,8 +24,9 @@ from ...text import plural
 from . import remote
 from .options import Request, ShipSettings
 from .plan import plan_ship, with_build_settings
-from .report import Console, Report, Step
-from .steps import Outcome, Shipment
+from .report import Console, Outcome, Report, Step
+from .source import branches_asked_for
+from .steps import Shipment
 
 _IGNORE_ALL = "# Written by `rlrelease ship --rehearse`.\n*\n"
 
@@ -86,7 +87,8 @@ def rehearse(project: Project, request: Request, console: Console, *, out: Path 
         scratch = Path(folder)
         copy = _copy(project, request, scratch)
         with copies.sealed(scratch / "gitconfig"), local_index(scratch / "index") as index:
-            plan = plan_ship(copy, request, remote.look(copy, request.version))
+            state = remote.look(copy, request.version, branches_asked_for(copy, request))
+            plan = plan_ship(copy, request, state, dry_run=dry_run, progress=console.progress)
             target = replace(index, pypi_rules=pypi_rules) if plan.packages else None
             shipment = _Rehearsal(plan, gates, target, out, console)
             if not dry_run:

@@ -10,6 +10,7 @@ from ...publishing.distributions import Distribution
 from .gates import GateResult
 
 Status = Literal["planned", "done", "present", "skipped", "failed"]
+Outcome = tuple[Status, str]
 
 
 @dataclass
@@ -31,6 +32,9 @@ class Report:
     steps: list[Step]
     picks: tuple[Pick, ...]
     gates: list[GateResult]
+    tags: tuple[str, ...] = ()
+    """`tag`, and those of the other groups of packages."""
+    until: str | None = None
     shipped: bool = False
     notes: Path | None = None
     files: tuple[Distribution, ...] = ()

@@ -10,20 +10,20 @@ from ...git import journal, refs, remotes, tags
 from ...git.refs import RefUpdate
 from ...github import releases as github_releases
 from ...github.client import GitHub
-from ...picking.outcomes import PickPlan
 from ...picking.undefined import name_warnings
 from ...publishing import uploading
-from ...publishing.notes import write_notes
 from ...publishing.targets import Target
 from ...text import decode, plural
+from ..notes import release_notes
 from . import gates, remote
 from .artifacts import Artifacts
-from .options import Gate
+from .follow_up import FollowUp
+from .options import Gate, reaches
+from .outline import outline
 from .plan import Plan
-from .report import Console, Report, Status, Step
+from .report import Console, Outcome, Report, Step
 
-Outcome = tuple[Status, str]
-_AFTER_A_FIX = "Ship again with the fix as one more --pick."
+_AFTER_A_FIX = "Ship again with the fix as one more --pick, or once it is on the branch."
 
 
 class Shipment:
@@ -38,7 +38,8 @@ class Shipment:
         self._gates = chosen
         self._outlooks = [gates.outlook(plan, gate) for gate in chosen]
         self._artifacts = Artifacts(plan, out / "dist", console.progress)
-        self._made_tag = False
+        self._follow_up = FollowUp(plan, console.progress, rehearsal=self.rehearsal)
+        self._made_tags: list[str] = []
         self.report = Report(
             version=str(plan.version),
             branch=plan.cut.branch,
@@ -49,30 +50,22 @@ class Shipment:
             steps=list(self.outline()),
             picks=plan.picks.picks if plan.picks else (),
             gates=list(self._outlooks),
+            tags=tuple(plan.tags),
+            until=plan.until,
         )
 
     def outline(self) -> Iterator[Step]:
-        """Each step by the name of its method. Those that are not `planned` have nothing to do."""
-        plan, cut, forge = self.plan, self.plan.cut, self.project.forge
-        where = f"{cut.tip:.9}" if cut.exists else f"{cut.start} ({cut.tip:.9})"
-        yield Step("cut", "present" if cut.exists else "planned", f"{cut.branch} at {where}")
-        yield self._outline_picks()
-        yield self._outline_bump()
-        yield self._outline_gates()
-        yield Step("notes", "planned", f"changes since {plan.previous_tag or 'the first commit'}")
-        packages = ", ".join(package.name or package.folder for package in plan.packages)
-        yield _step("build", packages, "there is no Python package")
-        yield _step("verify", packages and "check, install and import what was built", "there is no Python package")
-        yield Step("confirm", "planned", "look at the remote, the index and GitHub again, and ask")
-        yield Step("tag", "planned", f"{plan.tag} at {plan.commit:.9}")
-        yield _step("push", self.project.remote and f"to {self.project.remote}", "there is no remote")
-        yield _step("publish", self.index and f"to {self.index.url}", "there is no Python package")
-        no_github = "a rehearsal leaves GitHub alone" if self.rehearsal else "there is no GitHub remote"
-        yield _step("github", self._github and forge and f"a draft release of {forge.slug}", no_github)
+        """Each step by the name of its method."""
+        yield from outline(self.plan, self._outlooks, self.index, rehearsal=self.rehearsal)
+        yield from self._follow_up.outline()
 
     def run(self) -> None:
         """Go on until a step says no. An error marks its step, and is raised again."""
+        for warning in self.plan.warnings:
+            self.console.progress(f"warning: {warning}")
         for step in self.report.steps:
+            if not reaches(self.plan.until, step.name):
+                return
             if step.status == "planned":
                 method: Callable[[], Outcome | None] = getattr(self, step.name)
                 try:
@@ -90,9 +83,9 @@ class Shipment:
         self.report.shipped = True
 
     def check_access(self) -> None:
-        if self.index:
+        if self.index and self._will("publish"):
             uploading.check_access(self.index, [package.name for package in self.plan.packages if package.name])
-        if self._github:
+        if self._github and self._will("github"):
             self._github.require_token()
 
     def cut(self) -> None:
@@ -105,8 +98,8 @@ class Shipment:
             self.console.progress(f"warning: {warning}")
 
     def bump(self) -> None:
-        assert self.plan.bump
-        self._move_branch("bump", self.plan.bump.parent, self.plan.commit)
+        assert self.plan.release_commit
+        self._move_branch("bump", self.plan.release_commit.parent, self.plan.commit)
 
     def gates(self) -> None:
         results = self.report.gates
@@ -123,11 +116,12 @@ class Shipment:
                     raise Refusal(f"The gate {gate.name} failed. {_AFTER_A_FIX}")
 
     def notes(self) -> Outcome:
-        written = write_notes(self.project, self.plan.version, self.plan.commit)
+        written, from_changelog = release_notes(self.project, self.plan.version, self.plan.commit)
         self.out.mkdir(parents=True, exist_ok=True)
         self.report.notes = self.out / "notes.md"
         self.report.notes.write_text(written.markdown, encoding="utf-8")
-        return "done", f"{plural(len(written.entries), 'change')}, in {self.report.notes}"
+        what = "the changelog's new section" if from_changelog else plural(len(written.entries), "change")
+        return "done", f"{what}, in {self.report.notes}"
 
     def build(self) -> Outcome:
         self.report.files = self._artifacts.files
@@ -139,15 +133,7 @@ class Shipment:
     def confirm(self) -> Outcome:
         """The gates may have taken hours, so nothing that was seen before them is relied on."""
         self._require_unmoved()
-        actions = []
-        if self.project.remote and not self._remote.tag:
-            actions.append(f"push {self.plan.cut.branch} and {self.plan.tag} to {self.project.remote}")
-        uploads = self._artifacts.publication(self.index).uploads if self.index else ()
-        if self.index and (count := sum(upload.status == "new" for upload in uploads)):
-            uploading.check_access(self.index)
-            actions.append(f"upload {plural(count, 'file')} to {self.index.url}")
-        if self._github and not self._is_announced:
-            actions.append(f"draft a release of {self._github.forge.slug} on GitHub")
+        actions = list(self._actions())
         if not actions:
             return "skipped", "nothing has to leave this machine"
         if not self.console.confirm(actions):
@@ -155,26 +141,31 @@ class Shipment:
         return "done", "; ".join(actions)
 
     def tag(self) -> Outcome | None:
-        name = f"refs/tags/{self.plan.tag}"
-        if self.repo.find(name) == self.plan.commit:
-            return "present", self.plan.tag
-        if self._remote.tag:
-            refs.update(self.repo, [RefUpdate(name, None, self._remote.tag)], f"ship {self.plan.version}")
-            return "present", f"{self.plan.tag}, from {self.project.remote}"
-        tags.create(self.repo, self.plan.tag, self.plan.commit, f"Release {self.plan.version}\n")
-        self._made_tag = True
-        return None
+        taken_over = []
+        for tag, message in self.plan.tags.items():
+            name = f"refs/tags/{tag}"
+            if self.repo.find(name) == self.plan.commit:
+                continue
+            if theirs := self._remote.tags.get(tag):
+                refs.update(self.repo, [RefUpdate(name, None, theirs)], f"ship {self.plan.version}")
+                taken_over.append(tag)
+            else:
+                tags.create(self.repo, tag, self.plan.commit, message)
+                self._made_tags.append(name)
+        if self._made_tags:
+            return None
+        return "present", " and ".join(self.plan.tags) + (f", from {self.project.remote}" if taken_over else "")
 
     def push(self) -> Outcome | None:
         assert self.project.remote
-        if not (updates := remote.updates(self.project, self.plan.version, self.plan.commit, self._remote)):
+        if not (updates := self._updates()):
             return "present", f"{self.project.remote} has {self.plan.tag}"
         try:
             remotes.push(self.repo, self.project.remote, updates)
         except remotes.PushRejected as error:
-            # The remedy may well change the branch, and then the tag would be in the way.
-            if self._made_tag:
-                refs.update(self.repo, [RefUpdate(updates[-1].name, updates[-1].new, None)], "take back the tag")
+            # The remedy may well change the branch, and then the tags would be in the way.
+            made = [RefUpdate(update.name, update.new, None) for update in updates if update.name in self._made_tags]
+            refs.update(self.repo, made, "take back the tag")
             raise Refusal(f"{error}\nNothing was published. Ship again once the remote can take it.") from error
         return None
 
@@ -202,6 +193,48 @@ class Shipment:
         self.report.release_url = release.html_url
         return "done", f"the draft is at {release.html_url}"
 
+    def next(self) -> Outcome:
+        return self._follow_up.start_next()
+
+    def merge(self) -> Outcome:
+        return self._follow_up.merge()
+
+    def _will(self, name: str) -> bool:
+        """Whether this run has that step to do."""
+        is_planned = any(step.name == name and step.status == "planned" for step in self.report.steps)
+        return is_planned and reaches(self.plan.until, name)
+
+    def _actions(self) -> Iterator[str]:
+        """What this run is about to do that cannot be taken back."""
+        plan = self.plan
+        if self._will("push") and self._unpushed_tags:
+            branch = [] if self._remote.tagged(plan.tag) else [plan.cut.branch]
+            yield f"push {' and '.join([*branch, *self._unpushed_tags])} to {self.project.remote}"
+        if self.index and self._will("publish"):
+            uploads = self._artifacts.publication(self.index).uploads
+            if count := sum(upload.status == "new" for upload in uploads):
+                uploading.check_access(self.index)
+                yield f"upload {plural(count, 'file')} to {self.index.url}"
+        if self._github and self._will("github") and not self._is_announced:
+            yield f"draft a release of {self._github.forge.slug} on GitHub"
+        if self._will("next") and (action := self._follow_up.next_action(self._remote)):
+            yield action
+        if self._will("merge") and (action := self._follow_up.merge_action(self._remote)):
+            yield action
+
+    @property
+    def _unpushed_tags(self) -> list[str]:
+        return [tag for tag in self.plan.tags if tag not in self._remote.tags]
+
+    def _updates(self) -> list[RefUpdate]:
+        """The tag goes with the branch or not at all, so on a remote that has the tag the branch is left alone."""
+        plan, theirs = self.plan, self._remote.branches.get(self.plan.cut.branch)
+        ours = refs.listing(self.repo, "refs/tags")
+        updates = [RefUpdate(f"refs/tags/{tag}", None, ours[f"refs/tags/{tag}"]) for tag in self._unpushed_tags]
+        if not self._remote.tagged(plan.tag) and theirs != plan.commit:
+            updates.insert(0, RefUpdate(f"refs/heads/{plan.cut.branch}", theirs, plan.commit))
+        return updates
+
     @cached_property
     def _github(self) -> GitHub | None:
         # Without a remote the tag is never pushed, and GitHub would make one of its own on the default branch.
@@ -218,7 +251,7 @@ class Shipment:
 
     @cached_property
     def _remote(self) -> remote.RemoteState:
-        return remote.look(self.project, self.plan.version)
+        return remote.look(self.project, self.plan.version, self._follow_up.branches(), self.plan.tags)
 
     def _tell_of_failures(self) -> None:
         """Before the question at `confirm`, so that whoever answers it knows what was excused."""
@@ -234,52 +267,11 @@ class Shipment:
     def _require_unmoved(self) -> None:
         plan, theirs, branch = self.plan, self._remote, self.plan.cut.branch
         again = "Nothing has left this machine. Ship again."
-        if theirs.tagged not in (None, plan.commit):
-            raise Refusal(f"{plan.tag} has appeared on {self.project.remote}, at another commit. {again}")
-        if not theirs.tagged and theirs.branch and not self.repo.is_ancestor(theirs.branch, plan.commit):
+        for tag in plan.tags:
+            if theirs.tagged(tag) not in (None, plan.commit):
+                raise Refusal(f"{tag} has appeared on {self.project.remote}, at another commit. {again}")
+        pushed = theirs.branches.get(branch)
+        if not theirs.tagged(plan.tag) and pushed and not self.repo.is_ancestor(pushed, plan.commit):
             raise Refusal(f"{branch} has moved on {self.project.remote} since ship started. {again}")
         if not plan.tagged and self.project.tips(branch)[0] != plan.commit:
             raise Refusal(f"{branch} has moved since ship started, and the gates have not seen that. {again}")
-
-    def _outline_picks(self) -> Step:
-        if (picks := self.plan.picks) is None:
-            return Step("pick", "skipped", "there is no --pick")
-        if picks.blocked:
-            return Step("pick", "failed", f"Not every change can be picked, so none is. {_way_past(picks)}")
-        count = sum(pick.status == "picked" for pick in picks.picks)
-        return Step("pick", "planned" if count else "present", f"{count} new of {plural(len(picks.picks), 'change')}")
-
-    def _outline_bump(self) -> Step:
-        if (bumping := self.plan.bump) is None:
-            return Step("bump", "planned", f"to {self.plan.version}")
-        if bumping.edits:
-            files = plural(len(bumping.edits), "file")
-            return Step("bump", "planned", f"{bumping.bump.previous} to {self.plan.version}, in {files}")
-        if bumping.bump.previous == bumping.bump.version:
-            return Step("bump", "present", f"the version is {self.plan.version}")
-        return Step("bump", "skipped", "no file states the version")
-
-    def _outline_gates(self) -> Step:
-        results = self._outlooks
-        waiting = [gate.name for gate in results if gate.status == "planned"]
-        skips = [
-            f"{gate.name} is skipped: there is no previous release" for gate in results if gate.status == "skipped"
-        ]
-        if waiting:
-            return Step("gates", "planned", "; ".join([", ".join(waiting), *skips]))
-        if any(gate.status == "remembered" for gate in results):
-            return Step("gates", "present", "; ".join(["this tree has passed them", *skips]))
-        return Step("gates", "skipped", "; ".join(skips) or "there is none to run")
-
-
-def _way_past(blocked: PickPlan) -> str:
-    stuck = next(pick for pick in blocked.picks if pick.status in ("conflict", "reverted"))
-    name = stuck.pr or stuck.source[:9]
-    if stuck.status == "reverted":
-        return f"Ship again without {name}, or with --allow-reverted."
-    by_hand = f"settle it with `pick {name} --onto {blocked.branch} --resolve` and ship again"
-    return f"Add --with-deps, or {by_hand}." if stuck.needs else f"Leave {name} out, or {by_hand}."
-
-
-def _step(name: str, work: object, why_not: str) -> Step:
-    return Step(name, "planned", str(work)) if work else Step(name, "skipped", why_not)

@@ -1,0 +1,181 @@
+"""The branch that a release is made from, and whether releasing it would leave out or take back somebody's work."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from packaging.version import Version
+
+from ...errors import Refusal, ReleaseError
+from ...git import diffs, refs
+from ...git.objects import Commit
+from ...history import branch_names, messages, release_branches
+from ...history.sameness import Copies
+from ...history.span import Span
+from ...picking.cut import Cut, moved_to_series, plan_cut_of
+from ...project import Project
+from ...publishing.notes import _is_bump as is_version_bump
+from ...text import plural
+from ...versioning import bump
+from .options import Request
+
+
+def branches_asked_for(project: Project, request: Request) -> list[str]:
+    """The branches that the release may come from, other than those named after its version."""
+    names = [trunk_name(project)] if project.settings.general.from_trunk else []
+    if request.onto is not None:
+        names += [request.onto, request.onto.removeprefix("refs/heads/").removeprefix(f"{project.remote}/")]
+    return [name for name in names if name]
+
+
+def choose_branch(project: Project, request: Request, groups: Mapping[str, str]) -> str:
+    if request.onto is not None:
+        return _named_branch(project, request)
+    trunk = release_branches.trunk_if_it_releases(project, request.version)
+    if trunk and not _wants_a_branch(project, request):
+        return trunk
+    return release_branches.own_branch(project, request.version, groups)
+
+
+def plan_start(project: Project, request: Request, branch: str, theirs: str | None) -> Cut:
+    """The commit to go on from. What others have pushed to the branch, `theirs`, is taken in by a fast-forward."""
+    repo, ours = project.repo, project.tips(branch)[0]
+    if ours and theirs and repo.merge_base(ours, theirs) not in (ours, theirs):
+        raise Refusal(
+            f"{branch} has commits on {project.remote} that are not here, and the other way round. "
+            f"Check it out and run `git pull --rebase {project.remote} {branch}`, then ship again."
+        )
+    if request.onto is None and request.start is None and (moved := moved_to_series(project, branch, request.version)):
+        return moved
+    if theirs and (ours is None or not repo.is_ancestor(theirs, ours)):
+        return Cut(branch, theirs, f"{project.remote}/{branch}", exists=False)
+    return plan_cut_of(project, branch, request.version, request.start)
+
+
+def require_same_series(project: Project, request: Request, cut: Cut) -> None:
+    """A branch that outlives a release may have gone on to the next series, or missed a release of this one."""
+    version = request.version
+    if request.onto is None and cut.branch != trunk_name(project) and _is_per_version(project):
+        return
+    if later := release_branches.later_series_on(project, cut.tip, version):
+        raise ReleaseError(
+            f"{cut.branch} has gone on to {later.tag}, so it cannot release {version}. "
+            f"Name a branch of the {version.major}.{version.minor} series with --onto."
+        )
+    last = release_branches.last_of_series(project, version)
+    if last is None or last.version >= version or request.onto or cut.branch == trunk_name(project):
+        return
+    if missing := _work_left_out(project, last.commit, cut.tip):
+        raise Refusal(
+            f"{cut.branch} lacks {_described(missing)} of {last.tag}, which {version} would take back. "
+            f"Merge {last.tag} into it, or insist with --onto {cut.branch}."
+        )
+
+
+def require_nothing_left_out(project: Project, request: Request, branch: str, tip: str) -> list[str]:
+    """Refuse if another branch has unreleased work of this series that a release of `tip` would lack.
+
+    Where the user has said which branch is the one, the causes are returned as warnings instead.
+    """
+    version = request.version
+    is_set_up = project.settings.general.branch is not None and any(project.tips(branch))
+    is_meant = request.onto is not None or (is_set_up and branch != trunk_name(project))
+    warnings = []
+    for name, missing in _left_out_elsewhere(project, version, branch, tip):
+        cause = f"{name} holds {_described(missing)} that {version} would leave out, since it comes from {branch}."
+        if not is_meant:
+            raise Refusal(
+                f"{cause} Release {name} with --onto {name}, or run `init` to learn where releases come from. "
+                f"To leave that work out, insist with --onto {branch}."
+            )
+        warnings.append(cause)
+    return warnings
+
+
+def trunk_name(project: Project) -> str | None:
+    """None in a clone that has only a release branch, which is enough to ship from."""
+    with suppress(ReleaseError):
+        return project.trunk.name
+    return None
+
+
+def _named_branch(project: Project, request: Request) -> str:
+    assert request.onto is not None
+    name = request.onto.removeprefix("refs/heads/")
+    if name.startswith("-") or not refs.is_valid_name(project.repo, f"refs/heads/{name}"):
+        raise ReleaseError(f"{request.onto!r} cannot name a branch. Check --onto.")
+    for known in (name, name.removeprefix(f"{project.remote}/")):
+        if any(project.tips(known)):
+            return known
+    with suppress(ReleaseError):
+        if name == release_branches.own_branch(project, request.version):
+            return name
+    if request.start is None:
+        raise ReleaseError(f"There is no branch {name}. Check the spelling, or add --from REV to create it.")
+    return name
+
+
+def _wants_a_branch(project: Project, request: Request) -> bool:
+    """Whoever picks fixes for a patch does not want the rest of the trunk, unless the release has begun there."""
+    if request.start is not None:
+        return True
+    if not request.picks or release_branches.kind_of(request.version) != "patch":
+        return False
+    return bump.version_at(project, project.trunk.tip) != str(request.version)
+
+
+def _is_per_version(project: Project) -> bool:
+    return branch_names.is_per_version(project.branch_template)
+
+
+def _left_out_elsewhere(
+    project: Project, version: Version, branch: str, tip: str
+) -> Iterator[tuple[str, list[Commit]]]:
+    for name in project.branch_names():
+        if name in (branch, trunk_name(project)) or not branch_names.may_be_for(name, version):
+            continue
+        for other in dict.fromkeys(filter(None, project.tips(name))):
+            if _is_on_series(project, name, other, version) and (missing := _work_left_out(project, other, tip)):
+                yield name, missing
+                break
+
+
+def _is_on_series(project: Project, name: str, tip: str, version: Version) -> bool:
+    """Whether a branch goes on from the series' last release. One that only follows the trunk does not count."""
+    repo = project.repo
+    last = release_branches.last_of_series(project, version)
+    has_series_in_name = re.search(r"\d[._-]\d", name) is not None
+    if last is None:
+        return has_series_in_name
+    if not repo.is_ancestor(last.commit, tip):
+        return False
+    if has_series_in_name:
+        return True
+    return not _follows_trunk(project, tip) and not release_branches.later_series_on(project, tip, version)
+
+
+def _follows_trunk(project: Project, tip: str) -> bool:
+    """Whether `tip` is a commit of the trunk's own line. A branch that was merged into the trunk is beside it."""
+    if trunk_name(project) is None or not project.repo.is_ancestor(tip, project.trunk.tip):
+        return False
+    since = Span.between(project.repo, [tip], project.trunk.tip).mainline
+    return not since or since[0].parents[:1] == (tip,)
+
+
+def _work_left_out(project: Project, other: str, tip: str) -> list[Commit]:
+    """The changes of `other` that `tip` has neither themselves nor as copies."""
+    theirs = Span.between(project.repo, [tip], other)
+    if not theirs.commits:
+        return []
+    changes = [commit for commit in theirs.changes() if not is_version_bump(commit)]
+    reverted = {*theirs.reverts, *(revert.sha for revert in theirs.reverts.values())}
+    copies = Copies(theirs.beside([tip], other), theirs)
+    copies.prepare(changes)
+    empty = diffs.empty_commits(project.repo, changes)
+    return [
+        commit for commit in changes if commit.sha not in reverted and commit not in empty and not copies.find(commit)
+    ]
+
+
+def _described(changes: list[Commit]) -> str:
+    return f"{plural(len(changes), 'change')} ({'such as ' if changes[1:] else ''}{messages.headline(changes[-1]):.80})"
