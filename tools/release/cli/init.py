@@ -1,28 +1,32 @@
 """`init`."""
 
+import json
 from collections.abc import Iterator
 
 import click
 
 from ..text import plural
-from ..versioning import drift, initial
+from ..versioning import drift
+from ..workflows.init import plan as learning
 from .common import Invocation, dry_run_option, invocation
 from .versioning import drift_lines, open_project, suggestion_lines
+
+_GAPS_SHOWN = 12
 
 
 @click.command()
 @dry_run_option
 @invocation
 def init(run: Invocation, dry_run: bool) -> None:
-    """Find the version's lines and the packages, and write them to the settings."""
+    """Learn how the project is released from its files and its last releases, and write the settings."""
     project = open_project(run, writes=not dry_run)
-    plan = initial.plan(project)
+    plan = learning.plan(project)
     if not dry_run:
-        initial.apply(project, plan)
+        learning.apply(project, plan)
     run.show(plan.setup, _setup_lines(plan.setup, dry_run))
 
 
-def _setup_lines(setup: initial.Setup, dry_run: bool) -> Iterator[str]:
+def _setup_lines(setup: learning.Setup, dry_run: bool) -> Iterator[str]:
     if setup.version is None:
         yield str(drift.no_version(setup.from_tags))
     else:
@@ -37,4 +41,21 @@ def _setup_lines(setup: initial.Setup, dry_run: bool) -> Iterator[str]:
     if setup.unlisted_packages:
         yield f"Not released, unless you add them to [build] packages: {', '.join(setup.unlisted_packages)}"
     yield from suggestion_lines(setup.suggestions)
+    yield from _learned_lines(setup)
     yield f"{'Would write' if dry_run else 'Wrote'} {setup.file}." if setup.changed else f"{setup.file} is up to date."
+
+
+def _learned_lines(setup: learning.Setup) -> Iterator[str]:
+    if setup.learned:
+        yield f"Learned from the last {plural(len(setup.releases), 'release')}:"
+    for setting in setup.learned:
+        is_table = isinstance(setting.value, list) and isinstance(setting.value[0], dict)
+        shown = setting.key if is_table else f"{setting.key} = {json.dumps(setting.value, ensure_ascii=False)}"
+        yield f"  {shown}"
+        yield f"      {setting.evidence}"
+    if setup.unreproduced:
+        yield "The last release commits also changed these, which ship will not, unless a `prepare` command does:"
+    for gap in setup.unreproduced[:_GAPS_SHOWN]:
+        yield f"  {gap.path}  ({', '.join(gap.releases)})"
+    if len(setup.unreproduced) > _GAPS_SHOWN:
+        yield f"  and {len(setup.unreproduced) - _GAPS_SHOWN} more, which --json lists"

@@ -1,0 +1,1 @@
+"""`init`: learning how a project has released before, and writing that down as settings."""
