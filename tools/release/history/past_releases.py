@@ -1,7 +1,7 @@
 """The last few releases and the commits that made them: the evidence from which `init` learns a project's habits."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -48,14 +48,17 @@ class Learned:
     """A sentence, for the comment above the setting."""
 
 
-def past_releases(project: Project, count: int = RECENT) -> list[PastRelease]:
-    """The releases that were made last, of any series, newest first."""
+def past_releases(
+    project: Project, count: int = RECENT, *, keep: Callable[[Version], bool] = lambda version: True
+) -> list[PastRelease]:
+    """The releases that were made last, of any series, newest first. `keep` chooses a kind, such as patches."""
     repo = project.repo
     known = [release for release in releases(project) if not release.version.is_devrelease]
     commits = objects.read_commits(repo, [release.commit for release in known])
     by_date = sorted(zip(known, commits, strict=True), key=lambda pair: pair[1].committed_at)
+    newest_first = [(release, tagged) for release, tagged in reversed(by_date) if keep(release.version)]
     found = []
-    for release, tagged in by_date[::-1][:count]:
+    for release, tagged in newest_first[:count]:
         previous = _previous(repo, release, known)
         commit = _release_commit(repo, release, previous)
         found.append(PastRelease(release.version, release.tag, tagged, commit, previous))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from . import numbers
+from . import numbers, parts
 from .documents import Document
 from .sites import Field, Mention
 
@@ -40,14 +40,7 @@ _BARE = rf"""[ \t]*[=:][ \t]*["']?{_V}["']?[ \t]*(?:#.*)?$"""
 _KEY = r"""^[ \t]*["']?version["']?"""
 _ANNOTATION = r"(?:[ \t]*:[^=\n]{1,40})?"
 _MODULES = r"(__init__|_*version_*|_*about_*|_*meta(data)?_*|_*(pkg|package)_?info_*|release)\.pyi?"
-_TUPLE = (
-    rf"^_*(?i:version(?:_info|_tuple)?)_*{_ANNOTATION}[ \t]*=[ \t]*\w*[(\[]\s*"
-    r"(?P<major>\d+),\s*(?P<minor>\d+),\s*(?P<patch>\d+)"
-)
-_PARTS = r"\s+".join(
-    rf"""(?:#define |set\()?\w*(?i:{names})\w*[ \t=]+["']?(?P<{kind}>\d+)["']?[);]?"""
-    for kind, names in (("major", "major"), ("minor", "minor"), ("patch", "patch|micro"))
-)
+_TUPLE = rf"^_*(?i:version(?:_info|_tuple)?)_*{_ANNOTATION}[ \t]*=[ \t]*{parts.TUPLE}"
 _JSON = r"(package|composer|lerna|deno|jsr|vcpkg|manifest|codemeta|\.zenodo|tauri\.conf)\.json"
 _RULES = (
     _Rule(Role.VERSION_FILE, r"(?i:\.?version(\.txt|\.in)?)", rf"\A(?:[ \t]*(?:#.*)?\n)*[ \t]*{_V}[ \t]*$"),
@@ -58,7 +51,9 @@ _RULES = (
     _Rule(Role.MODULE, r".*\.pyi?", rf"^(?:\w+ = )?__version__{_ANNOTATION}(?: = \w+)?{_QUOTED}"),
     _Rule(Role.MODULE, _MODULES, rf"^_?(?:VERSION|version){_ANNOTATION}{_QUOTED}"),
     _Rule(Role.MODULE, rf"{_MODULES}|setup\.py", _TUPLE),
-    _Rule(Role.MODULE, rf"{_MODULES}|setup\.py|(?i:.*version\.(h|hpp|cmake))|CMakeLists\.txt", rf"^[ \t]*{_PARTS}"),
+    _Rule(
+        Role.MODULE, rf"{_MODULES}|setup\.py|(?i:.*version\.(h|hpp|cmake))|CMakeLists\.txt", rf"^[ \t]*{parts.LINES}"
+    ),
     _Rule(Role.MANIFEST, r"Cargo\.toml", _KEY + _QUOTED, ("package", "workspace.package")),
     _Rule(Role.MANIFEST, _JSON, rf'"version"\s*:\s*"{_V}"'),
     _Rule(Role.MANIFEST, r"CMakeLists\.txt", rf"""^[ \t]*(?i:project)\s*\([^)]{{0,200}}?\bVERSION\s+"?{_V}"""),
@@ -99,7 +94,7 @@ def declarations(document: Document) -> list[Declaration]:
                 Field(whole_kind(document) if kind == "version" else kind, *match.span(kind), match[kind])
                 for kind in match.re.groupindex
             )
-            mention = Mention(document, tuple(fields))
+            mention = parts.with_stage(Mention(document, tuple(fields)))
             found.setdefault(mention.start, Declaration(mention, rule.role))
     return list(found.values())
 

@@ -8,10 +8,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..project import Project
 from . import layout, lines, locks, numbers, packages, past, patterns
-from .declarations import Declaration, Role, declarations, may_declare
+from .declarations import Declaration, Role, declarations, may_declare, package_name
 from .documents import Document
 from .judging import SEPARATE, Judge, Verdict, is_locked
 from .names import Names
@@ -59,6 +60,11 @@ class Survey:
         documents = _documents(tree)
         declared = [found for document in documents if may_declare(document.name) for found in declarations(document)]
         return cls(tree, documents, declared, Names.of(documents))
+
+    @cached_property
+    def package_names(self) -> set[str]:
+        """Every package that a manifest here names, even among the tests."""
+        return {lines.canonical(name) for document in self.documents if (name := package_name(document))}
 
     @property
     def uses_tags(self) -> bool:

@@ -26,6 +26,13 @@ class Document:
         """The text with `\\n` for every line ending. Each character keeps its offset."""
         return self._exact.replace("\r\n", " \n").replace("\r", "\n")
 
+    @cached_property
+    def stripped_lines(self) -> list[str]:
+        return [line.strip() for line in self.text.split("\n")]
+
+    def offset_of_line(self, number: int) -> int:
+        return self._line_starts[number - 1]
+
     def line_number(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)
 

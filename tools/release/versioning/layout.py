@@ -22,6 +22,11 @@ _PROSE = re.compile(
     r"|(^|/)(changelog|release[-_]?notes|ISSUE_TEMPLATE)[^/]*/|(^|/)change(s|log)\.(json|ya?ml|toml|xml)$",
     re.IGNORECASE,
 )
+_CHANGELOG = re.compile(
+    r"(^|/)(change(s|log)s?|history|news|release[-_]?(notes|history)|releases|whats[-_]?new)"
+    r"([-_.][^/]*)?(/|$)",
+    re.IGNORECASE,
+)
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Cargo\.toml|package\.json|Pipfile|environment[^/]*\.ya?ml"
     r"|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]*\.(txt|in))$"
@@ -57,6 +62,10 @@ def is_lock_file(path: str) -> bool:
 def is_prose(path: str) -> bool:
     plain_text = path.endswith(".txt") and not is_manifest(path) and not re.search("(?i)version|cmakelists", path)
     return plain_text or bool(_PROSE.search(path))
+
+
+def is_changelog(path: str) -> bool:
+    return bool(_CHANGELOG.search(path)) and not path.endswith(".py")
 
 
 def is_manifest(path: str) -> bool:
