@@ -213,6 +213,8 @@ def test_given_files_of_another_version_or_package_are_refused(demo, index, give
     assert f"{older} is of version 0.6.0" in refused
     assert f"{stranger} is of stranger" in refused
     assert names(index) == []
+    demo.release(*SHIP, "--yes")
+    assert names(index) == FILES
 
 
 def test_two_given_files_of_one_name_must_be_the_same(demo, given):

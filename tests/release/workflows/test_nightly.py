@@ -23,6 +23,12 @@ dynamic = ["version"]
 [tool.hatch.version]
 source = "vcs"
 """
+GROUPS = """\
+[version]
+sites = [{ path = "app/pyproject.toml", pattern = 'version = "{version}"' }]
+[version.groups.core]
+sites = [{ path = "core/pyproject.toml", pattern = 'version = "{version}"' }]
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +58,21 @@ def test_a_nightly_is_built_verified_and_published_with_the_repository_untouched
     required = sorted(map(str, checks.requirements(Distribution.at(dist / wheels[0]))))
     assert required == ["click", 'core-nightly[fast]==2025.3.5; python_version > "3"']
     assert (repo.state(), built["commit"]) == (before, repo.sha("HEAD"))
+
+
+def test_groups_keep_their_own_versions_in_a_build_and_are_dated_in_a_nightly(repo, dist, index):
+    app = package("app", "1.4.0", folder="app", requires=["core==0.9b1"], code="import core\n")
+    repo.commit("Start", {**app, **package("core", "0.9b1", folder="core"), "rlrelease.toml": GROUPS})
+    repo.git("tag", "v1.4.0")
+
+    repo.release("build", "--out", dist)
+    assert len(repo.release("verify", dist, "--json").json["imported"]) == 2
+    repo.release("publish", dist)
+    assert len(names(index)) == 4
+
+    repo.release("build", "--nightly", "--name", "{name}", "--out", dist)
+    imported = repo.release("verify", dist, "--json").json["imported"]
+    assert [name.partition("-py")[0] for name in imported] == ["app-1.5.0.dev20250305", "core-0.10.0.dev20250305"]
 
 
 def test_a_second_nightly_of_the_day_has_the_same_bytes(repo, dist, monkeypatch):

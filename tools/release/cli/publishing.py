@@ -58,8 +58,11 @@ def build(run: Invocation, out: Path | None, revision: str, nightly: bool, name:
 def verify(run: Invocation, folder: Path, version: str | None) -> None:
     """Check built files, and install and import each wheel."""
     project = run.project()
-    wanted, stated = (parse_version(version), None) if version else (None, _stated_version(project))
-    report = verifying.verify(project, run.path(folder), version=wanted, stated=stated, progress=run.tell)
+    if version:
+        report = verifying.verify(project, run.path(folder), version=parse_version(version), progress=run.tell)
+    else:
+        stated, also = _stated_versions(project)
+        report = verifying.verify(project, run.path(folder), stated=stated, also=also, progress=run.tell)
     run.show(report, _verification_lines(report))
     if not report.passed:
         run.answer_no()
@@ -109,12 +112,15 @@ def _build_nightly(run: Invocation, project: Project, build: Build, name: str | 
     return plan.build if dry_run else nightly.build_nightly(project, plan, run.tell)
 
 
-def _stated_version(project: Project) -> Version | None:
-    """The version in the checkout's files, unless the project takes it from tags."""
+def _stated_versions(project: Project) -> tuple[Version | None, list[Version]]:
+    """The version in the checkout's files, unless the project takes it from tags, and those of its groups."""
     from ..versioning import drift, numbers, trees
 
     reading = drift.read(project, trees.Checkout(project.repo))
-    return None if reading.from_tags or reading.version is None else numbers.parsed(reading.version)
+    also = [numbers.order(version) for version in reading.group_versions.values()]
+    if reading.from_tags or reading.version is None:
+        return None, also
+    return numbers.parsed(reading.version), also
 
 
 def _settings(run: Invocation) -> settings.Settings:

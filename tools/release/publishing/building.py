@@ -4,6 +4,7 @@ import os
 import shlex
 import tarfile
 import tempfile
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -68,6 +69,8 @@ def build(
     tag = project.release_tag(version) if version else None
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True))
+        # A backend's warnings are raised again in this process. Like the rest of its output, they are not shown.
+        stack.enter_context(warnings.catch_warnings(action="ignore", category=UserWarning))
         workshop = _Workshop(project, plan.commit, tag, packages, Path(scratch).resolve(), stack)
         for package in packages:
             workshop.build(package, progress)

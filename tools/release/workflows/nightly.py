@@ -24,7 +24,7 @@ from ..publishing.building import Build
 from ..publishing.options import Progress, silent
 from ..publishing.packages import packages_of
 from ..publishing.renaming import Renamed, rename_wheel
-from ..versioning import bump, numbers
+from ..versioning import bump, groups, numbers
 
 OWN_NAME = "{name}"
 DEFAULT_NAME = f"{OWN_NAME}-nightly"
@@ -36,6 +36,9 @@ class Nightly:
     name: str
     """The new name, where `{name}` stands for each package's own."""
     version: Version
+    also: dict[str, str]
+    """The version of each group of packages that has one of its own."""
+    day: date
 
 
 def plan_nightly(project: Project, build: Build, name: str) -> Nightly:
@@ -49,18 +52,26 @@ def plan_nightly(project: Project, build: Build, name: str) -> Nightly:
     if len(packages) > 1 and OWN_NAME not in name:
         raise ReleaseError(f"Several packages cannot all be called {name}. Write --name like '{DEFAULT_NAME}'.")
     day = _today()
-    if name == OWN_NAME or new_name == packages[0].name:
-        # Under the project's own name, a date would outrank every real release for good.
-        version = Version(f"{_coming_version(project, build.commit)}.dev{day:%Y%m%d}")
-    else:
-        version = Version(f"{day.year}.{day.month}.{day.day}")
-    return Nightly(build, name, version)
+    stated = groups.versions_at(project, build.commit)
+    if name != OWN_NAME and new_name != packages[0].name:
+        dated = f"{day.year}.{day.month}.{day.day}"
+        return Nightly(build, name, Version(dated), dict.fromkeys(stated, dated), day)
+    # Under the project's own name, a date would outrank every real release for good.
+    suffix = f".dev{day:%Y%m%d}"
+    current = bump.version_at(project, build.commit) or "0.1.0.dev0"
+    version = Version(_coming_version(current, _is_released(project, current)) + suffix)
+    # A group need not have tags, so only its version can tell.
+    also = {group: _coming_version(now, not numbers.is_development(now)) + suffix for group, now in stated.items()}
+    return Nightly(build, name, version, also, day)
 
 
 def build_nightly(project: Project, plan: Nightly, progress: Progress = silent) -> Build:
-    commit = _write_commit(project.repo, bump.plan_commit(project, plan.build.commit, plan.version, force=True))
+    bumping = bump.plan_commit(project, plan.build.commit, plan.version, also=plan.also, date=plan.day, force=True)
+    commit = _write_commit(project.repo, bumping)
+    also = [Version(version) for version in plan.also.values()]
     with tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True) as scratch:
-        built = building.build(project, commit, Path(scratch, "built"), version=plan.version, progress=progress)
+        folder = Path(scratch, "built")
+        built = building.build(project, commit, folder, version=plan.version, also=also, progress=progress)
         wheels = [file for file in built.files if file.is_wheel]
         packages = {wheel.name: Renamed(plan.name.replace(OWN_NAME, wheel.name), wheel.version) for wheel in wheels}
         if canonicalize_name(plan.name) in packages and not plan.version.is_devrelease:
@@ -82,12 +93,14 @@ def _today() -> date:
         ) from error
 
 
-def _coming_version(project: Project, commit: str) -> str:
-    """The version that the commit states, or the next minor one if that is released already."""
-    current = numbers.order(bump.version_at(project, commit) or "0.1.0").base_version
-    if any(release.version == Version(current) for release in releases(project)):
-        return numbers.requested("minor", current, force=False)
-    return current
+def _is_released(project: Project, version: str) -> bool:
+    final = Version(numbers.order(version).base_version)
+    return any(release.version == final for release in releases(project))
+
+
+def _coming_version(current: str, is_released: bool) -> str:
+    final = numbers.order(current).base_version
+    return numbers.requested("minor", final) if is_released else final
 
 
 def _write_commit(repo: Repo, plan: bump.CommitPlan) -> str:

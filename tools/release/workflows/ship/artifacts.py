@@ -6,6 +6,7 @@ record lists the copies, and they are all that ship ever deletes or replaces the
 """
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -76,11 +77,13 @@ class Artifacts:
             return ()
         self._adopt_earlier_build()
         copies, added = self._read_folder()
-        given = self._given()
+        folders = [folder.resolve() for folder in self._plan.wheels] or list(map(Path, self._state.wheels))
+        given = self._given(folders)
         theirs = combining.distinct([*added, *given])
         self._require_this_commit(theirs)
         ours = self._ours(given)
         self._require_this_release(theirs, ours)
+        self._remember(wheels=tuple(map(str, folders)))
         chosen = self._choose(ours, theirs, added)
         self._origins = {file.path.name: file.path for file in theirs if file in chosen}
         return self._place(chosen, copies)
@@ -123,7 +126,7 @@ class Artifacts:
         if not self._state.verified or now != self._state.checked:
             raise Refusal(f"The files in {self.folder} have changed since they were verified. Ship again.")
         repair = (
-            f"Run `auditwheel repair` on it with `--wheel-dir {self.folder}`, and ship again. "
+            f"Run `auditwheel repair` on it with `--wheel-dir {shlex.quote(str(self.folder))}`, and ship again. "
             "Or pass portable wheels with --wheels, or set `wheel-command` under [build]."
         )
         return uploading.plan_upload(index, self._selection, repair=repair)
@@ -177,14 +180,12 @@ class Artifacts:
                 self._progress(f"warning: {file.path} is of another version, so it is left out.")
         return copies, added
 
-    def _given(self) -> list[Distribution]:
-        """The files of `--wheels`. A run without that option goes on with the folders of the run before."""
-        folders = [folder.resolve() for folder in self._plan.wheels] or list(map(Path, self._state.wheels))
+    def _given(self, folders: Sequence[Path]) -> list[Distribution]:
+        """The files in the folders that `--wheels` names, or named in the run before."""
         try:
             files = [file for folder in folders for file in combining.collect(folder)]
         except ReleaseError as error:
             raise ReleaseError(f"{error} To ship without those wheels, delete {self.folder}.") from error
-        self._remember(wheels=tuple(map(str, folders)))
         return [file for file in files if file.path.parent not in (self.folder.resolve(), self._cache.resolve())]
 
     def _ours(self, given: Sequence[Distribution]) -> list[Distribution]:
