@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.rlbench import samples
 from tests.support.github.routes.actions import CI
-from tests.support.projects import package
+from tests.support.projects import package, wheel
 from tests.support.repos import Repository
 
 from .stage import Cue
@@ -89,11 +89,20 @@ def picking(stage):
     return [Cue("pick 2542", code=1), Cue("--resolve", code=1), Cue("--continue", before=resolve)]
 
 
-@scene("docs/versions.md", "docs/publishing.md")
+@scene("docs/versions.md")
 def one_package(stage):
     stage.repo.commit("Start", package())
     local = os.environ["TWINE_REPOSITORY_URL"]
     (Path.home() / ".pypirc").write_text(f"[distutils]\nindex-servers = testpypi\n[testpypi]\nrepository = {local}\n")
+
+
+@scene("docs/publishing.md")
+def a_wheel_from_elsewhere(stage):
+    one_package(stage)
+    stage.repo.git("tag", "v0.6.0")
+    stage.repo.commit("A fix", {"fix.txt": "fixed\n"})
+    wheel(stage.repo.path / "wheelhouse", version="0.6.1", tag="py3-none-win_amd64")
+    return [Cue("--wheels", answer="y")]
 
 
 @scene("docs/github.md")
