@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,9 @@ from .repo import Repo
 
 _PLAIN = ("-r", "--root", "--no-ext-diff", "--no-textconv")
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+Line = tuple[bytes, bytes]
+"""A file, as a patch's header names it, and the text of one line in it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,23 @@ def _patch_ids(repo: Repo, pairs: Sequence[tuple[str, ...]]) -> dict[str, str]:
     # --verbatim, because in Python and YAML a change of indentation is a change.
     rows = repo.text("patch-id", "--verbatim", stdin=patches).split()
     return dict(zip(rows[1::2], rows[::2], strict=True))
+
+
+def changed_lines(repo: Repo, commit: Commit) -> tuple[Counter[Line], Counter[Line]]:
+    """The lines that `commit` adds and those that it removes, without blank ones. A binary file is one line."""
+    patch = repo.run("diff-tree", "-p", "-U0", "--full-index", *_PLAIN, *commit.parents[:1], commit.sha)
+    added: Counter[Line] = Counter()
+    removed: Counter[Line] = Counter()
+    for section in (b"\n" + patch).split(b"\ndiff --git ")[1:]:
+        header, _, hunks = section.partition(b"\n@@")
+        file = header.partition(b"\n")[0]
+        if not hunks:
+            added[file, header] += 1
+        for line in hunks.split(b"\n"):
+            if line.startswith((b"+", b"-")) and line[1:].strip():
+                side = added if line.startswith(b"+") else removed
+                side[file, line[1:]] += 1
+    return added, removed
 
 
 def empty_commits(repo: Repo, commits: Sequence[Commit]) -> set[Commit]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ..git.objects import Commit
-from .messages import title
+from . import backports, messages
 
 # Each kind and its spellings. A title with several tags is of the kind that comes first here.
 _SPELLINGS = {
@@ -42,7 +42,9 @@ def normal_tag(tag: str) -> str:
 
 
 def classify(commit: Commit) -> Classified:
-    summary = title(commit)
+    # With no other sign of a backport, `[3.13]` may be a topic.
+    title = backports.title(commit) if backports.is_called_backport(commit) else messages.title(commit)
+    summary = title
     words: list[str] = []
     if brackets := _TAGS.match(summary):
         words = [word.strip() for word in re.split(r"[\[\],/]", brackets[0]) if word.strip()]
@@ -55,4 +57,4 @@ def classify(commit: Commit) -> Classified:
         words = ["revert"]
     tags = {normal_tag(word) for word in words} | ({"breaking"} if _BREAKING_FOOTER.search(commit.message) else set())
     kind = next((kind for kind in _SPELLINGS if kind in tags), "other")
-    return Classified(kind, frozenset(tags), summary or title(commit))
+    return Classified(kind, frozenset(tags), summary or title)

@@ -5,18 +5,32 @@ from functools import lru_cache
 
 from ..git.objects import Commit
 
-_SUFFIXES = re.compile(r"(?:\s?\((?:#|GH-)\d{1,9}\)){1,5}$")
+NUMBER_SIGN = r"(?:(?:PR|MR|pull[ -]request) ?[#!-]?|GH[ #-]?|[#!])"
+"""What people write before a pull request's number: `#12`, `GH-12`, `PR 12`, GitLab's `!12`."""
+
+_NUMBER = rf"{NUMBER_SIGN}\d{{1,9}}"
+_SUFFIXES = re.compile(rf"(?:\s?[(\[]{_NUMBER}(?:, ?{_NUMBER}){{0,99}}[)\]]){{1,100}}\.?$", re.IGNORECASE)
 _PR_TRAILER = re.compile(
     r"^(?:(?:Pull[- ]Request(?:[- ]resolved)?|PR-URL): *(https?://[\w./:-]+/pull/(\d{1,9}))/? *$"
     r"|gh-metadata: \S+ \S+ (\d{1,9}) )",
     re.MULTILINE | re.IGNORECASE,
 )
-# GitHub, bors, Azure DevOps and Bitbucket.
-_MERGE_SUBJECT = re.compile(
-    r"(?:Merge (?:pull request )?#|Auto merge of #|Merged PR |Merged in \S+ \(pull request #)(\d{1,9})\b"
+# `PR: #12`, the trailers of Gitea and GitLab, and the line that Apache's merge script writes.
+_OTHER_TRAILER = re.compile(
+    r"^(?:(?:PR|Pull[- ]Request|Merge[- ]Request): *[#!]?"
+    r"|(?:Reviewed-on|Part-of): *<?https?://\S+/(?:pulls|merge_requests)/"
+    r"|Closes #(?=\d+ from \S+/))"
+    r"(\d{1,9})(?:>| from \S+)? *$",
+    re.MULTILINE | re.IGNORECASE,
 )
-_GITLAB_MERGE = re.compile(r"^See merge request \S*!(\d{1,9})$", re.MULTILINE)
-_PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{40,64})\)", re.MULTILINE)
+# GitHub, bors, Azure DevOps, Bitbucket and Gitea.
+_MERGE_SUBJECT = re.compile(
+    rf"(?:Merged? (?:pull request )?{NUMBER_SIGN}|Auto merge of #|Merged in \S+ \(pull request #"
+    r"|Merge pull request '(?P<title>.*)' \(#)(?P<number>\d{1,9})\b",
+    re.IGNORECASE,
+)
+_TITLE_IN_BODY = re.compile(r"Merge (?:pull request #|PR #\d+ from )|Merged in ", re.IGNORECASE)
+_GITLAB_MERGE = re.compile(r"^See merge request \S*!(?P<number>\d{1,9})$", re.MULTILINE | re.IGNORECASE)
 _SOURCE_ID = re.compile(r"^ghstack-source-id: *([0-9a-f]{40,64}) *$", re.MULTILINE)
 _CO_AUTHOR = re.compile(r"^Co-authored-by:([^<\n]+)<", re.MULTILINE | re.IGNORECASE)
 _TRAILER_LINE = re.compile(rb"[A-Za-z0-9-]+ *:|\(cherry picked from commit ")
@@ -28,15 +42,24 @@ def pull_requests(commit: Commit) -> list[int]:
     There are several where a backport repeats its original's, or a title ends in an issue's.
     """
     trailers = [int(new or old) for _, new, old in reversed(_PR_TRAILER.findall(commit.message))]
-    ending = _SUFFIXES.search(commit.subject)
-    suffixes = [int(number) for number in reversed(re.findall(r"\d+", ending[0]))] if ending else []
+    suffixes = closing_numbers(commit.subject)[::-1]
     merged = _MERGE_SUBJECT.match(commit.subject) or _GITLAB_MERGE.search(commit.message)
     # GitHub's merge button always appends the number, so any trailer there was only copied from another commit.
     trust_suffix = suffixes and (suffixes[0] in trailers or b"<noreply@github.com>" in commit.committer)
     numbers = suffixes + trailers if trust_suffix else trailers + suffixes
-    return list(dict.fromkeys([int(merged[1]), *numbers] if merged else numbers))
+    if merged:
+        numbers.insert(0, int(merged["number"]))
+    numbers += [int(number) for number in reversed(_OTHER_TRAILER.findall(commit.message))]
+    return list(dict.fromkeys(numbers))
 
 
+def closing_numbers(subject: str) -> list[int]:
+    """The numbers that a subject ends in, as they are written: 10 and 15 for `Fix it (#10) (#15)`."""
+    ending = _SUFFIXES.search(subject)
+    return [int(number) for number in re.findall(r"\d+", ending[0])] if ending else []
+
+
+@lru_cache(maxsize=1 << 16)
 def pull_request(commit: Commit) -> int | None:
     """The pull request that `commit` landed."""
     return next(iter(pull_requests(commit)), None)
@@ -51,9 +74,12 @@ def pull_request_url(commit: Commit) -> str | None:
 @lru_cache(maxsize=1 << 16)
 def title(commit: Commit) -> str:
     """The subject without its pull request numbers; for a forge's merge commit, the title that it quotes."""
-    if commit.subject.startswith(("Merge pull request #", "Merged in ")) or _GITLAB_MERGE.search(commit.message):
+    if _TITLE_IN_BODY.match(commit.subject) or _GITLAB_MERGE.search(commit.message):
         body = commit.message.strip().partition("\n\n")[2].strip()
         return without_numbers(body.partition("\n")[0] or commit.subject)
+    merged = _MERGE_SUBJECT.match(commit.subject)
+    if merged and merged["title"]:
+        return without_numbers(merged["title"])
     return without_numbers(commit.subject)
 
 
@@ -70,10 +96,6 @@ def label(commit: Commit) -> str:
     """A commit as a sentence names it: `#2533 (fa64c2f89)`."""
     number = pull_request(commit)
     return f"#{number} ({commit.sha[:9]})" if number else commit.sha[:9]
-
-
-def picked_from(commit: Commit) -> list[str]:
-    return _PICKED_FROM.findall(commit.message)
 
 
 def source_id(commit: Commit) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ..git import diffs, objects
 from ..git.objects import Commit
 from ..git.repo import Repo
-from . import messages
+from . import backports, messages, overlap
 
 WORDS = ("revert", "back out")
 """Every revert's message holds one of these."""
@@ -15,9 +15,13 @@ _BY_HASH = re.compile(r"^This reverts\s+commit\s+([0-9a-f]{7,64})\b", re.MULTILI
 _OPENING = r"(?:\[[^\]]*\] ?)*(?:revert(?:s|ed|ing)?|back out)(?: of)?(?:\([^()]*\))?!?:? +"
 _BY_TITLE = re.compile(_OPENING + r"""(?:["“'`](?P<quoted>.+)["”'`].*|(?P<bare>.+))""", re.IGNORECASE)
 _BY_NUMBER = re.compile(
-    _OPENING + r"(?:PRs? ?#?|pull request #?|#)(\d+(?:(?:, | and )#\d+)*)(?:$|[ :.])", re.IGNORECASE
+    rf"{_OPENING}(?:(?:the )?{backports.WORD} (?:of )?)?(?:PRs ?#?|{messages.NUMBER_SIGN})"
+    rf"(\d{{1,9}}(?:(?:, | and ){messages.NUMBER_SIGN}\d{{1,9}})*)(?:$|[ :.])",
+    re.IGNORECASE,
 )
 _GITHUB_BODY = re.compile(r"^Reverts [\w.-]+/[\w.-]+#(\d{1,9})\b", re.MULTILINE)
+# A squash lists its commits' messages, each after a star.
+_SQUASHED = re.compile(r"\A[^\n]*\n\n\* |^[*-] (?:revert|reapply)\b", re.MULTILINE | re.IGNORECASE)
 _RELAND = re.compile(r"""^\[?re-?(?:land|apply)\]?:? *["“]?|["”]$| *[\[(]re-?land[\])] *""", re.IGNORECASE)
 
 
@@ -25,20 +29,22 @@ def find_reverts(repo: Repo, commits: Sequence[Commit], start: int = 0) -> dict[
     """For each of `commits` (oldest first) that a later one reverts, by hash, that revert. Those from `start` count."""
     found: dict[str, Commit] = {}
     for index, commit in enumerate(commits[start:], start):
-        if is_revert(commit):
+        if is_revert(commit) or _inner_hashes(commit):
             standing = [earlier for earlier in commits[:index] if earlier.sha not in found]
-            targets = _targets(repo, commit, standing)
+            targets = _undone_within(repo, commit, standing)
+            if is_revert(commit):
+                targets += _targets(repo, commit, standing)
             merged = {inner for target in targets for inner in objects.merged_by(repo, target)}
             found |= {target.sha: commit for target in (*targets, *(c for c in standing if c in merged))}
     return found
 
 
 def is_revert(commit: Commit) -> bool:
-    """Whether the message claims to undo a commit."""
+    """Whether the message claims to undo a commit. A revert among the messages that a squash lists is no claim."""
     if not any(word in commit.message.lower() for word in WORDS):
         return False
-    in_body = _BY_HASH.search(commit.message) or _GITHUB_BODY.search(commit.message)
-    return bool(in_body or _BY_TITLE.fullmatch(messages.title(commit)))
+    own = _own_message(commit)
+    return bool(_BY_HASH.search(own) or _GITHUB_BODY.search(own) or _BY_TITLE.fullmatch(backports.title(commit)))
 
 
 def is_undone(commit: Commit, reverts: dict[str, Commit]) -> bool:
@@ -59,26 +65,66 @@ def is_reland(commit: Commit, original: Commit) -> bool:
     )
 
 
+def _own_message(commit: Commit) -> str:
+    """The message up to where it lists the commits that were squashed into it."""
+    squashed = _SQUASHED.search(commit.message)
+    return commit.message[: squashed.end()] if squashed else commit.message
+
+
+def _inner_hashes(commit: Commit) -> list[str]:
+    """The hashes that the commits squashed into this one said they reverted."""
+    return _BY_HASH.findall(commit.message, len(_own_message(commit)))
+
+
+def _undone_within(repo: Repo, squash: Commit, earlier: Sequence[Commit]) -> list[Commit]:
+    """A revert inside a squash was often taken back before the pull request landed, so only the patch can tell."""
+    named = _with_hash(_inner_hashes(squash), earlier)
+    return [commit for commit in named if overlap.undone(repo, commit, by=squash) > overlap.MOST]
+
+
+def _with_hash(hashes: Sequence[str], commits: Sequence[Commit]) -> list[Commit]:
+    """The commits that have one of these hashes, or are a copy of one that has."""
+    found = []
+    for commit in commits if hashes else ():
+        known = (commit.sha, *backports.claims(commit).hashes)
+        if any(backports.same_hash(named.lower(), sha) for named in hashes for sha in known):
+            found.append(commit)
+    return found
+
+
+def _with_number(numbers: Sequence[int], commits: Sequence[Commit]) -> list[Commit]:
+    """The commits that landed these pull requests. On a release branch, a backport goes by its original's too."""
+    found = []
+    for number in numbers:
+        landed = [commit for commit in commits if messages.pull_request(commit) == number]
+        found += landed or [commit for commit in commits if number in backports.numbers(commit)]
+    return found
+
+
 def _targets(repo: Repo, revert: Commit, earlier: Sequence[Commit]) -> list[Commit]:
-    if hashes := tuple(found.lower() for found in _BY_HASH.findall(revert.message)):
-        named = [c for c in earlier if any(sha.startswith(hashes) for sha in (c.sha, *messages.picked_from(c)))]
-        if named:
-            return named
-    title = messages.title(revert)
+    own = _own_message(revert)
+    hashes = _BY_HASH.findall(own)
+    if named := _with_hash(hashes, earlier):
+        return named
+    title = backports.title(revert)
     by_number = _BY_NUMBER.match(title)
-    numbers = re.findall(r"\d+", by_number[1]) if by_number else _GITHUB_BODY.findall(revert.message)
+    numbers = re.findall(r"\d+", by_number[1]) if by_number else _GITHUB_BODY.findall(own)
     if numbers:
-        return [commit for commit in earlier if str(messages.pull_request(commit)) in numbers]
+        return _with_number([int(number) for number in numbers], earlier)
     by_title = _BY_TITLE.fullmatch(title)
+    if not by_title:
+        return []
+    hashes += _inner_hashes(revert)[:1]
+    if named := _with_hash(hashes, earlier):
+        return named
     # A hash that names an ancestor leaves no doubt: that commit is meant, and it is not among these.
-    if not by_title or any((sha := repo.find(short)) and repo.is_ancestor(sha, revert.sha) for short in hashes):
+    if any((sha := repo.find(short)) and repo.is_ancestor(sha, revert.sha) for short in hashes):
         return []
     quoted = by_title["quoted"] or by_title["bare"]
-    alike = [commit for commit in earlier if quoted in (commit.subject, messages.title(commit))]
+    alike = [c for c in earlier if quoted in (c.subject, messages.title(c), backports.title(c))]
     # A title may be quoted loosely, or only described, with the number of its pull request after it.
     for text in (quoted, revert.subject):
-        if not alike and (number := re.search(r"\(#(\d{1,9})\)$", text)):
-            alike = [commit for commit in earlier if messages.pull_request(commit) == int(number[1])]
+        alike = alike or _with_number(messages.closing_numbers(text)[-1:], earlier)
     return [_likeliest(repo, revert, alike)] if alike else []
 
 

@@ -1,7 +1,7 @@
 """A stretch of history, read once and indexed, so that work follows its length and not the repository's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -80,15 +80,45 @@ class Span:
 
     def changes(self) -> list[Commit]:
         """Each change once: a merged pull request is its merge commit, and any other merge is what it brought."""
+        return self._changes(self.mainline)
+
+    def _changes(self, line: Iterable[Commit]) -> list[Commit]:
+        changes = []
+        for commit in line:
+            if len(commit.parents) < 2 or messages.pull_request(commit):
+                changes.append(commit)
+            else:
+                changes += self.merged_changes(commit)
+        return changes
+
+    def merged_changes(self, merge: Commit) -> list[Commit]:
+        """The changes that a merge brought into this span; none for any other commit."""
+        return self._changes(self._side_lines.get(merge, ()))
+
+    def merged_commits(self, merge: Commit) -> list[Commit]:
+        """The commits that a merge brought into this span, without the merges among them."""
+        commits = []
+        for commit in self._side_lines.get(merge, ()):
+            commits += self.merged_commits(commit) if len(commit.parents) > 1 else [commit]
+        return commits
+
+    @cached_property
+    def _side_lines(self) -> dict[Commit, list[Commit]]:
+        """For each merge, the first parents of what it merged, back to where the history had them already."""
+        lines: dict[Commit, list[Commit]] = defaultdict(list)
         seen: set[str] = set()
 
-        def walk(tip: str) -> Iterator[Commit]:
-            for commit in self._first_parents(tip, seen):
+        def walk(tip: str) -> list[Commit]:
+            line = self._first_parents(tip, seen)
+            for commit in line:
                 seen.add(commit.sha)
-                brought = [inner for parent in commit.parents[1:] for inner in walk(parent)]
-                yield from [commit] if len(commit.parents) < 2 or messages.pull_request(commit) else brought
+                for parent in commit.parents[1:]:
+                    lines[commit] += walk(parent)
+            return line
 
-        return list(walk(self.commits[-1].sha)) if self.commits else []
+        if self.commits:
+            walk(self.commits[-1].sha)
+        return lines
 
     def _first_parents(self, sha: str, stop: set[str]) -> list[Commit]:
         chain = []

@@ -61,7 +61,7 @@ class Target:
 
     @cached_property
     def copies(self) -> Copies:
-        return Copies(self.own, self.trunk)
+        return Copies(self.own, self.trunk, self.project.forge.name if self.project.forge else None)
 
     def commit(self, sha: str) -> Commit:
         return self.trunk[sha] if sha in self.trunk else objects.read_commits(self.repo, [sha])[0]

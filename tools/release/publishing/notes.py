@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from ..errors import ReleaseError
-from ..git import diffs, objects
-from ..git.objects import Commit
-from ..git.repo import Repo
+from ..git import objects
 from ..github import markdown
 from ..history import branch_names, messages
 from ..history.kinds import classify
 from ..history.release_branches import existing_branch, later_series_on, trunk_if_it_releases
 from ..history.releases import Release, releases, releases_before
-from ..history.sameness import Copies
 from ..history.span import Span
 from ..project import Project
+from .credits import Credit
+from .news import find_news
 
 _HEADINGS = {
     "breaking": "Breaking changes",
@@ -32,11 +31,6 @@ _HEADINGS = {
     "build": "Build and CI",
     "other": "Other changes",
 }
-_VERSION = r"v?\d+(?:\.\d+)+\S*"
-_BUMP = re.compile(
-    rf"(?:(?:bump|prepare|release|version|to|for|from|main|master):? )*{_VERSION}(?: (?:to|→|->) {_VERSION})?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -69,9 +63,9 @@ def write_notes(project: Project, version: Version, revision: str | None = None)
     else:
         tip = repo.resolve(revision)
     shipped = _shipped_before(project, version, tagged)
-    new = Span.between(repo, [release.commit for release in shipped], tip)
-    elsewhere = new.beside([release.commit for release in shipped], tip)
-    entries = tuple(_entry(project, commit) for commit in _news(new, elsewhere))
+    had = [release.commit for release in shipped]
+    new = Span.between(repo, [*had, *_long_released(project, shipped)], tip)
+    entries = tuple(_entry(project, credit) for credit in find_news(project, new, had, tip))
     previous = shipped[-1].tag if shipped else None
     return Notes(str(version), tip, previous, entries, "\n".join(_markdown(version, previous, entries)))
 
@@ -107,45 +101,29 @@ def _shipped_before(project: Project, version: Version, tagged: str | None) -> l
     return [release for release in earlier if release.version.is_prerelease or release.version.release[:2] in series]
 
 
-def _news(new: Span, elsewhere: Span) -> list[Commit]:
-    listed = new.changes()
-    copies = Copies(elsewhere, new)
-    copies.prepare(listed)
-    changes = [commit for commit in listed if not copies.find(commit)]
-    # Newest first, so that a revert of a revert leaves the original.
-    standing = {commit.sha for commit in changes}
-    reverts = set(new.reverts.values())
-    for revert in (commit for commit in reversed(changes) if commit in reverts):
-        undone = {c.sha for c in listed if new.reverts.get(c.sha) == revert}
-        if revert.sha in standing and undone & standing:
-            standing -= {*undone, *([revert.sha] if undone <= standing else [])}
-    changes = [commit for commit in changes if commit.sha in standing and not _is_bump(commit)]
-    empty = diffs.empty_commits(new.repo, changes)
-    return [commit for commit in changes if commit not in empty]
+def _long_released(project: Project, shipped: Sequence[Release]) -> list[str]:
+    """The releases of older series that were out before the series that users upgrade from. They may be merged late."""
+    if not shipped:
+        return []
+    older = [release.commit for release in releases_before(project, shipped[0].version)]
+    first, *others = objects.read_commits(project.repo, [shipped[0].commit, *older])
+    return [commit.sha for commit in others if commit.committed_at <= first.committed_at]
 
 
-def _is_bump(commit: Commit) -> bool:
-    return _BUMP.fullmatch(classify(commit).summary) is not None
+def _entry(project: Project, credit: Credit) -> Entry:
+    classified = classify(credit.titled)
+    return Entry(
+        credit.commit.sha, classified.kind, classified.summary, credit.pr, _url(project, credit), credit.authors
+    )
 
 
-def _entry(project: Project, commit: Commit) -> Entry:
-    classified, number = classify(commit), messages.pull_request(commit)
-    written = _written(project.repo, commit)
-    authors = dict.fromkeys(name for part in written for name in (part.author_name, *messages.co_authors(part)))
-    return Entry(commit.sha, classified.kind, classified.summary, number, _url(project, commit, number), tuple(authors))
-
-
-def _written(repo: Repo, commit: Commit) -> list[Commit]:
-    """The commits whose authors wrote this change. A merge's author, which its pick keeps, only pressed the button."""
-    sources = messages.picked_from(commit)[:1]
-    original = objects.read_commit(repo, sources[0]) if sources and repo.find(sources[0]) else commit
-    return [inner for inner in objects.merged_by(repo, original) if len(inner.parents) < 2] or [commit]
-
-
-def _url(project: Project, commit: Commit, number: int | None) -> str | None:
-    if number and project.forge:
-        return project.forge.pull_url(number)
-    return messages.pull_request_url(commit)
+def _url(project: Project, credit: Credit) -> str | None:
+    if credit.pr and project.forge:
+        return project.forge.pull_url(credit.pr)
+    for commit in (credit.original, credit.commit):
+        if messages.pull_request(commit) == credit.pr:
+            return messages.pull_request_url(commit)
+    return None
 
 
 def _markdown(version: Version, previous: str | None, entries: Sequence[Entry]) -> Iterator[str]:
@@ -159,7 +137,8 @@ def _markdown(version: Version, previous: str | None, entries: Sequence[Entry]) 
 
 def _bullet(entry: Entry) -> str:
     link = f"[#{entry.pr}]({entry.url})" if entry.url else f"#{entry.pr}" if entry.pr else entry.commit[:9]
-    return f"- {_with_code(entry.summary)} ({link}) by {markdown.escape(', '.join(entry.authors))}"
+    authors = f" by {markdown.escape(', '.join(entry.authors))}" if entry.authors else ""
+    return f"- {_with_code(entry.summary)} ({link}){authors}"
 
 
 def _with_code(summary: str) -> str:

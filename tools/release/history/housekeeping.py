@@ -1,0 +1,45 @@
+"""Titles that only make a release or start the next version, such as `Bump acme to 1.2.0, update changelog`.
+
+Projects word these in too many ways to list. But the words come from a small set, and any other word, such as a
+dependency's name, shows that the commit does something else.
+"""
+
+import re
+from collections.abc import Collection
+
+from ..git.objects import Commit
+from .kinds import classify
+
+_VERSION = re.compile(r"(?<![\w.])(?:v\.?)?\d+(?:\.(?:\d+|x))+[\w.+/-]*")
+_ASIDE = re.compile(r"\[(?:skip ci|ci skip|maven-release-plugin|release/[^\]]*)\]")
+_OLD_WORDING = "bump prepare release version to for from main master"
+_VERBS = (
+    "bump bumped bumping bumpversion uprev increment prepare prepared preparing preparation prep start starting begin "
+    "open back next post designate cut tag publish"
+)
+_NOUNS = "release released releasing prerelease version versions development dev"
+_CHANGELOG = "changelog changelogs notes history"
+_FILLERS = (
+    "update updated updating upgrade set move go finalize finalise create make mark new the a and of on in into after "
+    "following pre candidate final stable patch minor major number cycle iteration work date packages chore merge "
+    "branch maintenance cherry pick copy change log updates rel"
+)
+
+
+def is_housekeeping(commit: Commit, names: Collection[str]) -> bool:
+    """`names` are what the project is called."""
+    classified = classify(commit)
+    text, versions = _VERSION.subn(" ", _ASIDE.sub(" ", classified.summary.lower()))
+    words = set(re.findall(r"\w+", text))
+    if versions and words <= set(_OLD_WORDING.split()):
+        return True
+    if classified.kind not in ("other", "build", "refactor", "docs"):
+        return False
+    own_name = {word for name in names for word in re.findall(r"[^\W_]+|\w+", name.lower())}
+    verbs, nouns, changelog = (words.intersection(group.split()) for group in (_VERBS, _NOUNS, _CHANGELOG))
+    rest = words - verbs - nouns - changelog - own_name - {*_OLD_WORDING.split(), *_FILLERS.split()}
+    if rest - ({"add", "draft"} if changelog else set()):
+        return False
+    if not versions:
+        return bool(verbs and nouns) or words == {"version", "packages"}
+    return bool(nouns or changelog or (words & own_name and (verbs or words <= own_name)))
