@@ -26,6 +26,7 @@ BACKPORTS = [
 MENTIONS = [
     "Follow-up to #12 (#40)",
     "Follow-up to the fix (#12)",
+    "Mend a crash caused by (PR #12)",
     "Add a helper (#40)\n\nNeeded to backport #12.",
     "Add a helper (#40)\n\nThis is needed for the\nbackport of #12.",
     "Mend the build (#40)\n\nBackport of #12 to 0.6 broke the build.",
@@ -108,6 +109,13 @@ def test_a_number_that_came_with_the_title_is_not_backported_too(repo):
     with on(repo, BRANCH):
         edit(repo, "[Backport] Mend the speed-up (#10) (#11) (#40)", 20, "adapted")
     assert standings(repo) == ["clean", "present"]
+
+
+def test_a_squash_is_not_present_for_one_pick_that_it_holds(repo):
+    with on(repo, BRANCH):
+        fix = edit(repo, "Fix it", 1, "fixed")
+    edit(repo, f"Work (#12)\n\n* Fix it\n\n(cherry picked from commit {fix})\n\n* More", 20, "more")
+    assert standings(repo) == ["clean"]
 
 
 def test_a_link_to_another_repository_is_no_backport(repo):

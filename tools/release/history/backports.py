@@ -19,12 +19,12 @@ _LONGEST_LINE = 2000
 _HASH = rf"[0-9a-f]{{{SHORTEST_HASH},64}}\b"
 _LINK = r"https?://[\w.:/-]+?/(?P<linked>[\w.-]+)/(?:-/)?(?:pulls?|merge_requests)/"
 _REFERENCE = re.compile(
-    rf"(?:{_LINK}|[\w.-]+/(?P<named>[\w.-]+)[#!]|{messages.NUMBER_SIGN})(?P<number>\d{{1,9}})\b(?:/(?P<at>{_HASH}))?"
+    rf"(?:{_LINK}|(?<![\w.-])[\w.-]+/(?P<named>[\w.-]+)[#!]|{messages.NUMBER_SIGN})(?P<number>\d{{1,9}})\b(?:/(?P<at>{_HASH}))?"
     rf"|(?:https?://[\w.:/-]+/commit/|\b)(?P<hash>{_HASH})",
     re.IGNORECASE,
 )
 _ONE = "(?:" + re.sub(r"\?P<\w+>", "?:", _REFERENCE.pattern) + ")"
-_SEVERAL = rf"{_ONE}(?:(?:,? and |, ?| [&+] | )(?:commit |PR )?{_ONE})*"
+_SEVERAL = rf"{_ONE}(?:(?:,? and |, ?| [&+] | )(?:commit )?{_ONE})*"
 # A branch has a digit or a slash in its name, or one of the usual names.
 _BRANCH = r"[`'\"]?(?:(?=[\w.-]*[\d/])[\w./-]*\w|main|master|trunk|develop|stable|release|maintenance)[`'\"]?"
 _PLACE = rf"(?:as merged )?(?:to|into|onto|on|from|for|in) (?:the )?(?:branch )?{_BRANCH}(?: branch)?"
@@ -69,7 +69,10 @@ _PARTIAL = re.compile(
     re.IGNORECASE,
 )
 _FOLLOW_UP = re.compile(
-    rf"\bfollow[- ]?up\b|^(?:fixup|amend)!|\b(?:fix|fixes|after|before|for|broken by) (?:the )?{WORD}", re.IGNORECASE
+    rf"\bfollow[- ]?up\b|^(?:fixup|amend)!|\b(?:fix|fixes|after|before|for|broken by) (?:the )?{WORD}"
+    # In `Mend a crash caused by (#12)`, the number belongs to the sentence.
+    r"|\b(?:from|by|of|after|since|see|introduced in)$",
+    re.IGNORECASE,
 )
 _QUOTED = re.compile(r'["“].*["”]')
 _HAS_WORD = re.compile(rf"{WORD}|original|mergify/", re.IGNORECASE)
@@ -136,7 +139,8 @@ def numbers(commit: Commit) -> list[int]:
 
 def mentioned_numbers(commit: Commit) -> list[int]:
     """Every number in the message that may be a pull request's, whatever is said of it."""
-    found = [reference["number"] for reference in _REFERENCE.finditer(commit.message) if reference["number"]]
+    text = "\n".join([commit.subject[:_LONGEST_LINE], *_body(commit)])
+    found = [reference["number"] for reference in _REFERENCE.finditer(text) if reference["number"]]
     if branch := _MERGED_BRANCH.match(commit.subject):
         found += re.findall(r"(?<![\d.])\d{1,9}(?![\d.])", branch["name"])
     return [int(number) for number in found]
@@ -177,10 +181,26 @@ def is_marked(commit: Commit) -> bool:
     return is_called_backport(commit) or bool(_MARK.match(messages.title(commit)))
 
 
+def may_be_copy(commit: Commit) -> bool:
+    """Whether anything in the message points beyond the commit itself."""
+    return claims(commit) != Claims() or is_marked(commit) or len(set(numbers(commit))) > 1
+
+
 def is_batch(commit: Commit) -> bool:
     """Whether the subject is worded as `Backport two fixes (#10) (#11) (#20)`."""
     text = messages.title(commit)
     return bool(_CALLED_BACKPORT.match(text)) and not _PARTIAL.search(text) and not is_follow_up(commit)
+
+
+def holds_more_than_its_picks(commit: Commit) -> bool:
+    """Whether the message lists more changes than it gives hashes for, as a squash of a pick and other work does."""
+    claimed = claims(commit)
+    changes = {title for title, _ in quoted_subjects(commit)}
+    batched = messages.closing_numbers(commit.subject)[:-1] if is_batch(commit) else []
+    if max(len(claimed.numbers(None)), len(changes), len(batched)) > len(claimed.hashes):
+        return True
+    _, picked, rest = commit.message.rpartition("(cherry picked from commit ")
+    return bool(picked) and "\n\n* " in rest
 
 
 def is_follow_up(commit: Commit) -> bool:
@@ -206,6 +226,8 @@ def same_hash(one: str, other: str) -> bool:
 
 def _without_marks(subject: str) -> str:
     text = messages.without_numbers(subject[:_LONGEST_LINE])
+    if not text.startswith(("[", "(")) and not _HAS_WORD.search(text):
+        return text
     if not _QUOTED.search(text) or _IN_BRACKETS.match(text):
         text = _IN_BRACKETS.sub("", text).strip()
     while mark := _MARK.match(text):

@@ -42,4 +42,4 @@ def is_housekeeping(commit: Commit, names: Collection[str]) -> bool:
         return False
     if not versions:
         return bool(verbs and nouns) or words == {"version", "packages"}
-    return bool(nouns or changelog or (words & own_name and (verbs or words <= own_name)))
+    return bool(nouns or changelog or words == {"post"} or (words & own_name and (verbs or words <= own_name)))

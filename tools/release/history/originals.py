@@ -98,12 +98,12 @@ class Originals:
         def has(*hashes: str) -> bool:
             return any(backports.same_hash(one, other) for one in hashes for other in known)
 
-        picks = backports.claims(source).picks
         if has(source.sha):
             return True
-        if len(backports.claims(source).numbers(self.repository)) > len(backports.claims(source).hashes) > 0:
-            return False  # It holds more than it gives hashes for.
-        return bool(picks) and all(has(*pick) for pick in picks)
+        picks = backports.claims(source).picks
+        if not picks or backports.holds_more_than_its_picks(source):
+            return False
+        return all(has(*pick) for pick in picks)
 
     def _copies_other_landing(self, copy: Commit, source: Commit) -> bool:
         """A pull request can land twice, and a copy of the first landing is none of the second."""

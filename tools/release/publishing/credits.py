@@ -1,6 +1,7 @@
 """Whose work a commit is. A backport is its originals': their titles, their pull requests and their authors."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,16 +27,29 @@ class Credit:
 
 
 class Credits:
-    """Credits the commits of `release`. `trunk` is where the originals of its backports are."""
+    """Credits the commits of `release`. The trunk, where its backports' originals are, is read only if needed."""
 
-    def __init__(self, release: Span, trunk: Span, repository: str | None) -> None:
+    def __init__(self, release: Span, read_trunk: Callable[[], Span], repository: str | None) -> None:
         self._release = release
-        self._trunk = trunk
-        self._originals = Originals(trunk, repository)
-        self._mainline = set(trunk.mainline)
+        self._read_trunk = read_trunk
+        self._repository = repository
+
+    @cached_property
+    def _trunk(self) -> Span:
+        return self._read_trunk()
+
+    @cached_property
+    def _originals(self) -> Originals:
+        return Originals(self._trunk, self._repository)
+
+    @cached_property
+    def _mainline(self) -> set[Commit]:
+        return set(self._trunk.mainline)
 
     def of(self, commit: Commit) -> list[Credit]:
         """One credit for each change that `commit` holds."""
+        if not any(map(backports.may_be_copy, [commit, *self._release.merged_commits(commit)])):
+            return [self._own(commit)]
         if commit in self._mainline and not backports.is_called_backport(commit):
             return [self._own(commit)]
         originals = self._originals_of(commit)
@@ -65,7 +79,7 @@ class Credits:
         """A backport whose original is not on the trunk may name one elsewhere, or at least give its number."""
         repo = self._release.repo
         claims = backports.claims(commit)
-        numbers = claims.numbers(self._originals.repository)
+        numbers = claims.numbers(self._repository)
         if len(claims.picks) == 1 and len(numbers) < 2 and (sha := repo.find(claims.hashes[0])):
             original = objects.read_commit(repo, sha)
             if numbers or backports.same_title(commit, original):

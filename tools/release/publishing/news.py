@@ -23,7 +23,7 @@ def find_news(project: Project, new: Span, shipped: Sequence[str], tip: str) -> 
     repository = project.forge.name if project.forge else None
     names = [*_declared_names(project, tip), repository or ""]
     copies = Copies(new.beside(shipped, tip), new, repository)
-    credits_for = Credits(new, new.beside([_trunk_tip(project, tip)], tip), repository)
+    credits_for = Credits(new, lambda: new.beside([_trunk_tip(project, tip)], tip), repository)
 
     listed = _effective_changes(new)
     copies.prepare(listed)
