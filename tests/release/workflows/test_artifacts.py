@@ -4,20 +4,12 @@ import json
 import os
 import shutil
 import sysconfig
-from dataclasses import replace
 
 import pytest
-from packaging.version import Version
 
 from tests.support.projects import package, wheel
-from tools.release.errors import Refusal
-from tools.release.project import Project
-from tools.release.publishing import building, distributions, uploading
-from tools.release.publishing.targets import find_target
+from tools.release.publishing import building, distributions
 from tools.release.workflows.ship.artifacts import Artifacts
-from tools.release.workflows.ship.options import Request
-from tools.release.workflows.ship.plan import plan_ship
-from tools.release.workflows.ship.remote import RemoteState
 
 from .stories import FILES, SHIP, names, statuses
 
@@ -31,6 +23,16 @@ BROKEN = {"demo/__init__.py": "raise ImportError('broken build')"}
 ANSWER = {"demo/__init__.py": '__version__ = "0.6.1"\nfrom .answer import ANSWER\n', "demo/answer.py": "ANSWER = 42\n"}
 linux = pytest.mark.skipif(not sysconfig.get_platform().startswith("linux"), reason="It installs Linux wheels.")
 
+GROUPS = """\
+[version]
+sites = [{ path = "app/pyproject.toml", pattern = 'version = "{version}"' }]
+[version.groups.core]
+sites = [{ path = "core/pyproject.toml", pattern = 'version = "{version}"' }]
+packages = ["core"]
+[version.groups.extra]
+sites = [{ path = "extra/pyproject.toml", pattern = 'version = "{version}"' }]
+packages = ["extra"]
+"""
 BACKEND = f"""\
 import os
 from flit_core import buildapi
@@ -75,12 +77,6 @@ def prepare(repo, *arguments):
     result = repo.release(*SHIP, *arguments, code=2)
     assert "Pass --yes" in result.err
     return result
-
-
-def artifacts_of(repo, version="0.6.1", **changes):
-    plan = plan_ship(Project.open(repo.path), Request(Version(version)), RemoteState())
-    plan = replace(plan, **{name: change(plan) for name, change in changes.items()})
-    return Artifacts(plan, repo.path / f".git/rlrelease/ship/{version}/dist", lambda message: None)
 
 
 @linux
@@ -241,13 +237,18 @@ def test_a_package_whose_sdist_and_wheel_are_given_is_not_built(demo, index, giv
     assert names(index) == FILES
 
 
-def test_a_file_that_comes_between_verify_and_the_upload_stops_it(demo, dist):
-    artifacts = artifacts_of(demo)
-    artifacts.verify()
-    foreign(dist, WINDOWS)
+def test_a_file_that_comes_between_verify_and_the_upload_stops_it(demo, index, dist, monkeypatch):
+    verify = Artifacts.verify
 
-    with pytest.raises(Refusal, match="changed since they were verified"):
-        artifacts.publication(find_target(Project.open(demo.path).settings))
+    def verify_then_add(artifacts):
+        outcome = verify(artifacts)
+        foreign(dist, WINDOWS)
+        return outcome
+
+    monkeypatch.setattr(Artifacts, "verify", verify_then_add)
+
+    assert "changed since they were verified" in demo.release(*SHIP, "--yes", code=1).out
+    assert names(index) == []
 
 
 def test_a_build_that_an_earlier_version_left_is_kept_and_verified_again(demo, index, dist):
@@ -265,21 +266,14 @@ def test_a_build_that_an_earlier_version_left_is_kept_and_verified_again(demo, i
 
 
 def test_a_release_of_two_versions_leaves_a_third_package_to_the_index(repo, wheelhouse, index, given, monkeypatch):
-    app = package("app", "1.4.0", folder="app", requires=["core==0.9b1", "extra==3.0"], code="import core, extra\n")
-    others = {**package("core", "0.9b1", folder="core"), **package("extra", "3.1.dev0", folder="extra")}
-    sites = "[version]\nsites = [{ path = 'app/pyproject.toml', pattern = 'version = \"{version}\"' }]\n"
-    repo.commit("Start", {**app, **others, "rlrelease.toml": sites})
+    app = package("app", "1.4.0", folder="app", requires=["core", "extra==3.0"], code="import core, extra\n")
+    others = {**package("core", "0.9b0", folder="core"), **package("extra", "3.0", folder="extra")}
+    repo.commit("Start", {**app, **others, "rlrelease.toml": GROUPS})
+    repo.git("tag", "v1.4.0")
     wheel(given, "extra", "3.0")
     monkeypatch.setenv("PIP_FIND_LINKS", f"{wheelhouse.as_uri()} {given.as_uri()}")
-    artifacts = artifacts_of(
-        repo,
-        "1.4.0",
-        versions=lambda plan: (plan.version, Version("0.9b1")),
-        packages=lambda plan: tuple(each for each in plan.packages if each.name != "extra"),
-    )
-    target = find_target(Project.open(repo.path).settings)
 
-    assert artifacts.verify() == ("done", "installed and imported 2 wheels")
-    uploading.publish(target, artifacts.publication(target))
-    assert [name for name in names(index) if name.endswith(".gz")] == ["app-1.4.0.tar.gz", "core-0.9b1.tar.gz"]
-    assert len(names(index)) == 4
+    repo.release("ship", "1.4.1", "--also", "core=0.9b1", "--yes")
+
+    stems = ["app-1.4.1", "core-0.9b1"]
+    assert names(index) == [f"{stem}{ending}" for stem in stems for ending in ("-py3-none-any.whl", ".tar.gz")]
