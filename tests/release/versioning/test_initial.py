@@ -84,6 +84,9 @@ def test_a_suggestion_can_be_adopted(project):
         ("[version]\nsite = []\n", "unknown key"),
         ('[version]\nsites = [{ path = "version.txt", pattern = "0.6.0" }]\n', "no placeholder"),
         ('[version]\nsites = [{ path = "version.txt", pattern = "^{series}" }]\n', "only a part"),
+        ('[version]\nsites = [{ path = "version.txt", pattern = "{released:yes}" }]\n', "bad {released}"),
+        ('[version]\nsites = [{ path = "version.txt", pattern = "{date:%Q}" }]\n', "bad {date}"),
+        ('[version]\nsites = [{ path = "version.txt", when = "often" }]\n', "often"),
     ],
 )
 def test_broken_settings_are_named_and_kept(project, settings, message):

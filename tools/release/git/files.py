@@ -26,6 +26,11 @@ def commits_changing(repo: Repo, tip: str, path: str, limit: int) -> list[str]:
     return repo.text("rev-list", f"--max-count={limit}", tip, "--", path).split()
 
 
+def edited_between(repo: Repo, old: str, new: str) -> set[str]:
+    """The paths that both commits have, with different contents."""
+    return set(_records(repo.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=M", old, new)))
+
+
 def containing(repo: Repo, commit: str, needles: Iterable[str], paths: Iterable[str]) -> set[str]:
     """Those of `paths` that hold any of `needles` in `commit`."""
     wanted = set(paths)

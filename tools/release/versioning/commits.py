@@ -46,7 +46,7 @@ def _read_by_checkout(project: Project, tree: Snapshot) -> drift.Reading:
     if not fits_wholly:
         # A site that matches nothing in the checkout either is a mistake in the settings.
         drift.read_sites(project, checkout, given)
-    if not fits_wholly or tree.head != checkout.head:
+    if not fits_wholly or not _goes_on_from(checkout, tree):
         fitted = _with_own_sites(project, tree, checkout, given, fitted)
     reading = drift.read_sites(project, tree, fitted)
     every_site = [*listed, *(site for group in given.groups.values() for site in group.sites)]
@@ -54,6 +54,11 @@ def _read_by_checkout(project: Project, tree: Snapshot) -> drift.Reading:
     missing = [site for site in every_site if site not in present]
     warnings = [f"{tree.head[:10]} has no `{site.pattern}` in {site.path}, so that is not bumped." for site in missing]
     return replace(reading, warnings=(*reading.warnings, *warnings))
+
+
+def _goes_on_from(checkout: Checkout, tree: Snapshot) -> bool:
+    head = checkout.head
+    return head is not None and (head == tree.head or tree.repo.is_ancestor(head, tree.head))
 
 
 def _with_own_sites(
@@ -84,7 +89,8 @@ def _fitting_groups(given: VersionSettings, tree: Snapshot) -> dict[str, Group]:
     for name, group in given.groups.items():
         sites = _fitting(group.sites, tree)
         if sites[:1] == group.sites[:1]:
-            groups[name] = Group(sites, group.tag, group.packages)
+            present = tuple(folder for folder in group.packages if drift.holds_package(tree, folder))
+            groups[name] = Group(sites, group.tag, present)
     return groups
 
 

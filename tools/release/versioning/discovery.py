@@ -110,8 +110,7 @@ def discover_in(project: Project, survey: Survey, given: VersionSettings) -> Dis
     lock_files = given.locks
     if lock_files is None:
         lock_files = tuple(path for path in find_locks(tree) if not layout.is_aside(path))
-    left = tuple(found for found in suggestions if found.path not in lock_files)
-    return Discovery(VersionSettings(sites, source is None, lock_files, given.groups), left)
+    return Discovery(VersionSettings(sites, source is None, lock_files, given.groups), tuple(suggestions))
 
 
 def find_locks(tree: Tree) -> list[str]:
@@ -168,14 +167,16 @@ def _candidates(documents: list[Document], declared: list[Declaration], known: s
     """The undeclared versions worth judging: any in a manifest or a script, and elsewhere any that has been ours."""
     taken = {(found.mention.document.path, found.mention.start) for found in declared}
     stems = re.compile("|".join({re.escape(past.stem(version)) for version in known}))
-    ours = set(map(numbers.order, known))
+    ours = defaultdict(list)
+    for version in known:
+        ours[numbers.order(version)].append(version)
     for document in documents:
         any_value = layout.is_manifest(document.path) or layout.is_script(document.path)
-        if any_value or stems.search(document.text):
+        # The lock files that can be bumped are large, and are read by their structure.
+        if not locks.is_supported(document.path) and (any_value or stems.search(document.text)):
             for mention in lines.tokens(document, known):
-                was_ours = numbers.order(mention.version) in ours and any(
-                    past.is_version(mention.version, version) for version in known
-                )
+                equal = ours.get(numbers.order(mention.version), [])
+                was_ours = any(past.is_version(mention.version, version) for version in equal)
                 if (any_value or was_ours) and (document.path, mention.start) not in taken:
                     yield mention
 

@@ -21,6 +21,7 @@ from .sites import Group, Mention, Site, VersionSettings, states_whole_version
 from .trees import Tree
 
 Sites = dict[Site | Entry, list[Mention]]
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "package.json")
 _GROUP_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
 
@@ -158,6 +159,10 @@ def _read_listed(project: Project, tree: Tree, settings: VersionSettings) -> Rea
     return Reading(project, settings, version, settings.from_tags or bool(newest), sites, groups)
 
 
+def holds_package(tree: Tree, folder: str) -> bool:
+    return bool(tree.read(posixpath.join(folder, manifest) for manifest in _MANIFESTS))
+
+
 def no_version(from_tags: bool) -> ReleaseError:
     if from_tags:
         return ReleaseError("The version comes from tags, and there is none yet. Make the first: `git tag v0.1.0`.")
@@ -180,6 +185,9 @@ def _read_group(project: Project, tree: Tree, name: str, group: Group) -> Readin
             raise ReleaseError(
                 f"Bad setting `{setting}`: {group.tag!r} is the same for every version. Add {{version}}."
             )
+    for folder in group.packages:
+        if not holds_package(tree, folder):
+            raise ReleaseError(f"The group {name} lists {folder}, which holds no package. Correct it in {source}.")
     sites = _find(project, tree, group.sites)
     version = _stated(project, group.sites[0], sites)
     return Reading(project, VersionSettings(group.sites), version, False, sites, group=group)

@@ -26,6 +26,9 @@ def with_learned_stage(mention: Mention, records: Records) -> Mention:
         before, after = records.alike(mention, precedent.before), records.alike(mention, precedent.tagged)
         if len(before) != 1 or len(after) != 1:
             continue
+        if "suffix" in before[0].kinds and before[0].fields[-1].start == before[0].fields[-2].end:
+            end = mention.fields[-1].end
+            return replace(mention, fields=(*mention.fields, Field("suffix", end, end, "")))
         if "phase" in mention.kinds:
             if "phase" in before[0].kinds and numbers.is_development(before[0].version):
                 return _with_phase_words(mention, before[0])

@@ -22,6 +22,7 @@ from .sites import Field, Mention, Site, When
 
 _GENERATED = re.compile(r"(?i)auto-?generated|automatically generated|generated (by|from|with)|do not (edit|modify)")
 _HEADER = 500
+_MAX_NUMBERS = 20_000
 _SEARCHED_RELEASES = 3
 _PROOFS_FOR_ANOTHER_PROJECT = 3
 
@@ -53,32 +54,36 @@ class Learner:
         documents = self._documents()
         self.records.archive.load(self.records.precedents, {*documents, *(one.document.path for one in discovered)})
         findings, left_alone = [], []
+        taken = set(taken)
         for mention in discovered:
             record = self._record(mention)
+            if record.is_list:
+                continue
+            taken |= {(mention.document.path, field.start) for field in mention.fields}
             if record.is_left_alone:
-                left = record.having(Outcome.LEFT)
-                left_alone.append(suggestion(mention, f"the releases {precedents.named(left)} left it alone"))
+                releases = precedents.named(record.having(Outcome.LEFT))
+                left_alone.append(suggestion(mention, f"the releases {releases} left it alone"))
+            elif self._is_regenerated(mention.document, record):
+                left_alone.append(suggestion(mention, "generated: run its tool after the bump"))
             else:
                 findings.append(self._finding(mention, record, is_new=False))
-        taken = taken | {(one.document.path, field.start) for one in discovered for field in one.fields}
         for document in documents.values():
-            findings += self._followed_in(document, taken)
+            findings += self._followed_in(document, findings, taken)
         findings = [replace(one, mention=flags.with_learned_stage(one.mention, self.records)) for one in findings]
         findings += [*self._flags(findings), *self._dates(documents, findings)]
-        return Lessons(
-            [one for one in findings if one.mention.place not in taken or _is_among(one, discovered)], left_alone
-        )
+        return Lessons(findings, left_alone)
 
     def _documents(self) -> dict[str, Document]:
-        """Today's files that release commits changed, or that held the version at a recent tag."""
+        """Today's files that release commits changed, or that were edited for a recent release and name it."""
         archive = self.records.archive
         usable = {found.path: found for found in self.survey.documents if _may_have_sites(found)}
         paths = {path for precedent in self.records.precedents for path in archive.changed(precedent)}
         for precedent in self.records.precedents[:_SEARCHED_RELEASES]:
-            paths |= files.containing(archive.repo, precedent.tagged, [past.stem(precedent.version)], usable)
-        return {path: document for path, document in usable.items() if path in paths}
+            edited = archive.edited(precedent.earlier, precedent.tagged).intersection(usable)
+            paths |= files.containing(archive.repo, precedent.tagged, [past.stem(precedent.version)], edited)
+        return {path: document for path, document in usable.items() if path in paths and not _is_data(document)}
 
-    def _followed_in(self, document: Document, taken: set[tuple[str, int]]) -> list[Finding]:
+    def _followed_in(self, document: Document, known: Sequence[Finding], taken: set[tuple[str, int]]) -> list[Finding]:
         findings, listed = [], []
         for mention in self.records.candidates(document):
             if mention.place in taken or not self._may_be_ours(mention) or not self._is_newest_of_its_kind(mention):
@@ -89,7 +94,7 @@ class Learner:
             elif record.having(Outcome.ADDED):
                 listed.append(mention)
         if document.name.endswith((".json", ".yml", ".yaml", ".toml")):
-            findings += _same_entry(listed, findings)
+            findings += _same_entry(listed, [*findings, *(one for one in known if one.mention.document == document)])
         return findings
 
     def _known(self) -> list[str]:
@@ -118,7 +123,7 @@ class Learner:
     def _record(self, mention: Mention) -> Record:
         """The record for the form that the line has. `3.6` is a series if it stayed so for 3.6.1."""
         first, *others = (self.records.of(mention, form) for form in _forms(mention))
-        for other in others:
+        for other in () if first.is_list else others:
             patches = [one for one in other.outcomes if numbers.numbers(one.version)[2]]
             outlives_patches = patches and all(other.outcomes[one] is not Outcome.LEFT for one in patches[:2])
             if outlives_patches and other.is_followed:
@@ -156,7 +161,7 @@ class Learner:
             with_more += any(
                 past.stem(precedent.version) not in line and not re.search(r"\d{4}", line) for line in gained
             )
-        return with_more >= len(releases) / 2
+        return with_more >= len(releases) / 2 > 0
 
     def _finding(self, mention: Mention, record: Record, *, is_new: bool) -> Finding:
         changed = record.having(Outcome.SET)
@@ -225,8 +230,8 @@ def describe(findings: Sequence[Finding]) -> dict[Site, str]:
     return sites
 
 
-def _is_among(finding: Finding, mentions: Sequence[Mention]) -> bool:
-    return any(finding.mention.place == mention.place for mention in mentions)
+def _is_data(document: Document) -> bool:
+    return len(re.findall(r"\d\.\d", document.text)) > _MAX_NUMBERS
 
 
 def _may_have_sites(document: Document) -> bool:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from . import layout
@@ -75,8 +76,11 @@ class Names:
         return "".join(word for word in words(identifier) if word not in _NEUTRAL)
 
     def owns(self, identifier: str) -> bool:
-        ours = (*self.modules, *self.packages.values())
-        return bool(self.owner(identifier)) and self.owner(identifier) in map(self.owner, ours)
+        return self.owner(identifier) in self._owners
+
+    @cached_property
+    def _owners(self) -> set[str]:
+        return {self.owner(name) for name in (*self.modules, *self.packages.values())} - {""}
 
     def points_at_dependency(self, identifiers: Sequence[str]) -> bool:
         """Whether the last of these to name any project names one that is not ours."""

@@ -23,7 +23,7 @@ _PHASE = re.compile(
 )
 SUFFIX = r"(?:(?:a|b|rc)\d+)?(?:\.post\d*)?(?:\.dev\d*)?"
 _LAST_ITEM = re.compile(rf""",\s*["']({SUFFIX})["'],?\s*\)""")
-_SAME_STRING = re.compile(rf"""({SUFFIX})["']""")
+_SAME_STRING = re.compile(rf"""(?!["'])({SUFFIX})["']""")
 
 
 def mentions(document: Document) -> list[Mention]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
+from ..history.generalizing import holds_version
+from .placeholders import WHOLE
 from .sites import Field, Mention, Site, scan
 
 _MAX_LINES_OF_CONTEXT = 3
@@ -26,6 +28,9 @@ def describe(mention: Mention, ours: Collection[Field]) -> Site | None:
         pattern = " ".join((pattern + document.text[position:end]).split())
         if not document.text[document.line_start(start) : start].strip():
             pattern = f"^{pattern}$" if pattern.lstrip("v") == "{version}" else f"^{pattern}"
+        if holds_version(pattern, mention.version) and mention.kinds.intersection(WHOLE):
+            # Another copy of the version is no fixed text to go by.
+            continue
         site = Site(document.path, pattern, document.section(mention.start))
         only_ours = pattern.isprintable() and all(
             field in ours for found in scan(site, document) for field in found.fields

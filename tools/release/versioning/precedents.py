@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from ..git import diffs, objects
+from ..git import files, objects
 from ..git.repo import Repo
 from ..history.past_releases import PastRelease, past_releases
 from ..history.releases import Release, releases
@@ -69,13 +69,14 @@ class Archive:
 
     def changed(self, precedent: Precedent) -> set[str]:
         """The files that the release's own commits edited."""
-        if precedent.before is None:
+        return self.edited(precedent.before, precedent.tagged)
+
+    def edited(self, old: str | None, new: str) -> set[str]:
+        if old is None:
             return set()
-        span = (precedent.before, precedent.tagged)
-        if span not in self._changed:
-            changes = diffs.changes_between(self.repo, *span)
-            self._changed[span] = {change.new for change in changes if change.new and change.new == change.old}
-        return self._changed[span]
+        if (old, new) not in self._changed:
+            self._changed[old, new] = files.edited_between(self.repo, old, new)
+        return self._changed[old, new]
 
     def lost_and_gained(self, precedent: Precedent, path: str) -> tuple[list[str], list[str]]:
         """The lines that the release's own commits took out of a file, and those that they put in."""

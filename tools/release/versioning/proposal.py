@@ -48,7 +48,7 @@ def propose(project: Project, checkout: Checkout, given: VersionSettings, folder
     survey, archive = Survey.of(checkout), Archive(project.repo)
     found = discover_in(project, survey, VersionSettings(locks=(), groups=given.groups))
     reading = drift.read_sites(project, checkout, VersionSettings(found.settings.sites, found.settings.from_tags))
-    discovered = [mention for listed in reading.sites.values() for mention in listed]
+    discovered = _one_version_each(reading)
     source = None if found.settings.from_tags else next(iter(reading.listed), None)
     history = precedents.of_project(project, archive, source)
     in_groups = places([site for group in given.groups.values() for site in group.sites], checkout)
@@ -70,8 +70,18 @@ def propose(project: Project, checkout: Checkout, given: VersionSettings, folder
         tuple(sites), from_tags, tuple(find_locks(checkout)), {name: group.settings for name, group in groups.items()}
     )
     lock_files, stale_locks = _choose_locks(drift.read_sites(project, checkout, settings), archive, history)
-    others = [one for one in found.suggestions if one.path not in lock_files]
-    return Proposal(sites, from_tags, groups, lock_files, (*stale_locks, *left_alone, *others))
+    return Proposal(sites, from_tags, groups, lock_files, (*stale_locks, *left_alone, *found.suggestions))
+
+
+def _one_version_each(reading: drift.Reading) -> list[Mention]:
+    """The mentions, each once. A pattern may span two copies of the version, and each has its own history."""
+    found: dict[tuple[str, int], Mention] = {}
+    for mention in (mention for listed in reading.sites.values() for mention in listed):
+        starts = [n for n, field in enumerate(mention.fields) if not n or field.kind in (*WHOLE, "series", "major")]
+        for start, end in zip(starts, [*starts[1:], None], strict=True):
+            single = replace(mention, fields=mention.fields[start:end])
+            found.setdefault(single.place, single)
+    return list(found.values())
 
 
 def _learn_main(

@@ -94,6 +94,10 @@ class Record:
         return telling == [Outcome.SET] or followed[:2] == [True, True] or sum(followed) > len(followed) / 2 > 1
 
     @property
+    def is_list(self) -> bool:
+        return self.telling[:1] == [Outcome.ADDED]
+
+    @property
     def is_left_alone(self) -> bool:
         """Whether releases keep passing it over. A line that only the last one missed is a stale site."""
         telling = self.telling
