@@ -5,6 +5,7 @@ A scene sets the stage, and returns any cues, in the order of the page's lines.
 
 import os
 import shlex
+from datetime import date
 from pathlib import Path
 
 from tests.rlbench import samples
@@ -75,6 +76,41 @@ def releasing(stage):
     _release_and_fix(stage.repo)
     stage.github.host(stage.repo, by_path=True)
     return [Cue("ship(?!.*--rehearse)", answer="y")]
+
+
+@scene("docs/first-release.md")
+def first_release(stage):
+    a_project_with_habits(stage)
+    return [Cue(r"ship 1\.3\.2$", answer="y")]
+
+
+@scene("docs/release-branches.md")
+def release_branches(stage):
+    a_project_with_habits(stage)
+    stage.repo.write({"rlrelease.toml": 'tag = "demo-{version}"\n'})
+    return [Cue("ship 1.3.2 --dry-run", code=1)]
+
+
+@scene("docs/init.md")
+def a_project_with_habits(stage):
+    """It has released 1.3.0 from the trunk and 1.3.1 from the branch 1.3.x, where a fix now waits."""
+    repo = stage.repo
+    older = "## 1.2.0 (2025-01-10)\n\n- The first release.\n"
+    repo.commit("Start", {**package(version="1.2.0"), "CHANGES.md": f"# Changes\n\n{older}"})
+    repo.git("tag", "demo-1.2.0")
+    for version, entry in (("1.3.0", "Add a sampler."), ("1.3.1", "Fix the seed.")):
+        repo.commit(entry, {"CHANGES.md": f"# Changes\n\n## Unreleased\n\n- {entry}\n\n{older}"})
+        older = f"## {version} ({date.today()})\n\n- {entry}\n\n{older}"
+        repo.commit(f"Release {version}", {**package(version=version), "CHANGES.md": f"# Changes\n\n{older}"})
+        repo.git("tag", f"demo-{version}")
+        repo.git("switch", "-qC", "1.3.x")
+    repo.git("switch", "-q", "main")
+    repo.commit("Add a buffer", {"src/demo/buffer.py": ""})
+    repo.git("merge", "-q", "1.3.x", "-m", "Merge branch '1.3.x'")
+    repo.git("switch", "-q", "1.3.x")
+    repo.commit("Close the files (#21)", {"CHANGES.md": f"# Changes\n\n## Unreleased\n\n- Close the files.\n\n{older}"})
+    repo.git("switch", "-q", "main")
+    stage.github.host(repo, by_path=True)
 
 
 @scene("docs/picking.md")

@@ -1,12 +1,14 @@
 """Where stacks live: the repository on GitHub, its remote in this clone, and who is asking."""
 
 import re
+import string
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import msgspec
 
+from .. import templates
 from ..errors import Refusal, ReleaseError
 from ..git import refs, remotes
 from ..git.refs import RefUpdate
@@ -73,8 +75,22 @@ class Hub:
         return [Branch(name, tip) for name, tip in self.branches.items() if self.is_release(name)]
 
     def is_release(self, branch: str) -> bool:
-        prefix = self.project.settings.general.branch_prefix
-        return bool(prefix) and branch.startswith(prefix) and branch != self.project.trunk.name
+        general = self.project.settings.general
+        if branch == self.project.trunk.name:
+            return False
+        if general.branch is not None and templates.pattern(general.branch).fullmatch(branch):
+            return True
+        return bool(general.branch_prefix) and branch.startswith(general.branch_prefix)
+
+    @property
+    def _release_prefixes(self) -> list[str]:
+        """How the names of release branches start. One such as `8.4.x` starts with any digit."""
+        general = self.project.settings.general
+        prefixes = [general.branch_prefix] if general.branch_prefix else []
+        if general.branch is not None:
+            start = general.branch.partition("{")[0]
+            prefixes += [start] if start else string.digits
+        return prefixes
 
     def branch(self, name: str) -> Branch:
         """A branch as the remote has it now."""
@@ -93,8 +109,7 @@ class Hub:
 
     def fetch(self, *, users: Iterable[str] = (), branches: Iterable[str] = (), again: bool = False) -> None:
         """Bring in these users' slots and these branches, with the trunk and the releases, unless they are in."""
-        prefix = self.project.settings.general.branch_prefix
-        usual = [self.project.trunk.name, f"{slots.LANDING_PREFIX}*", *([f"{prefix}*"] if prefix else [])]
+        usual = [self.project.trunk.name, *(f"{prefix}*" for prefix in (slots.LANDING_PREFIX, *self._release_prefixes))]
         wanted = {*usual, *branches, *(f"gh/{user}/*" for user in users)}
         if not (patterns := wanted | self._fetched if again else wanted - self._fetched):
             return
