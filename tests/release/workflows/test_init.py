@@ -163,7 +163,7 @@ def test_each_setting_has_its_evidence_and_the_users_own_stand(repo):
     keys = learned(repo)
     written = (repo.path / "rlrelease.toml").read_text()
 
-    assert '# 1.1.2, 1.1.1 and 1.1.0 are on 1.1.x.\nbranch = "{series}.x"\n' in written
+    assert '# 1.1.2 and 1.1.1 are on 1.1.x.\nbranch = "{series}.x"\n' in written
     assert (keys["commit-message"], "tag" in keys, "forward-merge" in keys["ship"]) == ("Ours", False, False)
     assert "up to date" in repo.release("init").out
 

@@ -7,9 +7,13 @@ dependency's name, shows that the commit does something else.
 import re
 from collections.abc import Collection
 
+from ..git import objects
 from ..git.objects import Commit
+from ..project import Project
+from ..text import decode
 from .kinds import classify
 
+_NAME = re.compile(r"""^\s*name\s*=\s*["']?([\w.-]+)""", re.MULTILINE)
 _VERSION = re.compile(r"(?<![\w.])(?:v\.?)?\d+(?:\.(?:\d+|x))+[\w.+/-]*")
 _ASIDE = re.compile(r"\[(?:skip ci|ci skip|maven-release-plugin|release/[^\]]*)\]")
 _OLD_WORDING = "bump prepare release version to for from main master"
@@ -43,3 +47,15 @@ def is_housekeeping(commit: Commit, names: Collection[str]) -> bool:
     if not versions:
         return bool(verbs and nouns) or words == {"version", "packages"}
     return bool(nouns or changelog or words == {"post"} or (words & own_name and (verbs or words <= own_name)))
+
+
+def project_names(project: Project, tip: str) -> list[str]:
+    """What the project is called, in its manifests and on its forge."""
+    return [*_declared_names(project, tip), project.forge.name if project.forge else ""]
+
+
+def _declared_names(project: Project, tip: str) -> list[str]:
+    """The first name that each of the packaging files at the top gives."""
+    files = [f"{tip}:{path}" for path in ("pyproject.toml", "setup.cfg", "setup.py")]
+    found = [_NAME.search(decode(content)) for content in objects.read_objects(project.repo, files) if content]
+    return [name[1] for name in found if name]

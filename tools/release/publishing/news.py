@@ -1,27 +1,23 @@
 """Which of a release's changes are news to those who upgrade to it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from ..errors import ReleaseError
-from ..git import diffs, objects
+from ..git import diffs
 from ..git.objects import Commit
 from ..history import overlap, reverts
-from ..history.housekeeping import is_housekeeping
+from ..history.housekeeping import is_housekeeping, project_names
 from ..history.sameness import Copies
 from ..history.span import Span
 from ..project import Project
-from ..text import decode
 from .credits import Credit, Credits
-
-_NAME = re.compile(r"""^\s*name\s*=\s*["']?([\w.-]+)""", re.MULTILINE)
 
 
 def find_news(project: Project, new: Span, shipped: Sequence[str], tip: str) -> list[Credit]:
     """The news among the commits of `new`, which ends at `tip`, for users who have the `shipped` commits."""
     repository = project.forge.name if project.forge else None
-    names = [*_declared_names(project, tip), repository or ""]
+    names = project_names(project, tip)
     copies = Copies(new.beside(shipped, tip), new, repository)
     credits_for = Credits(new, lambda: new.beside([_trunk_tip(project, tip)], tip), repository)
 
@@ -95,10 +91,3 @@ def _trunk_tip(project: Project, fallback: str) -> str:
         return project.trunk.tip
     except ReleaseError:
         return fallback
-
-
-def _declared_names(project: Project, tip: str) -> list[str]:
-    """The first name that each of the packaging files at the top gives."""
-    files = [f"{tip}:{path}" for path in ("pyproject.toml", "setup.cfg", "setup.py")]
-    found = [_NAME.search(decode(content)) for content in objects.read_objects(project.repo, files) if content]
-    return [name[1] for name in found if name]

@@ -13,7 +13,7 @@ from ...git.objects import Commit
 from ...history import branch_names
 from ...history.past_releases import Learned, PastRelease, listed
 from ...history.release_branches import kind_of
-from ...history.releases import releases, series_of
+from ...history.releases import parse_version, releases, series_of
 from ...project import Project
 from ...templates import Values
 from ...versioning import bump
@@ -98,7 +98,7 @@ def _habit(
 
 
 def _starts_after(project: Project, release: PastRelease, tip: str, source: str) -> Iterator[_Start]:
-    """The changes of version between a release and the next, oldest first."""
+    """The changes of version between a release and the next series' first, oldest first."""
     repo, tagged = project.repo, release.tagged.sha
     tags_at = {str(known.version): known.commit for known in releases(project)}
     seen = {str(release.version)}
@@ -110,7 +110,7 @@ def _starts_after(project: Project, release: PastRelease, tip: str, source: str)
         is_prompt = tagged in commit.parents and tags_at.get(version) != commit.sha
         if template := _template(release, version, is_prompt=is_prompt):
             yield _Start(release, commit, version, template)
-        elif version in tags_at:
+        elif version in tags_at and series_of(parse_version(version)) != series_of(release.version):
             return
 
 

@@ -12,7 +12,7 @@ from ...history.generalizing import Sample, generalize, holds_version
 from ...history.past_releases import Learned, PastRelease, listed
 from ...templates import Values
 
-_BRANCH_LABEL = re.compile(r"^\[[^\]]*\d+\.\d+[^\]]*\] *")
+_BRANCH_LABEL = re.compile(r"^\[[^\]]*\d\.[\dxX][^\]]*\] *")
 _ANOTHER_NUMBER = re.compile(r"\d+\.\d+|#\d+")
 
 

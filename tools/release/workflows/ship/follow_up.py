@@ -89,7 +89,7 @@ class FollowUp:
         if merged.clean:
             message = f"Merge {tag} into {self._trunk}\n".encode()
             merge = objects.write_commit(self._repo, merged.tree, [tip, self._plan.commit], message)
-            commit = self._started(merge.sha, self._next_on_trunk, reopen=False)
+            commit = self._started(merge.sha, self._next_on_trunk)
         if self._settings.forward_merge == "pull-request" and not self._rehearsal:
             return "done", self._open_pull_request(commit, merged.conflicts)
         if commit is None:
@@ -154,7 +154,7 @@ class FollowUp:
     def _trunk_tip(self, state: remote.RemoteState) -> str:
         return state.branches.get(self._project.trunk.name, self._project.trunk.tip)
 
-    def _start_edits(self, tip: str, version: str | None, *, reopen: bool = True) -> dict[str, bytes | None]:
+    def _start_edits(self, tip: str, version: str | None) -> dict[str, bytes | None]:
         """Nothing, once the version there is no longer the release's, or a later release has been made."""
         released = str(self._plan.version)
         if bump.version_at(self._project, tip) not in (released, None):
@@ -163,12 +163,10 @@ class FollowUp:
         if version:
             bumping = bump.plan_commit(self._project, tip, version, force=True, development=True)
             edits = {edit.path: edit.new for edit in bumping.edits}
-        if reopen:
-            edits |= changelog.reopen_edits(self._project, tip, self._plan.values, version)
-        return edits
+        return edits | changelog.reopen_edits(self._project, tip, self._plan.values, version)
 
-    def _started(self, tip: str, version: str | None, *, reopen: bool = True) -> str:
-        edits = self._start_edits(tip, version, reopen=reopen)
+    def _started(self, tip: str, version: str | None) -> str:
+        edits = self._start_edits(tip, version)
         if not edits:
             return tip
         released = str(self._plan.version)

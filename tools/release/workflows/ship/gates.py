@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +20,7 @@ from ...publishing import building
 from ...publishing.distributions import Distribution
 from ...publishing.environments import CommandFailed, Environment
 from ...publishing.packages import packages_of
-from ...publishing.verifying import overlay_for
+from ...publishing.verifying import installable, overlay_for
 from ...text import decode
 from ...triage import store
 from ...triage.commands import JUNIT, Checkout
@@ -63,10 +63,12 @@ def outlook(plan: Plan, gate: Gate) -> GateResult:
 
 
 @contextmanager
-def environment_with(plan: Plan, files: Sequence[Distribution]) -> Iterator[Environment]:
+def environment_with(
+    plan: Plan, files: Sequence[Distribution], unreleased: Collection[str] = ()
+) -> Iterator[Environment]:
     """The release's own wheels over the shared dependencies, where the user's checkout may be installed as editable."""
-    with overlay_for(plan.project, files) as environment:
-        if wheels := [file for file in files if file.is_wheel]:
+    with overlay_for(plan.project, files, unreleased) as environment:
+        if wheels := installable(plan.project, files):
             environment.install_wheels(wheel.path for wheel in wheels)
             shutil.copytree(next(environment.folder.glob("[Ll]ib/**/site-packages")), environment.folder / _OURS_ALONE)
             environment.complete(wheel.name for wheel in wheels)

@@ -56,8 +56,10 @@ class _Rehearsal(Shipment):
     def install(self) -> Outcome:
         assert self.index
         smoke_test = self.project.settings.table("ship", ShipSettings).smoke_test
-        wheels = [file for file in self.report.files if file.is_wheel]
-        with verifying.overlay_for(self.project, wheels) as environment:
+        wheels = verifying.installable(self.project, self.report.files)
+        if not wheels:
+            return "skipped", "no wheel fits this machine"
+        with verifying.overlay_for(self.project, self.report.files, self._artifacts.unreleased) as environment:
             try:
                 environment.install_from_index(self.index.index_url, {wheel.name: wheel.version for wheel in wheels})
                 environment.complete(wheel.name for wheel in wheels)
@@ -128,7 +130,6 @@ def _require_unused(out: Path) -> None:
 def _clear(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     (out / ".gitignore").write_bytes(_IGNORE_ALL.encode())
-    for name in ("dist", "logs"):
-        shutil.rmtree(out / name, ignore_errors=True)
+    shutil.rmtree(out / "logs", ignore_errors=True)
     for name in ("notes.md", "report.json"):
         (out / name).unlink(missing_ok=True)

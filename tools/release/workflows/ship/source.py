@@ -10,11 +10,11 @@ from ...errors import Refusal, ReleaseError
 from ...git import diffs, refs
 from ...git.objects import Commit
 from ...history import branch_names, messages, release_branches
+from ...history.housekeeping import is_housekeeping, project_names
 from ...history.sameness import Copies
 from ...history.span import Span
 from ...picking.cut import Cut, moved_to_series, plan_cut_of
 from ...project import Project
-from ...publishing.notes import _is_bump as is_version_bump
 from ...text import plural
 from ...versioning import bump
 from .options import Request
@@ -167,7 +167,8 @@ def _work_left_out(project: Project, other: str, tip: str) -> list[Commit]:
     theirs = Span.between(project.repo, [tip], other)
     if not theirs.commits:
         return []
-    changes = [commit for commit in theirs.changes() if not is_version_bump(commit)]
+    names = project_names(project, tip)
+    changes = [commit for commit in theirs.changes() if not is_housekeeping(commit, names)]
     reverted = {*theirs.reverts, *(revert.sha for revert in theirs.reverts.values())}
     copies = Copies(theirs.beside([tip], other), theirs)
     copies.prepare(changes)

@@ -103,7 +103,7 @@ class Shipment:
 
     def gates(self) -> None:
         results = self.report.gates
-        with gates.environment_with(self.plan, self._artifacts.files) as environment:
+        with gates.environment_with(self.plan, self._artifacts.files, self._artifacts.unreleased) as environment:
             for position, gate in enumerate(self._gates):
                 if results[position].status != "planned":
                     continue
