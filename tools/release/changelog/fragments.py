@@ -1,7 +1,6 @@
 """A project's towncrier settings and news fragments, read from a commit without running anything."""
 
 import posixpath
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -103,36 +102,51 @@ class Setup:
                 found.append(path)
         return sorted(found)
 
+    @property
+    def group(self) -> str | None:
+        """The group whose version comes first in its titles, if not the main one."""
+        found = templates.placeholders(self.run.version)
+        return found[0].group if found else None
+
     def changelog(self, values: Values) -> str:
         """The file that towncrier writes."""
-        filename = self.config.filename
-        if not self.config.single_file:
-            filename = filename.replace("{name}", self.name)
-            for field, template in (("{version}", self.run.version), ("{project_date}", self.run.date)):
-                if field in filename:
-                    filename = filename.replace(field, templates.fill(template, values))
-        return self.path(filename)
+        return templates.fill(self._changelog_template(), values)
 
     def section(self, repo: Repo, commit: str, values: Values) -> tuple[Document, Section] | None:
         """The release's own section, if it has been written."""
-        if values.date is None and "{project_date}" in self.config.filename:
-            return None
-        document = documents.read(repo, commit, self.changelog(values))
-        if document is None:
+        version = values.groups.get(self.group) if self.group else values.version
+        document = self._written(repo, commit, values)
+        if document is None or version is None:
             return None
         marker = self.config.start_string.strip().split("\n")[0] or "towncrier release notes start"
         start = next((index for index, line in enumerate(document.lines) if marker in line), 0)
         below = [section for section in sections.read(document) if section.title.line >= start]
-        section = sections.naming(below, self.version(values))
-        if section is None or (section.is_open and not re.search(r"dev", section.spelling or "")):
-            return None
-        return document, section
+        section = sections.naming(below, version)
+        if section is not None and not section.is_open:
+            return document, section
+        if section is not None and section.version is not None and section.version.is_devrelease:
+            return document, section
+        if not self.config.single_file and "{version}" in self.config.filename:
+            return document, sections.whole(document, version)
+        return None
 
-    def version(self, values: Values) -> str:
-        """The version that its sections are named after: the main one, or the group's that the title starts with."""
-        first = templates.placeholders(self.run.version)[:1]
-        group = first[0].group if first else None
-        return values.groups.get(group or "") or values.version or ""
+    def _changelog_template(self) -> str:
+        template = templates.escape(self.path(self.config.filename))
+        if self.config.single_file:
+            return template
+        fields = {"name": templates.escape(self.name), "version": self.run.version, "project_date": self.run.date}
+        for field, value in fields.items():
+            template = template.replace("{{" + field + "}}", value)
+        return template
+
+    def _written(self, repo: Repo, commit: str, values: Values) -> Document | None:
+        """A release's own file may have another day's date in its name."""
+        template = self._changelog_template()
+        if not templates.placeholders(template):
+            return documents.read(repo, commit, self.changelog(values))
+        pattern = templates.pattern(template, Values(values.version, values.groups))
+        path = next(filter(pattern.fullmatch, objects.list_tree(repo, commit)), None)
+        return documents.read(repo, commit, path) if path else None
 
 
 def read(repo: Repo, commit: str, run: Towncrier) -> Setup | None:

@@ -68,6 +68,11 @@ def read(document: Document, unreleased: str | None = None) -> tuple[Section, ..
     return _with_ends(lines, found)
 
 
+def whole(document: Document, version: str) -> Section:
+    """All of a file that belongs to one release, and has no title that says so."""
+    return Section(0, Title(0, 0, 0, INNERMOST), 0, len(document.lines), version, is_open=False)
+
+
 def naming(sections: Sequence[Section], version: str) -> Section | None:
     """The section for this version. `2.0` stands for 2.0.0, unless another section spells that out."""
     wanted = wording.parse(version)

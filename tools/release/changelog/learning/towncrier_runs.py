@@ -14,6 +14,7 @@ from ...git import files, objects, paths
 from ...history.generalizing import Sample
 from ...history.past_releases import PastRelease, listed
 from ...templates import Values
+from ...text import decode
 from .. import earlier, fragments, wording
 from ..fragments import Setup
 from ..options import Towncrier
@@ -21,7 +22,7 @@ from .evidence import Evidence
 
 _DECIDING = 3
 _MAX_COMMITS_BEFORE_TAG = 30
-_DEFAULT_TITLE = "{version} ({project_date})"
+_DEFAULT_TITLE = "{name} {version} ({project_date})"
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ def _newly_adopted(evidence: Evidence, setup: Setup) -> Setup:
 
 def _with_title(evidence: Evidence, setup: Setup, run: Towncrier, uses: Sequence[Use]) -> Towncrier:
     """What maintainers passed as `--version`, `--date` and `--name`, going by the titles that came out."""
-    title = _title_pattern(setup)
+    title = _title_pattern(_title_format(evidence, setup))
     versions, dates = [], []
     for use in uses:
         match = title.search(use.heading) if title else None
@@ -177,31 +178,32 @@ def _with_title(evidence: Evidence, setup: Setup, run: Towncrier, uses: Sequence
         run = replace(run, date=date.template)
     for use in uses[:1]:
         name = re.search(re.escape(setup.name), use.heading, re.IGNORECASE)
-        if name and name[0] != setup.name and _shows_name(evidence, setup):
+        if name and name[0] != setup.name and "{name}" in _title_format(evidence, setup):
             run = replace(run, name=name[0])
     return run
 
 
-def _shows_name(evidence: Evidence, setup: Setup) -> bool:
+def _title_format(evidence: Evidence, setup: Setup) -> str:
+    """How the title is made up. Where the project's template writes it, that is read as text, and never rendered."""
     if setup.config.title_format:
-        return "{name}" in str(setup.config.title_format)
-    if not setup.config.template:
-        return True
+        return str(setup.config.title_format)
     template = objects.read_file(evidence.repo, evidence.head, setup.path(setup.config.template))
-    return template is None or re.search(rb"versiondata\W+name", template) is not None
+    if not setup.config.template or template is None:
+        return _DEFAULT_TITLE
+    text = re.sub(r"\{%.*?%\}", "", decode(template))
+    for field, key in (("name", "name"), ("version", "version"), ("project_date", "date")):
+        text = re.sub(rf"\{{\{{-?\s*versiondata\W+{key}\W*?\}}\}}", f"{{{field}}}", text)
+    return text
 
 
-def _title_pattern(setup: Setup) -> re.Pattern[str] | None:
-    """None if the project's own template writes the title."""
-    title_format = setup.config.title_format
-    if title_format == "" and not setup.config.template:
-        title_format = _DEFAULT_TITLE
-    lines = [line.strip() for line in str(title_format).split("\n") if "{version}" in line]
+def _title_pattern(title_format: str) -> re.Pattern[str] | None:
+    lines = [line.strip() for line in title_format.split("\n") if "{version}" in line]
     if not lines:
         return None
-    expression = re.escape(lines[0]).replace(r"\{version\}", r"(?P<version>[^\s]+?)", 1)
+    expression = re.escape(lines[-1]).replace(r"\{version\}", r"(?P<version>\S+?)", 1)
+    expression = expression.replace(r"\{name\}\ ", r"(?:.* )?")
     expression = re.sub(r"\\\{(?:version|name|project_date)\\\}", ".*?", expression)
-    return re.compile(rf"(?<!\S){expression}\s*$", re.MULTILINE)
+    return re.compile(rf"^\s*{expression}\s*$", re.MULTILINE)
 
 
 def _builds_pre_releases(evidence: Evidence, run: Towncrier) -> bool:
