@@ -7,6 +7,7 @@ import pytest
 
 from rlbench import settings as bench_settings
 from tools.release import settings
+from tools.release.changelog.options import ChangelogSettings, File, Towncrier
 from tools.release.publishing.options import BuildSettings, PublishSettings
 from tools.release.stacks.options import StackSettings
 from tools.release.triage.options import TriageSettings
@@ -18,6 +19,7 @@ from .pages import PAGES, having
 
 TABLES = {
     "version": VersionSettings,
+    "changelog": ChangelogSettings,
     "build": BuildSettings,
     "publish": PublishSettings,
     "ship": ShipSettings,
@@ -40,7 +42,9 @@ def test_settings_are_accepted(page, tmp_path):
             read.table(table, TABLES[table])
 
 
-@pytest.mark.parametrize("table", [settings.General, *TABLES.values(), Gate, Site, Rule, bench_settings.Settings])
+@pytest.mark.parametrize(
+    "table", [settings.General, *TABLES.values(), Gate, File, Towncrier, Site, Rule, bench_settings.Settings]
+)
 def test_every_setting_is_in_the_manual(table):
     code = [text for page in PAGES for text in (*page.spans(), *(block.text for block in page.blocks("toml")))]
 

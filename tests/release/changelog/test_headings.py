@@ -153,3 +153,21 @@ def test_a_setting_that_makes_no_sense_is_named(repo, keys, message):
 
     with pytest.raises(ReleaseError, match=message):
         changelog.release_edits(project, "HEAD", Values("1.1.0"))
+
+
+def test_the_section_after_a_pre_release_is_for_its_final_release(repo):
+    opening = "## {major}.{minor}.{patch+1} (unreleased)"
+
+    new = released(repo, f"## 1.1.0 (unreleased)\n\n{OLD}", "1.1.0rc1", next=opening)
+
+    assert new.startswith("## 1.1.0 (unreleased)\n\n## 1.1.0rc1 (2025-02-01)\n")
+
+
+def test_an_empty_open_section_ends_at_the_release_below(repo):
+    new = released(repo, "## Unreleased\n\n## Demo 1.0.0 (2024-01-09)\n\n- Old.\n")
+
+    assert new.startswith("## Demo 1.1.0 (2025-02-01)\n\n## Demo 1.0.0")
+
+
+def test_an_open_section_may_stand_under_the_title_of_its_series(repo):
+    assert "## 1.0.1 (2025-02-01)" in released(repo, f"# The 1.0 series\n\n## Unreleased\n\n{OLD}", "1.0.1")

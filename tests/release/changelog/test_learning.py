@@ -173,3 +173,22 @@ def test_headings_that_were_all_reworded_give_the_new_wording(repo):
     repo.commit("Reword", {"CHANGES.md": waiting("1.1.1") + text.replace("## ", "## Version ")})
 
     assert edits(repo, learned(repo), "1.1.1")["CHANGES.md"].startswith(b"## Version 1.1.1 (2025-02-01)\n")
+
+
+def test_two_versions_joined_by_a_hyphen_are_both_followed(repo):
+    def with_groups(release):
+        return replace(release.values, groups={"beta": f"0.{release.version.minor}b{release.version.micro}"})
+
+    text = ""
+    for version in PAST:
+        both = f"{version}-0.{version[2]}b{version[4]}"
+        repo.commit("Fix", {"CHANGES.md": waiting(version) + text})
+        text = section(version).replace(version, both) + text
+        commit_release(repo, version, {"CHANGES.md": f"## [Unreleased](https://example.org/v{both}...HEAD)\n\n{text}"})
+
+    [file] = learned(repo, values_of=with_groups)["files"]
+    [without_groups] = learned(repo)["files"]
+
+    assert file["released"] == "## {version}-{beta.version} ({date})"
+    assert file["next"] == "## [Unreleased](https://example.org/v{version}-{beta.version}...HEAD)\n\n"
+    assert without_groups == {"path": "CHANGES.md"}, "no old version may be left in a template"

@@ -14,7 +14,8 @@ def notes(repo, path, text, version):
 def test_markdown_keeps_its_subsections_and_takes_its_links_along(repo):
     section = "### Dropped Python 3.8\n\n- See [#12].\n\n```sh\n## 1.0\n```"
     links = "[#12]: https://example.org/12\n[#11]: https://example.org/11\n"
-    text = f"## [1.1] - 2025-01-01\n\n<!-- Keep sorted -->\n\n{section}\n\n---\n\n## [1.0] - 2024-01-01\n\n- [#11]\n\n{links}"
+    newest = f"## [1.1] - 2025-01-01\n\n<!-- Keep sorted -->\n\n{section}\n\n---\n\n"
+    text = f"{newest}## [1.0] - 2024-01-01\n\n- [#11]\n\n{links}"
 
     assert notes(repo, "NEWS.md", text, "1.1.0") == f"{section}\n\n[#12]: https://example.org/12\n"
     assert notes(repo, "NEWS.md", text, "1.0.0") == "- [#11]\n\n[#11]: https://example.org/11\n"
@@ -28,11 +29,12 @@ def test_a_version_without_finished_entries_has_no_notes(repo, version):
 
 
 def test_subtitles_may_be_underlined_like_the_releases(repo):
-    text = "Demo 1.1\n---\nDate: 2025-01-01\n\nFixed\n-----\n\n- A guide_.\n\nOther\n-----\n\n- B.\n\nDemo 1.0\n---\n\n- C.\n"
+    newest = "Demo 1.1\n---\nDate: 2025-01-01\n\nFixed\n-----\n\n- A guide_.\n\nOther\n-----\n\n- Bee.\n\n"
+    text = f"{newest}Demo 1.0\n---\n\n- Old.\n"
 
     found = notes(repo, "NEWS.rst", f"{text}\n.. _guide: https://example.org/guide\n", "1.1")
 
-    assert found == "## Fixed\n\n- A [guide](https://example.org/guide).\n\n## Other\n\n- B.\n"
+    assert found == "## Fixed\n\n- A [guide](https://example.org/guide).\n\n## Other\n\n- Bee.\n"
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ STYLES = {
         "## [Unreleased]\n\n{e}\n\n",
         "## [{v}] - {d}\n\n{e}\n\n",
         opened_by="next commit",
-        link=f"[{{v}}]: https://example.org/demo/releases/tag/{{v}}\n",  # noqa: F541
+        link="[{v}]: https://example.org/demo/releases/tag/{v}\n",
         open_link=f"[Unreleased]: {COMPARE}/{{p}}...main\n",
     ),
     "inline links": Style(
@@ -182,7 +182,7 @@ STYLES = {
         ".. changelog::\n    :version: {v}\n    :include_notes_from: unreleased\n\n{e}\n\n",
         ".. changelog::\n    :version: {v}\n    :released: {d}\n\n{e}\n\n",
         date="%B %-d, %Y",
-        top="Changelog\n=========\n\n",
+        top="=============\n1.1 Changelog\n=============\n\n",
         opened_by="next commit",
     ),
     "overline": Style(
@@ -217,6 +217,7 @@ def release_three(repo, style):
     raise AssertionError
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES.values(), ids=list(STYLES))
 def test_the_next_release_is_made_like_the_earlier_ones(repo, style):
     released = [*release_three(repo, style), "1.1.1"]

@@ -53,14 +53,14 @@ def test_the_package_is_never_imported(repo):
 
 
 def test_the_projects_template_and_start_string_are_used(repo):
-    settings = f'{MARKDOWN}template = "tools/news.j2"\nstart_string = "<!-- here -->\\n"\n'
+    settings = f'{MARKDOWN}template = "tools/news.md"\nstart_string = "<!-- here -->\\n"\n'
     template = "{% for text in sections['']['feature'] %}\n* {{ text }}!\n{% endfor %}\n"
-    files = {"tools/news.j2": template, "news/1.feature.md": "Fly", "NEWS.md": "# News\n\n<!-- here -->\n"}
+    files = {"tools/news.md": template, "news/1.feature.md": "Fly", "NEWS.md": "# News\n\n<!-- here -->\n"}
     repo.commit("Start", {"towncrier.toml": settings, **files})
 
     text = edits(repo, TABLE, "1.1.0")["NEWS.md"].decode()
 
-    assert text.split() == "# News <!-- here --> ## 1.1.0 - 2025-02-01 * Fly!".split()
+    assert " ".join(text.split()) == "# News <!-- here --> ## 1.1.0 - 2025-02-01 * Fly!"
 
 
 def test_a_file_for_each_release_and_no_fragments(repo):
@@ -69,7 +69,7 @@ def test_a_file_for_each_release_and_no_fragments(repo):
     )
     repo.commit("Start", {"towncrier.toml": settings})
 
-    assert edits(repo, TABLE, "1.1.0") == {"docs/2025-02-01-1.1.0.rst": b"No significant changes.\n"}
+    assert edits(repo, TABLE, "1.1.0") == {"docs/2025-02-01-1.1.0.rst": b"\nNo significant changes.\n"}
 
 
 def test_a_fragment_that_came_after_the_section_is_pending(repo):
@@ -166,3 +166,15 @@ def test_a_setup_that_is_newer_than_the_last_release_is_learned(repo):
     repo.commit("Add an example", {"example/towncrier.toml": SETTINGS, "example/news/1.misc": ""})
 
     assert learned(repo) == {"towncrier": [{"config": "towncrier.toml", "version": "v{version}"}]}
+
+
+def test_fragments_at_the_top_are_found_although_the_project_has_a_name(repo):
+    files = {"pyproject.toml": '[project]\nname = "demo"\n[tool.towncrier]\n', "newsfragments/1.bugfix": "Fix."}
+    repo.commit("Start", files)
+    commit_release(repo, "1.0.0", {"NEWS.rst": OLD, "newsfragments/1.bugfix": None})
+    repo.commit("Fix", {"newsfragments/2.bugfix": "Fix more."})
+
+    found = edits(repo, learned(repo), "1.0.1")
+
+    assert found["newsfragments/2.bugfix"] is None
+    assert b"Fix more." in found["NEWS.rst"]

@@ -60,12 +60,25 @@ def usual(samples: Sequence[Sample]) -> Generalized | None:
 
 
 def heading(samples: Sequence[Sample]) -> str | None:
-    """The template for a finished heading. A remark that only one release has, such as its nickname, is left out."""
+    """The template for a finished heading. What only one release has, such as its nickname, is left out."""
     samples = [sample for sample in samples if any(map(is_general, generalizing.candidates(sample)))]
     best = usual(samples)
-    if best is not None and len(best.samples) == 1:
-        best = usual([replace(sample, text=_without_remark(sample)) for sample in samples])
-    return best.template if best is not None and is_general(best.template) else None
+    for simplify in (_without_remark, _without_label):
+        if best is not None and len(best.samples) == 1:
+            samples = [replace(sample, text=simplify(sample)) for sample in samples]
+            best = usual(samples)
+    if best is None or not is_general(best.template) or is_stale(best):
+        return None
+    return best.template
+
+
+def is_stale(found: Generalized) -> bool:
+    """Whether the template has kept a version from the one release that it gives."""
+    return len(found.samples) == 1 and has_fixed_version(found.template)
+
+
+def has_fixed_version(template: str) -> bool:
+    return wording.VERSION.search(_literal(template)) is not None
 
 
 def version_links(lines: Sequence[str]) -> dict[int, Version]:
@@ -94,8 +107,21 @@ def _finished(found: Sequence[Section]) -> list[Section]:
 def is_general(template: str) -> bool:
     """Whether it names the version, and has kept no date or version of the release that it came from."""
     names = {placeholder.name for placeholder in templates.placeholders(template)}
-    literal = re.sub(r"\{[^{}]*\}", "", template)
+    literal = _literal(template)
     return "version" in names and not wording.version_in(literal) and not wording.has_year(literal)
+
+
+def _literal(template: str) -> str:
+    return re.sub(r"\{[^{}]*\}", "_", template)
+
+
+def _without_label(sample: Sample) -> str:
+    """A label such as `.. _whatsnew_110:` has no template. The open section's own label stays in its place."""
+    first, _, rest = sample.text.partition("\n")
+    is_general_label = any(
+        templates.placeholders(each) for each in generalizing.candidates(Sample(first, sample.values))
+    )
+    return rest.lstrip("\n") if markup.LABEL.fullmatch(first) and not is_general_label else sample.text
 
 
 def _without_remark(sample: Sample) -> str:

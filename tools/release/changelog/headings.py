@@ -34,7 +34,7 @@ def release(document: Document, file: File, values: Values) -> Document:
     values = replace(values, previous=sections.previous(found, section, version) or values.previous)
     heading = _heading(document, section, template or _first_heading(document, section), values)
     entries = tidying.tidy(section.entries(document), file, document.is_markdown)
-    above = _block(next_template(file, version), values)
+    above = _opening(document, next_template(file, version), values, None)
     lines = [*document.lines[: section.start], *above, *heading, *entries, *document.lines[section.end :]]
 
     links = file.links if file.links is not None else usual_links(document, found)
@@ -50,12 +50,8 @@ def reopen(document: Document, file: File, released: Values, next_version: str |
     section = sections.naming(found, version)
     if not file.reopen or section is None or section.is_open:
         return document
-    block = _block(file.reopen, released)
+    block = _opening(document, file.reopen, released, next_version)
     planned = _planned(block, document)
-    if planned is not None and next_version is not None and Version(next_version).base_version != version:
-        upcoming = Version(next_version).base_version
-        block = markup.refit([_with_version(line, planned, upcoming) for line in block])
-        planned = upcoming
     for other in found[: found.index(section)]:
         if not _is_later_series(other, planned):
             return document
@@ -93,7 +89,7 @@ def next_template(file: File, version: str) -> str:
 def usual_links(document: Document, found: Sequence[Section]) -> str:
     """The template for the new link definitions, going by those that the changelog has."""
     usual = earlier.usual(earlier.link_samples(document, found))
-    own = [usual.template] if usual else []
+    own = [usual.template] if usual and not earlier.is_stale(usual) else []
     index = earlier.unreleased_link(document.lines)
     if index is None:
         return "\n".join(own)
@@ -118,6 +114,9 @@ def _heading(document: Document, section: Section, template: str, values: Values
     for start in range(len(new)):
         if markup.shorten_rules(new[start : start + len(old)]) == markup.shorten_rules(old):
             new[start : start + len(old)] = old
+    label = document.lines[section.start : section.title.start]
+    if label and section.spelling and not markup.LABEL.fullmatch(new[0]):
+        return [*(_with_version(line, section.spelling, values.version or "") for line in label), *new]
     return new
 
 
@@ -134,13 +133,18 @@ def _first_heading(document: Document, section: Section) -> str:
     return "\n".join([*over, hashes + text, *under])
 
 
-def _block(template: str, values: Values) -> list[str]:
-    """The lines to put above a heading, with at least one blank line after them."""
+def _opening(document: Document, template: str, released: Values, next_version: str | None) -> list[str]:
+    """The next open section, with a blank line after it. After 2.0rc1 it is for 2.0, whatever the template counts."""
     if not template.strip():
         return []
-    lines = templates.fill(template, values).lstrip("\n").removesuffix("\n").split("\n")
+    lines = templates.fill(template, released).lstrip("\n").removesuffix("\n").split("\n")
     if lines[-1].strip():
         lines.append("")
+    if next_version is None and Version(released.version or "").is_prerelease:
+        next_version = released.version
+    planned = _planned(lines, document)
+    if planned is not None and next_version is not None:
+        lines = [_with_version(line, planned, wording.numbers(next_version)) for line in lines]
     return markup.refit(lines)
 
 
@@ -151,9 +155,11 @@ def _planned(block: Sequence[str], document: Document) -> str | None:
 
 
 def _with_version(line: str, planned: str, upcoming: str) -> str:
-    """A label may spell the version with hyphens or underscores."""
-    for dot in ".-_":
-        line = line.replace(wording.numbers(planned).replace(".", dot), upcoming.replace(".", dot))
+    """A label may spell the version with hyphens or underscores, or with nothing between its numbers."""
+    old = wording.numbers(planned)
+    for dot in (".", "-", "_", "") if markup.LABEL.fullmatch(line) else (".",):
+        if old.replace(".", dot) in line:
+            return line.replace(old.replace(".", dot), upcoming.replace(".", dot))
     return line
 
 

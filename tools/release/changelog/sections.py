@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import zip_longest
 
 from packaging.version import Version
 
@@ -86,10 +87,11 @@ def open_for(sections: Sequence[Section], version: str) -> Section | None:
     if named is not None:
         return named if named.is_open else None
     at_top = []
-    for section in sections:
-        if not section.is_open:
+    for section, below in zip_longest(sections, sections[1:]):
+        if section.is_open:
+            at_top.append(section)
+        elif below is None or not _is_series_of(section, below):
             break
-        at_top.append(section)
     wanted = Version(version)
     for section in at_top:
         if section.version is not None and section.version.release[:2] == wanted.release[:2]:
@@ -106,13 +108,21 @@ def previous(sections: Sequence[Section], section: Section, version: str) -> str
     return None
 
 
+def _is_series_of(section: Section, below: Section) -> bool:
+    """Whether a title such as `The 2.0 series` stands over several releases."""
+    is_short = section.version is not None and len(section.version.release) == 2
+    return is_short and section.title.level < below.title.level
+
+
 def _bare_titles(document: Document, titles: Sequence[Title]) -> list[Title]:
     """Lines such as `**4.4.0**`, in a changelog that gives its releases no real headings."""
     lines = document.lines
     hidden = markup.hidden_lines(lines, document.is_markdown)
-    real = (title.line for title in titles if wording.version_in(lines[title.line]))
+    real = [title.line for title in titles if wording.version_in(lines[title.line])]
+    # A single one may be the page's own title.
+    end = real[0] if len(real) > 1 else len(lines)
     found = []
-    for index, line in enumerate(lines[: next(real, len(lines))]):
+    for index, line in enumerate(lines[:end]):
         above = lines[index - 1].strip() if index else ""
         if index in hidden or len(line) > _MAX_LINE or markup.LINK_DEFINITION.match(line):
             continue
@@ -170,7 +180,7 @@ def _end(lines: Sequence[str], title: Title, body: int, titles: Sequence[Title])
     first_text = markup.next_text(lines, body)
     level = title.level
     for other in titles:
-        if other.start == first_text and other.level == title.level:
+        if other.start == first_text and other.level == title.level and not wording.version_in(lines[other.line]):
             level -= 1
         if other.start >= body and other.level <= level:
             return other.start
@@ -201,7 +211,7 @@ def _label_above(lines: Sequence[str], start: int) -> int:
 
 def _is_subsection(lines: Sequence[str], section: Section, outer: Section) -> bool:
     """Whether this is a title such as `Dropped Python 3.8` among the entries of `outer`."""
-    if section.title.line >= outer.end or outer.title.level == INNERMOST:
+    if section.title.line >= outer.end or INNERMOST in (section.title.level, outer.title.level):
         return False
     if section.version is None:
         return not wording.says_unreleased(lines[section.title.line]) or bool(_words(lines, section))

@@ -24,7 +24,8 @@ _DATE_TO_FILL_IN = (
     rf"|(?:{_MONTH}|Month|[X?]{{2,}}) {_BLANK},? (?:\d{{4}}|{_BLANK_YEAR})|{_BLANK} {_MONTH},? \d{{4}})(?![\w?])"
 )
 _NOT_YET = re.compile(
-    r"(?i:(?<![a-z])(?:un-?released|not (?:yet )?released(?: yet)?|(?:yet )?to be (?:released|determined|announced)"
+    r"(?i:(?<![a-z])(?:un-?released|not (?:yet )?released(?: yet)?"
+    r"|(?:yet )?to be (?:released|determined|decided|announced)"
     r"|(?:in|under)[- ](?:active )?(?:development|progress)|tb[adc]|upcoming|forthcoming)(?![a-z]))"
     rf"|{_DATE_TO_FILL_IN}"
 )
@@ -105,8 +106,10 @@ def is_status(line: str) -> bool:
         return True
     if not has_date(line) and not says_unreleased(line):
         return False
-    is_sentence = line.rstrip().endswith(".")
-    return len(other_words(line)) <= (0 if is_sentence else _MAX_OTHER_WORDS)
+    if not line.rstrip().endswith("."):
+        return len(other_words(line)) <= _MAX_OTHER_WORDS
+    is_about_release = re.search(r"(?i)\breleased?\b", line) is not None
+    return len(other_words(line)) <= (1 if is_about_release else 0)
 
 
 def other_words(text: str) -> list[str]:

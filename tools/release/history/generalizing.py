@@ -103,4 +103,7 @@ def _with_placeholders(text: str, spellings: dict[str, str]) -> str:
 
 
 def _whole(expression: str) -> str:
-    return rf"(?<!\d)(?<!\d[._-])(?:{expression})(?![^\W_]|[._-]\d|[-_.+](?i:dev|post|rc|alpha|beta))"
+    """Not a part of a longer version. `1.2.0-0.3b0` is two versions, since what follows the hyphen has dots."""
+    before = r"(?<!\d)(?<!\d[._])(?:(?<!\d-)|(?=\d+\.\d))"
+    after = r"(?![^\W_]|[._]\d|-\d+(?!\.?\d)|[-_.+](?i:dev|post|rc|alpha|beta))"
+    return f"{before}(?:{expression}){after}"

@@ -9,6 +9,7 @@ from ...history.past_releases import Learned, PastRelease, listed
 from ...project import Project
 from ...settings import Table
 from ...templates import Values
+from .. import sections
 from ..options import File
 from . import candidates, files, towncrier_runs
 from .evidence import Evidence
@@ -53,8 +54,16 @@ def _histories(evidence: Evidence, built: set[str]) -> Iterator[History]:
             if of_group.edits:
                 history = of_group
                 break
-        if _real_path(history) not in built and (history.edits or "/" not in path or not evidence.past):
+        if _real_path(history) not in built and _is_ours(evidence, history):
             yield history
+
+
+def _is_ours(evidence: Evidence, history: History) -> bool:
+    """Below the top, a changelog may be that of something else. The project's own has its releases."""
+    if history.edits or "/" not in history.file.path or not evidence.past:
+        return True
+    found = sections.read(history.current) if history.current else ()
+    return sections.naming(found, str(evidence.past[0].version)) is not None
 
 
 def _real_path(history: History) -> str:

@@ -1,13 +1,12 @@
 """Learning `[[changelog.files]]`: the changelogs whose open section past releases finished, and how they did."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 from packaging.version import Version
 
 from ... import templates
-from ...git.repo import Repo
 from ...history import generalizing
 from ...history.past_releases import PastRelease, listed
 from ...templates import Values
@@ -68,10 +67,10 @@ def learn(evidence: Evidence, history: History) -> tuple[File, str] | None:
         links=_links(closed),
         drop_comments=_drops(closed, file, markup.comment_lines),
         drop_empty_sections=_drops(closed, file, tidying.empty_sections),
-        pre_releases=_finishes_pre_releases(evidence, file),
+        pre_releases=_finishes_pre_releases(evidence, file, closed),
         required=all(outcome is Outcome.CLOSED for outcome in outcomes),
     )
-    return file, _sentence(file, closed)
+    return file, " ".join(_sentences(file, closed))
 
 
 def _is_habit(history: History, outcomes: Sequence[Outcome], unreleased: str | None) -> bool:
@@ -160,7 +159,9 @@ def _with_openings(evidence: Evidence, file: File, closed: Sequence[PastEdit]) -
     if not bare or len(bare) * 2 < len(later) or (file.next and file.next_after_minor != ""):
         return file
     links = earlier.usual([openings.links_sample(each.before, each.after, each.edit.values) for each in bare])
-    return replace(file, reopen=openings.usual_template(bare), reopen_links=links.template if links else "")
+    if links is not None and not earlier.is_stale(links):
+        file = replace(file, reopen_links=links.template)
+    return replace(file, reopen=openings.usual_template(bare))
 
 
 def _is_change_of_habit(in_release: Sequence[openings.Opening]) -> bool:
@@ -174,9 +175,10 @@ def _links(closed: Sequence[PastEdit]) -> str | None:
     """None where there is nothing to go by. An empty template says that releases leave the definitions alone."""
     with_links = [edit for edit in closed if _has_links(edit.after)]
     usual = earlier.usual([openings.links_sample(edit.before, edit.after, edit.values) for edit in with_links])
-    if usual is None or (usual.template and len(with_links) == 1 and with_links[0].values.previous is None):
+    if usual is None or earlier.is_stale(usual):
         return None
-    return usual.template
+    is_first_release = all(sample.values.previous is None for sample in usual.samples)
+    return None if is_first_release else usual.template
 
 
 def _has_links(document: Document) -> bool:
@@ -194,24 +196,34 @@ def _drops(closed: Sequence[PastEdit], file: File, find: Callable[[Sequence[str]
     return sum(votes) * 2 > len(votes)
 
 
-def _finishes_pre_releases(evidence: Evidence, file: File) -> bool:
-    """As the last pre-release did, however long ago."""
-    release = evidence.last_pre_release
-    if release is None or file.group is not None:
-        return True
-    version = str(release.version)
-    document = _document(evidence.repo, release.commit, file, version)
-    if document is None:
-        return True
-    section = sections.naming(sections.read(document), version)
-    return section is not None and not section.is_open
+def _finishes_pre_releases(evidence: Evidence, file: File, closed: Sequence[PastEdit]) -> bool:
+    """As the last pre-release did, however long ago. With none, a section that names its version waits for that."""
+    release = evidence.last_pre_release if file.group is None else None
+    if release is not None:
+        version = str(release.version)
+        document = documents.read(evidence.repo, release.commit, templates.fill(file.path, Values(version)))
+        if document is not None:
+            section = sections.naming(sections.read(document), version)
+            return section is not None and not section.is_open
+    opened = closed[0].open_section(file.unreleased) if closed else None
+    return file.group is not None or opened is None or opened.version is None
 
 
-def _document(repo: Repo, commit: str, file: File, version: str) -> Document | None:
-    return documents.read(repo, commit, templates.fill(file.path, Values(version)))
+def _sentences(file: File, closed: Sequence[PastEdit]) -> Iterator[str]:
+    yield _replay_sentence(file, closed)
+    if file.next or file.next_after_minor:
+        yield "The same commits opened the next section."
+    if file.reopen:
+        yield "A commit after the release opened the next section."
+    if file.drop_comments or file.drop_empty_sections:
+        yield "They took out what had been left blank."
+    if not file.pre_releases:
+        yield "No recent pre-release finished a section."
+    if not file.required:
+        yield "Some releases went ahead without finishing one."
 
 
-def _sentence(file: File, closed: Sequence[PastEdit]) -> str:
+def _replay_sentence(file: File, closed: Sequence[PastEdit]) -> str:
     if not closed:
         return f"{file.path} has an open section today, though no recent release finished one."
     sentence = f"{listed([edit.release for edit in closed])} finished the open section of {file.path}"

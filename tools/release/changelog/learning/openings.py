@@ -76,13 +76,17 @@ def is_bare(opening: Opening, others: Sequence[Opening]) -> bool:
 
 def usual_template(openings: Sequence[Opening]) -> str:
     """The template of the two newest if they agree, and else of the most."""
-    found = [_template(opening, openings) for opening in openings]
+    written = [_template(opening, openings) for opening in openings]
+    found = [each for each in written if written.count(each) > 1 or not earlier.has_fixed_version(each)]
     if not found:
         return ""
     if len(found) > 1 and found[0] == found[1]:
         return found[0]
-    is_habit = sum(map(bool, found)) * 2 > len(found) or (found[0] and sum(map(bool, found)) * 2 == len(found))
-    return Counter(filter(None, found)).most_common(1)[0][0] if is_habit else ""
+    opened = [template for template in found if template]
+    others = len(found) - len(opened)
+    if len(opened) < others or (len(opened) == others and not found[0]):
+        return ""
+    return Counter(opened).most_common(1)[0][0]
 
 
 def links_sample(before: Document, after: Document, values: Values) -> Sample:

@@ -75,6 +75,10 @@ def _bases(evidence: Evidence, config: str, deleted: set[str]) -> list[str | Non
         if setup is None:
             return []
         found: list[str | None] = [None]
+        # Older towncriers did not look for fragments under the project's name. With `--config` it still does not.
+        unaided = Setup(Towncrier(config, posixpath.dirname(config) or "."), setup.config, "")
+        if unaided.fragments(deleted) and not setup.fragments(deleted):
+            found.append(unaided.run.dir)
         for folder in sorted(folders):
             moved = Setup(Towncrier(config, folder), setup.config, "")
             if moved.fragments(deleted) and not _has_own_settings(evidence, folder):
@@ -106,6 +110,8 @@ def _learn(evidence: Evidence, run: Towncrier, deleted: dict[str, set[str]]) -> 
             return None
         named = replace(_with_title(evidence, setup, named, uses), pre_releases=_builds_pre_releases(evidence, named))
         sentence = f"{listed(used)} turned the fragments in {setup.folders()[0]} into a section of the changelog."
+        if not named.pre_releases:
+            sentence += " The last pre-release kept them."
         return Setup(named, setup.config, setup.project_name), sentence
 
     is_new = not any(_held(evidence, setup, release) for release in finals)
