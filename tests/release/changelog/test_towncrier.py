@@ -178,3 +178,13 @@ def test_fragments_at_the_top_are_found_although_the_project_has_a_name(repo):
 
     assert found["newsfragments/2.bugfix"] is None
     assert b"Fix more." in found["NEWS.rst"]
+
+
+def test_a_pre_release_gets_a_section_and_keeps_the_fragments_if_the_last_one_did(repo):
+    repo.commit("Start", {"towncrier.toml": MARKDOWN, "news/1.bugfix.md": "Fix."})
+    commit_release(repo, "1.0.0rc1", {"NEWS.md": "## 1.0.0rc1 - 2024-01-01\n\n- Fix.\n"}, datetime.date(2024, 1, 1))
+    table = learned(repo)
+
+    assert list(edits(repo, table, "1.0.0rc2")) == ["NEWS.md"]
+    assert changelog.pending_fragments(project_with(repo, table), "HEAD", "1.0.0rc2") == []
+    assert edits(repo, table, "1.0.0")["news/1.bugfix.md"] is None

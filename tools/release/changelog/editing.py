@@ -25,7 +25,9 @@ def release_edits(project: Project, commit: str, values: Values) -> Edits:
         setup = fragments.require(repo, commit, run)
         if setup.section(repo, commit, values) is None:
             tree = objects.edit_tree(repo, commit, edits) if edits else commit
-            edits |= building.build(repo, tree, setup, values)
+            for path, data in building.build(repo, tree, setup, values).items():
+                if data is not None or _uses_up_fragments(run, values.version):
+                    edits[path] = data
     for file in settings.files:
         own = file.own(values)
         if own.version is None or not _takes_part(file, own.version):
@@ -47,7 +49,7 @@ def release_edits(project: Project, commit: str, values: Values) -> Edits:
 
 def pending_fragments(project: Project, commit: str, version: str | None = None) -> list[str]:
     """The fragments that `commit` still holds. With `version`, not those that such a release keeps on purpose."""
-    runs = [run for run in options.read(project).towncrier if _takes_part(run, version)]
+    runs = [run for run in options.read(project).towncrier if _uses_up_fragments(run, version)]
     paths = objects.list_tree(project.repo, commit) if runs else {}
     found = set()
     for run in runs:
@@ -72,4 +74,12 @@ def reopen_edits(project: Project, commit: str, released: Values, next_version: 
 
 
 def _takes_part(changelog: File | Towncrier, version: str | None) -> bool:
-    return changelog.pre_releases or version is None or not Version(version).is_prerelease
+    return bool(changelog.pre_releases) or _is_final(version)
+
+
+def _uses_up_fragments(run: Towncrier, version: str | None) -> bool:
+    return run.pre_releases is True or _is_final(version)
+
+
+def _is_final(version: str | None) -> bool:
+    return version is None or not Version(version).is_prerelease

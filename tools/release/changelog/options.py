@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import Literal
 
 from .. import templates
 from ..errors import ReleaseError
@@ -20,8 +21,8 @@ class Towncrier(Table, frozen=True):
     name: str | None = None
     version: str = "{version}"
     date: str = "{date}"
-    pre_releases: bool = True
-    """False keeps the fragments for the final release."""
+    pre_releases: bool | Literal["keep"] = True
+    """False leaves all to the final release. "keep" writes a section, and keeps the fragments as `--keep` does."""
 
 
 class File(Table, frozen=True):

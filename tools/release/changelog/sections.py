@@ -66,7 +66,8 @@ def read(document: Document, unreleased: str | None = None) -> tuple[Section, ..
             continue
         if line in declared or not found or not _is_subsection(lines, section, found[-1]):
             found.append(section)
-    return _with_ends(lines, found)
+    ended = _with_ends(lines, found)
+    return tuple(section for section, below in zip_longest(ended, ended[1:]) if not _is_series_of(section, below))
 
 
 def whole(document: Document, version: str) -> Section:
@@ -87,11 +88,10 @@ def open_for(sections: Sequence[Section], version: str) -> Section | None:
     if named is not None:
         return named if named.is_open else None
     at_top = []
-    for section, below in zip_longest(sections, sections[1:]):
-        if section.is_open:
-            at_top.append(section)
-        elif below is None or not _is_series_of(section, below):
+    for section in sections:
+        if not section.is_open:
             break
+        at_top.append(section)
     wanted = Version(version)
     for section in at_top:
         if section.version is not None and section.version.release[:2] == wanted.release[:2]:
@@ -108,10 +108,11 @@ def previous(sections: Sequence[Section], section: Section, version: str) -> str
     return None
 
 
-def _is_series_of(section: Section, below: Section) -> bool:
-    """Whether a title such as `The 2.0 series` stands over several releases."""
-    is_short = section.version is not None and len(section.version.release) == 2
-    return is_short and section.title.level < below.title.level
+def _is_series_of(section: Section, below: Section | None) -> bool:
+    """Whether a title such as `The 2.0 series` stands over the sections of that series, and is not a release's."""
+    if below is None or section.version is None or section.title.level >= below.title.level:
+        return False
+    return below.version is None or below.version.release[:2] == section.version.release
 
 
 def _bare_titles(document: Document, titles: Sequence[Title]) -> list[Title]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from .evidence import Evidence
 
 _DECIDING = 3
 _MAX_COMMITS_BEFORE_TAG = 30
+_MAX_COMMITS_OF_RELEASE = 3
 _DEFAULT_TITLE = "{name} {version} ({project_date})"
 
 
@@ -110,7 +112,7 @@ def _learn(evidence: Evidence, run: Towncrier, deleted: dict[str, set[str]]) -> 
             return None
         named = replace(_with_title(evidence, setup, named, uses), pre_releases=_builds_pre_releases(evidence, named))
         sentence = f"{listed(used)} turned the fragments in {setup.folders()[0]} into a section of the changelog."
-        if not named.pre_releases:
+        if named.pre_releases is not True:
             sentence += " The last pre-release kept them."
         return Setup(named, setup.config, setup.project_name), sentence
 
@@ -131,7 +133,8 @@ def _use(evidence: Evidence, today: Setup, run: Towncrier, release: PastRelease,
         return None
     document, section = written
     had_nothing = any("No significant changes" in line for line in section.entries(document))
-    if not setup.fragments(deleted) and not had_nothing:
+    kept_them = release.version.is_prerelease and _held(evidence, setup, release)
+    if not setup.fragments(deleted) and not had_nothing and not kept_them:
         return None
     return Use(release, values, "\n".join(section.heading(document)))
 
@@ -212,12 +215,15 @@ def _title_pattern(title_format: str) -> re.Pattern[str] | None:
     return re.compile(rf"^\s*{expression}\s*$", re.MULTILINE)
 
 
-def _builds_pre_releases(evidence: Evidence, run: Towncrier) -> bool:
+def _builds_pre_releases(evidence: Evidence, run: Towncrier) -> bool | Literal["keep"]:
     """As the last pre-release did, however long ago."""
     release = evidence.last_pre_release
     setup = fragments.read(evidence.repo, release.commit, replace(run, version="{version}")) if release else None
     if release is None or setup is None:
         return True
-    if setup.section(evidence.repo, release.commit, Values(str(release.version))) is not None:
+    if not setup.fragments(objects.list_tree(evidence.repo, release.commit)):
         return True
-    return not setup.fragments(objects.list_tree(evidence.repo, release.commit))
+    if setup.section(evidence.repo, release.commit, Values(str(release.version))) is None:
+        return False
+    deleted = paths.deleted_before(evidence.repo, release.commit, [], _MAX_COMMITS_OF_RELEASE)
+    return True if setup.fragments(deleted) else "keep"
