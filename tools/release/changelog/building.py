@@ -17,7 +17,7 @@ from . import documents, fragments
 from .documents import Document
 from .fragments import Setup
 
-_TIMEOUT_SECONDS = 300
+_TIMEOUT_SECONDS = 60
 
 
 def build(repo: Repo, commit: str, setup: Setup, values: Values) -> dict[str, bytes | None]:
@@ -74,7 +74,10 @@ def _run(folder: Path, setup: Setup, values: Values) -> None:
             command, cwd=folder, env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired as error:
-        raise ReleaseError(f"towncrier ran for {_TIMEOUT_SECONDS} s with {run.config}. Check its template.") from error
+        raise ReleaseError(
+            f"towncrier did not finish in {_TIMEOUT_SECONDS} s with the settings in {run.config}. It can hang on a "
+            "fragment in which text follows a long `::` block. Write that one with `.. code-block::`."
+        ) from error
     if done.returncode:
         said = decode(done.stderr).replace(f"{folder}{os.sep}", "").strip().splitlines()
         cause = said[-1:] if any(line.startswith("Traceback") for line in said) else said
