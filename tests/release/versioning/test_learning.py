@@ -66,6 +66,7 @@ def dates(now):
     return manifest(now) | {
         "CITATION.cff": f"cff-version: 1.2.0\nversion: {now.last}\ndate-released: '{now.date}'\n",
         "docs/about.txt": f"Started on 2001-02-03.\nReleased on {now.date:%d %B %Y}.\n",
+        "demo/banner.py": f'BANNER = "demo {now.last} ({now.date})"\n',
         "demo.1": f'.TH DEMO 1 "{now.date}" "demo {now.last}"\n',
     }
 
@@ -117,6 +118,13 @@ def unusual_module(now):
 
 def unusual_constant(now):
     return {"setup.py": "setup(name='demo')\n", "demo/core.py": f'class App:\n    RELEASE = "{now.version}"\n'}
+
+
+def final_number_and_a_flag(now):
+    text = f"__version__ = '{Version(now.version).base_version}'\n"
+    text += f"version_info: Final = ({now.numbers}, '{now.either('final', 'beta')}', 0)\n\n"
+    text += f"_in_development = {now.in_development}\n"
+    return {"setup.py": "setup(name='demo')\n", "demo/__init__.py": text}
 
 
 def meson(now):
@@ -271,3 +279,26 @@ def test_a_site_that_a_release_missed_is_stale(repo):
     repo.commit("Release 1.2.1", {"pyproject.toml": manifest(Moment("1.2.1", (), TODAY))["pyproject.toml"]})
     repo.git("tag", "v1.2.1")
     assert "README.md:3  1.2.0" in repo.release("bump", "--check", code=1).out
+
+
+def test_a_flag_alone_can_say_that_a_final_number_is_in_development(repo):
+    now = make_history(repo, final_number_and_a_flag)
+    assert repo.release("init", "--json").json["stale"] == []
+    project = Project.open(repo.path)
+
+    release = bump.write_commit(project.repo, bump.plan_commit(project, "HEAD", "1.2.1"))
+    onwards = bump.write_commit(project.repo, bump.plan_commit(project, release, "1.3.0", development=True))
+
+    for commit, version in ((release, "1.2.1"), (onwards, "1.3.0.dev0")):
+        expected = final_number_and_a_flag(replace(now, version=version))["demo/__init__.py"]
+        assert repo.git("show", f"{commit}:demo/__init__.py") == expected.strip()
+
+
+def test_two_numbers_that_outlast_a_patch_are_not_the_whole_version(repo):
+    def habit(now):
+        return manifest(now) | {"check.py": f'ERROR = "Demo {".".join(now.version.split(".")[:2])}+ needs more"\n'}
+
+    make_history(repo, habit, ("1.1", "1.1.1", "1.2", "1.3"), then="1.3.1.dev0")
+    repo.release("init")
+    repo.release("bump", "1.3.1")
+    assert repo.git("diff", "--name-only") == "pyproject.toml"

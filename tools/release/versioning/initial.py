@@ -76,7 +76,6 @@ def plan(project: Project) -> SetupPlan:
     text = decode(old)
 
     existing = project.settings.table("version", VersionSettings)
-    drift.read_sites(project, checkout, existing)
     folders = tuple(find_packages(project.repo, checkout.head)) if checkout.head else ()
     additions, suggestions = _find_additions(project, checkout, existing, folders, text)
     merged = _merged(existing, additions)
@@ -116,8 +115,8 @@ def apply(project: Project, plan: SetupPlan) -> None:
 def _find_additions(
     project: Project, checkout: Checkout, existing: VersionSettings, folders: tuple[str, ...], text: str
 ) -> tuple[_Additions, dict[tuple[str, int], Suggestion]]:
-    found = propose(project, checkout, existing, folders)
     covered = _lines(drift.read_sites(project, checkout, existing))
+    found = propose(project, checkout, existing, folders)
 
     def missing(sites: Mapping[Site, str]) -> dict[Site, str]:
         documents = checkout.read(site.path for site in sites)

@@ -24,7 +24,7 @@ _GENERATED = re.compile(r"(?i)auto-?generated|automatically generated|generated 
 _HEADER = 500
 _MAX_NUMBERS = 20_000
 _SEARCHED_RELEASES = 3
-_PROOFS_FOR_ANOTHER_PROJECT = 3
+_PROOFS_IN_DOUBT = 3
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Learner:
         for other in () if first.is_list else others:
             patches = [one for one in other.outcomes if numbers.numbers(one.version)[2]]
             outlives_patches = patches and all(other.outcomes[one] is not Outcome.LEFT for one in patches[:2])
-            if outlives_patches and other.is_followed:
+            if outlives_patches and (other.is_followed or (other.form is Form.SERIES and first.is_followed)):
                 return other
             if other.form is Form.SERIES and not first.having(*set(Outcome) - {Outcome.LEFT}):
                 return other
@@ -137,18 +137,14 @@ class Learner:
             return False
         pin = lines.pin(mention)
         names = self.survey.names
-        is_pin = pin is not None and "version" not in pin.package and layout.is_manifest(mention.document.path)
-        if is_pin and pin is not None:
-            is_anothers = not names.is_ours(pin.package) and not self._is_declared_here(pin.package)
+        if pin is not None and "version" not in pin.package and layout.is_manifest(mention.document.path):
+            is_anothers = not names.is_ours(pin.package) and pin.package not in self.survey.package_names
         else:
             is_anothers = names.points_at_dependency(re.findall(r"[\w-]+", mention.before))
-        # Another project's version may move in step with ours for a while.
-        if is_anothers:
-            return len(record.telling) >= _PROOFS_FOR_ANOTHER_PROJECT and set(record.telling) == {Outcome.SET}
+        # Another project's version may move in step with ours for a while, and a search and replace catches comments.
+        if is_anothers or (lines.is_in_comment(mention) and not layout.is_prose(mention.document.path)):
+            return len(record.telling) >= _PROOFS_IN_DOUBT and set(record.telling) == {Outcome.SET}
         return True
-
-    def _is_declared_here(self, package: str) -> bool:
-        return package in self.survey.package_names
 
     def _is_regenerated(self, document: Document, record: Record) -> bool:
         """Whether a tool writes the file, and changes more than the version and the date when it does."""
@@ -197,33 +193,41 @@ class Learner:
                 yield Finding(mention, precedents.changed_by(releases))
 
     def _dates(self, documents: dict[str, Document], findings: Sequence[Finding]) -> Iterator[Finding]:
-        with_sites = {finding.mention.document.path: finding for finding in findings}
-        for document in (documents | {path: one.mention.document for path, one in with_sites.items()}).values():
-            beside = with_sites.get(document.path)
-            learned = list(dates.set_by_releases(document, self.records))
-            for mention, releases in learned:
-                when: When = "final" if beside and beside.when == "final" else UNSET
-                if beside or (len(releases) > 1 and not _GENERATED.search(document.text[:_HEADER])):
-                    yield Finding(mention, precedents.changed_by(releases), when)
-            if beside and not learned:
-                for mention in dates.of_citation(document, self.records):
-                    yield Finding(mention, "The date of the version beside it")
+        with_sites = {finding.mention.document.path: finding.mention.document for finding in findings}
+        for document in (documents | with_sites).values():
+            beside = [finding for finding in findings if finding.mention.document.path == document.path]
+            is_generated = _GENERATED.search(document.text[:_HEADER])
+            found = []
+            for mention, releases in dates.set_by_releases(document, self.records):
+                if beside or (len(releases) > 1 and not is_generated):
+                    found.append(Finding(mention, precedents.changed_by(releases)))
+            if beside and not found:
+                found = [
+                    Finding(one, "The date of the version beside it")
+                    for one in dates.of_citation(document, self.records)
+                ]
+            for date in found:
+                yield replace(date, when=_nearest(beside, date).when) if beside else date
+
+
+def _nearest(findings: Sequence[Finding], to: Finding) -> Finding:
+    return min(findings, key=lambda finding: abs(finding.mention.start - to.mention.start))
 
 
 def describe(findings: Sequence[Finding]) -> dict[Site, str]:
     """The sites that cover the findings, in their order, each with its evidence."""
-    fields: defaultdict[tuple[str, When], set[Field]] = defaultdict(set)
+    by_path: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        path = finding.mention.document.path
-        fields[path, finding.when].update(finding.mention.fields)
-        # A date is no part of a pattern's fixed text, whichever versions the pattern is for.
-        for when in ("release", "final") if "date" in finding.mention.kinds else ():
-            fields[path, when].update(finding.mention.fields)
+        by_path[finding.mention.document.path].append(finding)
     sites: dict[Site, str] = {}
     covered: set[tuple[str, int]] = set()
     for finding in findings:
         mention, path = finding.mention, finding.mention.document.path
-        site = None if mention.place in covered else patterns.describe(mention, fields[path, finding.when])
+        if mention.place in covered:
+            continue
+        together = {field for other in by_path[path] if other.when == finding.when for field in other.mention.fields}
+        changing = {field for other in by_path[path] for field in other.mention.fields}
+        site = patterns.describe(mention, together, avoid=changing - together)
         if site is not None:
             sites[msgspec.structs.replace(site, when=finding.when)] = finding.evidence
             covered |= {(path, field.start) for found in site.find(mention.document) for field in found.fields}

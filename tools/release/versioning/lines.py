@@ -75,9 +75,13 @@ def variable(mention: Mention) -> str | None:
     return match[1] if match and not is_keyword else None
 
 
+def is_in_comment(mention: Mention) -> bool:
+    return bool(_COMMENT.search(mention.before))
+
+
 def is_commentary(mention: Mention) -> bool:
     """Whether it is in a comment or a sentence, or says when something was added or deprecated."""
-    return bool(_COMMENT.search(mention.before) or _SENTENCE.search(mention.before) or _DATING.search(mention.before))
+    return is_in_comment(mention) or bool(_SENTENCE.search(mention.before) or _DATING.search(mention.before))
 
 
 def as_series(mention: Mention, version: str) -> Mention:

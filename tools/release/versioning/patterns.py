@@ -14,11 +14,14 @@ _KEY = re.compile(r"""(?:[^\s"'(\[{,]*[A-Za-z]{2}[^\s"'(\[{,]*)(?:\[[^\]]*\])?[^
 _REST_OF_WORD = re.compile(r"""[\w.+*-]*["']?""")
 
 
-def describe(mention: Mention, ours: Collection[Field]) -> Site | None:
-    """A site for `mention`. `ours` is every field in its file that carries our version."""
+def describe(mention: Mention, ours: Collection[Field], avoid: Collection[Field] = ()) -> Site | None:
+    """A site for `mention`. `ours` is every field in its file that carries our version.
+
+    The fields to `avoid` change at other times, so the pattern cannot rely on their text.
+    """
     document = mention.document
     for start, end in _contexts(mention):
-        if end - start > _MAX_PATTERN:
+        if end - start > _MAX_PATTERN or any(start < field.end and field.start < end for field in avoid):
             continue
         pattern, position = "", start
         for field in sorted(ours, key=lambda field: field.start):
