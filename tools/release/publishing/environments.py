@@ -179,7 +179,9 @@ def _hook_line(site: Path, row: str) -> str:
     if row.startswith(("import ", "import\t")):
         # The hooks of old namespace packages read `sitedir` from the frame that runs them.
         return f"import sys; (lambda sitedir: exec({row!a}, {{}}))({str(site)!a})"
-    return str(site / row.rstrip())
+    path = site / row.rstrip()
+    # Python skips a path that is not there, and since 3.15 it says so in the output of every command.
+    return str(path) if path.exists() else ""
 
 
 def _unmet(interpreter: Interpreter, requirements: Sequence[Requirement], ours: Collection[str]) -> Iterator[str]:
