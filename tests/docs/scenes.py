@@ -126,6 +126,10 @@ def picking(stage):
 
 
 @scene("docs/versions.md")
+def a_package_and_its_core(stage):
+    stage.repo.commit("Start", package() | package("demo-core", "2.46.3", folder="core"))
+
+
 def one_package(stage):
     stage.repo.commit("Start", package())
     local = os.environ["TWINE_REPOSITORY_URL"]

@@ -1,3 +1,4 @@
+import datetime
 import tomllib
 
 import pytest
@@ -92,6 +93,17 @@ def test_packages_that_share_a_version_are_one_group_with_the_lines_that_release
     assert repo.release("init", "--json").json["group_versions"] == {"prerelease": "0.30b0"}
     repo.release("bump", "1.9.1", "--also", "0.30b1")
     assert_files(repo, monorepo("1.9.1", "0.30b1"))
+
+
+def test_a_release_date_belongs_to_the_main_version_alone(repo):
+    for patch in (1, 2, 3):
+        day = datetime.date.today() - datetime.timedelta(10 - patch)
+        citation = {"CITATION.cff": f"version: 2.13.{patch}\ndate-released: {day}\n"}
+        repo.commit(f"Release 2.13.{patch}", files(f"2.13.{patch}", f"2.46.{patch}") | citation)
+        repo.git("tag", f"v2.13.{patch}")
+    setup = repo.release("init", "--json").json
+    assert "^date-released: {date}" in [site["pattern"] for site in setup["sites"]]
+    assert "CITATION.cff" not in [site["path"] for site in setup["groups"]["core"]["sites"]]
 
 
 CURRENT = {"core": "2.46.3", "beta": "0.60b0", "cli": "0.4.1.dev0"}

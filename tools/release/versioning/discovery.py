@@ -121,7 +121,8 @@ def find_locks(tree: Tree) -> list[str]:
 
 def places(sites: Sequence[Site], tree: Tree) -> set[tuple[str, int]]:
     documents = tree.read({site.path for site in sites})
-    return {mention.place for site in sites if site.path in documents for mention in site.find(documents[site.path])}
+    found = [mention for site in sites if site.path in documents for mention in site.find(documents[site.path])]
+    return {(mention.document.path, field.start) for mention in found for field in mention.fields}
 
 
 def _manifests_stated_at(separate: set[tuple[str, int]], survey: Survey) -> set[str]:

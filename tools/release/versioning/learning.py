@@ -70,7 +70,9 @@ class Learner:
         for document in documents.values():
             findings += self._followed_in(document, findings, taken)
         findings = [replace(one, mention=flags.with_learned_stage(one.mention, self.records)) for one in findings]
-        findings += [*self._flags(findings), *self._dates(documents, findings)]
+        # A release commit sets every version at once, so another one may have claimed its dates and flags already.
+        beside = [*self._flags(findings), *self._dates(documents, findings)]
+        findings += [finding for finding in beside if finding.mention.place not in taken]
         return Lessons(findings, left_alone)
 
     def _documents(self) -> dict[str, Document]:
