@@ -34,8 +34,13 @@ def _setup_lines(setup: learning.Setup, dry_run: bool) -> Iterator[str]:
     width = max((len(site.path) for site in setup.sites), default=0)
     for site in setup.sites:
         yield f"  {'+' if site in setup.added else ' '} {site.path:{width}}  {site.pattern}"
+    for name, group in setup.groups.items():
+        sizes = f"{plural(len(group.packages), 'package')}, {plural(len(group.sites), 'site')}"
+        yield f"Group {name}, at {setup.group_versions[name]}: {sizes}"
+    if setup.locks:
+        yield f"Lock files: {', '.join(setup.locks)}"
     if setup.stale:
-        yield from drift_lines(drift.Drift(setup.version or "", setup.stale))
+        yield from drift_lines(drift.Drift(setup.version or "", setup.stale, dict(setup.group_versions)))
     if setup.packages:
         yield f"Packages: {', '.join(setup.packages)}"
     if setup.unlisted_packages:
@@ -54,7 +59,7 @@ def _learned_lines(setup: learning.Setup) -> Iterator[str]:
         yield f"  {shown}"
         yield f"      {setting.evidence}"
     if setup.unreproduced:
-        yield "The last release commits also changed these, which ship will not, unless a `prepare` command does:"
+        yield "The last release commits also made changes here that ship would not. Use `prepare`, or make them by hand:"
     for gap in setup.unreproduced[:_GAPS_SHOWN]:
         yield f"  {gap.path}  ({', '.join(gap.releases)})"
     if len(setup.unreproduced) > _GAPS_SHOWN:

@@ -65,7 +65,7 @@ class CheckoutPlan:
 
 def version_at(project: Project, revision: str) -> str | None:
     """The version that a commit has."""
-    return commits.read(project, revision).version
+    return commits.read(project, revision, search=False).version
 
 
 def plan_commit(
@@ -77,13 +77,15 @@ def plan_commit(
     date: datetime.date | None = None,
     force: bool = False,
     development: bool = False,
+    search: bool = True,
 ) -> CommitPlan:
     """Plan to bump any commit, and the groups in `also` with it. The date is today's unless one is given.
 
     `development` is for the version that follows a release. It leaves the sites that hold the last release.
+    `search` is as in `commits.read`.
     """
     parent = project.repo.resolve(revision)
-    reading = commits.read(project, parent)
+    reading = commits.read(project, parent, search=search)
     wanted = numbers.requested(str(version), reading.version, force=force)
     date = date or datetime.date.today()
     assignments = []

@@ -12,15 +12,18 @@ from .sites import Group, Site, VersionSettings
 from .trees import Checkout, Snapshot, Tree
 
 
-def read(project: Project, revision: str) -> drift.Reading:
-    """Read a commit by its own `[version]` settings. If it has none, the checkout's are used as far as they fit."""
+def read(project: Project, revision: str, *, search: bool = True) -> drift.Reading:
+    """Read a commit by its own `[version]` settings. If it has none, the checkout's are used as far as they fit.
+
+    `search` then looks for sites that only the commit has, which takes seconds in a large repository.
+    """
     commit = project.repo.resolve(revision)
     tree = Snapshot(project.repo, commit)
     own = settings.load_from(lambda name: objects.read_file(project.repo, commit, name))
     if "version" in own.tables or "version" not in project.settings.tables:
         # Tags belong to the whole repository, so today's settings say how they are named.
         return drift.read(replace(project, settings=replace(own, general=project.settings.general)), tree)
-    return _read_by_checkout(project, tree)
+    return _read_by_checkout(project, tree, search)
 
 
 def group_settings(project: Project, revision: str) -> dict[str, Group]:
@@ -32,7 +35,7 @@ def group_settings(project: Project, revision: str) -> dict[str, Group]:
     return _fitting_groups(project.settings.table("version", VersionSettings), Snapshot(project.repo, commit))
 
 
-def _read_by_checkout(project: Project, tree: Snapshot) -> drift.Reading:
+def _read_by_checkout(project: Project, tree: Snapshot, search: bool) -> drift.Reading:
     given = project.settings.table("version", VersionSettings)
     listed = given.sites or ()
     locks = None if given.locks is None else tuple(tree.read(given.locks))
@@ -46,7 +49,8 @@ def _read_by_checkout(project: Project, tree: Snapshot) -> drift.Reading:
     if not fits_wholly:
         # A site that matches nothing in the checkout either is a mistake in the settings.
         drift.read_sites(project, checkout, given)
-    if not fits_wholly or not _goes_on_from(checkout, tree):
+    has_source = given.from_tags or (fitted.sites or ())[:1] == listed[:1]
+    if not has_source or (search and not (fits_wholly and _goes_on_from(checkout, tree))):
         fitted = _with_own_sites(project, tree, checkout, given, fitted)
     reading = drift.read_sites(project, tree, fitted)
     every_site = [*listed, *(site for group in given.groups.values() for site in group.sites)]

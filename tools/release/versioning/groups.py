@@ -14,7 +14,9 @@ def settings_of(project: Project, revision: str) -> Mapping[str, Group]:
 
 def versions_at(project: Project, revision: str) -> dict[str, str]:
     """Each group's version in a commit, by the group's name."""
-    return commits.read(project, revision).group_versions if settings_of(project, revision) else {}
+    if not settings_of(project, revision):
+        return {}
+    return commits.read(project, revision, search=False).group_versions
 
 
 def resolve(project: Project, revision: str, requests: Sequence[str]) -> dict[str, str]:

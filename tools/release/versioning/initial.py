@@ -44,12 +44,6 @@ class Setup:
     group_versions: Mapping[str, str] = field(default_factory=dict)
     locks: tuple[str, ...] = ()
 
-    @property
-    def paths(self) -> set[str]:
-        """The files that a bump edits."""
-        in_groups = [site for group in self.groups.values() for site in group.sites]
-        return {site.path for site in (*self.sites, *in_groups)} | set(self.locks)
-
 
 @dataclass(frozen=True)
 class SetupPlan:
@@ -87,7 +81,7 @@ def plan(project: Project) -> SetupPlan:
         keys["format"] = settings.FORMAT
     _add_version(keys, additions)
     packages = _add_packages(keys, project, folders)
-    content = _encoded_like(old, tomlkit.dumps(document))
+    content = encoded_like(old, tomlkit.dumps(document))
     covered = _lines(reading)
     setup = Setup(
         file=name,
@@ -249,7 +243,7 @@ def _table(keys: MutableMapping[str, Any], name: str, *, is_heading: bool = True
     return keys[name]
 
 
-def _encoded_like(old: bytes, text: str) -> bytes:
+def encoded_like(old: bytes, text: str) -> bytes:
     if text == decode(old).replace("\r\n", "\n"):
         return old
     mark, encoding = byte_order_mark(old)

@@ -51,7 +51,7 @@ def _bumped_alike(project: Project, release: PastRelease, values: Values) -> set
     """The files in which a bump writes every line with the version that the release commit wrote."""
     assert release.commit
     parent, version = release.commit.parents[0], str(release.version)
-    plan = bump.plan_commit(project, parent, version, also=values.groups, date=values.date, force=True)
+    plan = bump.plan_commit(project, parent, version, also=values.groups, date=values.date, force=True, search=False)
     added = diffs.added_lines(project.repo, parent, release.commit.sha)
     alike = set()
     for edit in plan.edits:

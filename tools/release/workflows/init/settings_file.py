@@ -29,7 +29,7 @@ class SettingsFile:
 
     @property
     def content(self) -> bytes:
-        return initial._encoded_like(self._before, self._text)
+        return initial.encoded_like(self._before, self._text)
 
     def applied_to(self, project: Project) -> Project:
         files = {self._name: self._text.encode()}
