@@ -128,6 +128,30 @@ def test_a_real_conflict_is_handed_over_with_the_release_out(project, remote):
     assert project.release(*SHIP).json["shipped"]
 
 
+@pytest.mark.parametrize(
+    ("path", "on_branch", "beside", "code"),
+    [
+        ("guide.rst", "Use Jinja for pages.\n", {}, 0),
+        ("guide.rst", "Use Jinja2 for pages. Never trust their input.\n", {}, 1),
+        ("guide.rst", "Use Jinja2 for mails.\n", {}, 1),
+        ("guide.py", "Use Jinja for pages.\n", {}, 1),
+        ("yarn.lock", "Anything\n", {}, 0),
+        ("yarn.lock", "Anything\n", {"package.json": "{}\n"}, 1),
+    ],
+)
+def test_the_trunks_side_stands_only_where_nothing_is_lost(repo, path, on_branch, beside, code):
+    release(repo, "1.0.0", files={path: "Use Jinja2 for pages.\n"})
+    repo.git("branch", "stable")
+    on_stable(repo, "Reword", {path: on_branch, **beside})
+    repo.commit("Rewrite", {path: "Templates make the pages.\n", "version.txt": "1.1.0.dev0\n"})
+    settle(repo, 'branch = "stable"\n[ship]\nforward-merge = "push"')
+
+    done = repo.release("ship", "1.0.1", code=code)
+
+    assert repo.git("show", f"main:{path}") == "Templates make the pages."
+    assert path in (done.out if code else repo.git("log", "-1", "--format=%b", "main"))
+
+
 @pytest.mark.parametrize("conflict", [False, True])
 def test_a_pull_request_is_opened_once(project, github, conflict):
     if conflict:

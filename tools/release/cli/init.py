@@ -59,7 +59,7 @@ def _learned_lines(setup: learning.Setup) -> Iterator[str]:
         yield f"  {shown}"
         yield f"      {setting.evidence}"
     if setup.unreproduced:
-        yield "The last release commits also made changes here that ship would not. Use `prepare`, or make them by hand:"
+        yield "Earlier releases also made changes here that ship would not. Make them with `prepare`, or by hand:"
     for gap in setup.unreproduced[:_GAPS_SHOWN]:
         yield f"  {gap.path}  ({', '.join(gap.releases)})"
     if len(setup.unreproduced) > _GAPS_SHOWN:

@@ -11,10 +11,15 @@ from .repo import GitError, Repo, call
 
 # git looks for a merge base newest commit first, so an old date would have it walk the whole history.
 _NOBODY = b"rlrelease <rlrelease@example.invalid> 4102444800 +0000"
-_MARKER_SIZE = 257  # Longer than any heading's underline.
-_BOTH_ADDED = re.compile(
-    rb"^<{257} ours\r?\n((?:(?!\|{257}).*\n)*)\|{257} base\r?\n={257}\r?\n((?:.*\n)*?)>{257} theirs\r?\n", re.MULTILINE
-)
+# Longer than any heading's underline.
+_MARKERS = re.compile(rb"^(?:<{257} ours|\|{257} base|={257}|>{257} theirs)\r?\n", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Conflict:
+    ours: bytes
+    base: bytes
+    theirs: bytes
 
 
 @dataclass(frozen=True)
@@ -38,18 +43,21 @@ def merge_trees(repo: Repo, *, base: str, ours: str, theirs: str) -> Merged:
     return merge(repo, base=root, ours=ours, theirs=change)
 
 
-def merge_additions(repo: Repo, *, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Merge a file's contents. Where both sides only add lines, ours come first. None after any other conflict."""
+def merge_lines(repo: Repo, *, base: bytes, ours: bytes, theirs: bytes) -> list[bytes | Conflict] | None:
+    """Merge a file's contents, into the stretches that merged and the conflicts between them. None if it is binary."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for path, content in zip(paths, (ours, base, theirs), strict=True):
             path.write_bytes(content)
-        flags = ("--stdout", "--diff3", f"--marker-size={_MARKER_SIZE}", "-Lours", "-Lbase", "-Ltheirs")
-        # The exit status is the number of conflicts, or 255 for a binary file.
+        flags = ("--stdout", "--diff3", "--marker-size=257", "-Lours", "-Lbase", "-Ltheirs")
+        # The exit status is the number of conflicts, up to 127.
         done = call(repo.root, "merge-file", *flags, *map(str, paths), ok=tuple(range(256)))
-    merged = _BOTH_ADDED.sub(rb"\1\2", done.stdout)
-    if done.returncode > 127 or b"<" * _MARKER_SIZE + b" ours" in merged:
+    if done.returncode > 127:
         return None
+    first, *rest = _MARKERS.split(done.stdout)
+    merged: list[bytes | Conflict] = [first]
+    for start in range(0, len(rest), 4):
+        merged += [Conflict(*rest[start : start + 3]), rest[start + 3]]
     return merged
 
 

@@ -3,6 +3,7 @@
 Each step starts from the remote's branch as it is now, and first looks there for its own earlier work.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -84,11 +85,15 @@ class FollowUp:
             self._advance(self._trunk, state, tip, tip)
             return "present", found
         changelogs = overview.paths(self._project, self._plan.commit, self._plan.values)
-        merged = ForwardMerge(self._project, tip, self._plan.commit, changelogs).tree()
-        commit = None
+        forward = ForwardMerge(self._project, tip, self._plan.commit, changelogs)
+        merged = forward.tree()
+        commit, remark = None, ""
         if merged.clean:
-            message = f"Merge {tag} into {self._trunk}\n".encode()
-            merge = objects.write_commit(self._repo, merged.tree, [tip, self._plan.commit], message)
+            if forward.kept:
+                remark = f"Where the two conflict, {self._trunk} keeps its own {', '.join(sorted(forward.kept))}."
+                self._progress(f"warning: {remark}")
+            message = f"Merge {tag} into {self._trunk}\n\n{remark}".strip() + "\n"
+            merge = objects.write_commit(self._repo, merged.tree, [tip, self._plan.commit], os.fsencode(message))
             commit = self._started(merge.sha, self._next_on_trunk)
         if self._settings.forward_merge == "pull-request" and not self._rehearsal:
             return "done", self._open_pull_request(commit, merged.conflicts)
@@ -171,7 +176,10 @@ class FollowUp:
             return tip
         released = str(self._plan.version)
         values = replace(self._plan.values, version=version or released, previous=released)
-        message = templates.fill(self._settings.next_message, values).strip()
+        template = self._settings.next_message
+        if version is None and any(found.name in templates.VERSION_PARTS for found in templates.placeholders(template)):
+            template = ShipSettings().next_message
+        message = templates.fill(template, values).strip()
         tree = objects.edit_tree(self._repo, tip, edits)
         return objects.write_commit(self._repo, tree, [tip], f"{message}\n".encode()).sha
 
