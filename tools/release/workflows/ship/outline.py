@@ -26,7 +26,7 @@ def outline(plan: Plan, gates: Sequence[GateResult], index: Target | None, *, re
     yield Step("confirm", "planned", "look at the remote, the index and GitHub again, and ask")
     yield Step("tag", "planned", f"{' and '.join(plan.tags)} at {plan.commit:.9}")
     yield _step("push", project.remote and f"to {project.remote}", "there is no remote")
-    yield _step("publish", index and f"to {index.url}", _NO_PACKAGE)
+    yield _step("publish", packages and f"to {index.url if index else 'the index'}", _NO_PACKAGE)
     no_github = "a rehearsal leaves GitHub alone" if rehearsal else "there is no GitHub remote"
     forge = project.forge if project.remote and not rehearsal else None
     yield _step("github", forge and f"a draft release of {forge.slug}", no_github)

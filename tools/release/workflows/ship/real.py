@@ -10,7 +10,7 @@ from ...project import Project
 from ...publishing.options import PublishSettings
 from ...publishing.targets import find_target
 from . import remote
-from .options import Request, ShipSettings
+from .options import Request, ShipSettings, reaches
 from .plan import plan_ship
 from .report import Console, Report
 from .source import branches_asked_for
@@ -24,7 +24,8 @@ def ship(project: Project, request: Request, console: Console, *, repository_url
     with nullcontext() if dry_run else _alone(project):
         state = _first_look(project, request, console)
         plan = plan_ship(project, request, state, dry_run=dry_run, progress=console.progress)
-        index = find_target(project.settings, repository_url=repository_url) if plan.packages else None
+        uploads = plan.packages and reaches(request.until, "publish")
+        index = find_target(project.settings, repository_url=repository_url) if uploads else None
         shipment = Shipment(plan, gates, index, project.repo.state_dir / "ship" / str(plan.version), console)
         if not dry_run:
             console.plan(shipment.report)

@@ -32,7 +32,7 @@ class Shipment:
     rehearsal = False
 
     def __init__(self, plan: Plan, chosen: Sequence[Gate], index: Target | None, out: Path, console: Console) -> None:
-        """`index` is None for a project that has no Python package."""
+        """`index` is None for a project that has no Python package, and for a run that stops before the upload."""
         self.plan, self.project, self.repo = plan, plan.project, plan.project.repo
         self.index, self.out, self.console = index, out, console
         self._gates = chosen
