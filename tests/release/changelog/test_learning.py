@@ -60,6 +60,29 @@ def test_a_project_with_no_release_yet_has_its_changelog_found(repo):
     assert learned(repo) == {"files": [{"path": "CHANGELOG.md"}]}
 
 
+def test_an_entry_that_every_release_has_is_no_placeholder(repo):
+    opened = "## Unreleased\n\n- Update the translations.\n\n"
+    text = ""
+    for version in PAST:
+        repo.commit("Translate", {"CHANGES.md": opened + text})
+        text = section(version, "Update the translations.") + text
+        commit_release(repo, version, {"CHANGES.md": text})
+    repo.commit("Translate", {"CHANGES.md": opened + text})
+
+    written = edits(repo, learned(repo), "1.1.1")["CHANGES.md"].decode()
+
+    assert written == "## 1.1.1 (2025-02-01)\n\n- Update the translations.\n\n" + text
+
+
+def test_a_file_that_only_states_the_version_is_no_changelog(repo):
+    for version in PAST:
+        repo.commit("Start", {"version.txt": f"{version}.dev\n"})
+        commit_release(repo, version, {"version.txt": f"{version}\n"})
+    repo.commit("Start", {"version.txt": "1.2.0.dev\n"})
+
+    assert learned(repo) == {}
+
+
 def test_entries_that_a_release_commit_added_are_in_no_template(repo):
     text = ""
     for version in PAST:

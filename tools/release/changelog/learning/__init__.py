@@ -9,7 +9,7 @@ from ...history.past_releases import Learned, PastRelease, listed
 from ...project import Project
 from ...settings import Table
 from ...templates import Values
-from .. import sections
+from .. import sections, wording
 from ..options import File
 from . import candidates, files, towncrier_runs
 from .evidence import Evidence
@@ -54,8 +54,16 @@ def _histories(evidence: Evidence, built: set[str]) -> Iterator[History]:
             if of_group.edits:
                 history = of_group
                 break
-        if _real_path(history) not in built and _is_ours(evidence, history):
+        if _real_path(history) not in built and _is_ours(evidence, history) and not _is_version_file(history):
             yield history
+
+
+def _is_version_file(history: History) -> bool:
+    """A file that says only `1.2.0.dev` reads like an open section, which the release finishes as `1.2.0`."""
+    if history.current is None:
+        return False
+    written = [line.strip() for line in history.current.lines if line.strip() and not line.startswith("# ")]
+    return len(written) == 1 and wording.parse(written[0]) is not None
 
 
 def _is_ours(evidence: Evidence, history: History) -> bool:

@@ -99,7 +99,11 @@ def links_sample(before: Document, after: Document, values: Values) -> Sample:
 
 
 def _written_by_hand(opening: Opening, others: Sequence[Opening]) -> set[str]:
+    """A placeholder comes back with each opening. So may `- Update translations.`, but that is then released."""
     elsewhere = {line for other in others if other.after != opening.after for line in other.entries}
+    for other in others:
+        released = other.edit.section.entries(other.edit.after)
+        elsewhere -= {line.rstrip() for line in released if markup.BULLET.match(line)}
     return {line for line in opening.entries if line not in elsewhere and not _NO_ENTRIES_YET.fullmatch(line)}
 
 
