@@ -32,6 +32,7 @@ def series(repo, number, branch, *, merge=True, patches=2, start=False):
         ("v{}-fixes", "v{series}-fixes"),
         ("demo-{}", "demo-{series}"),
         ("stable", "stable"),
+        ("release/stable", "release/stable"),
     ],
 )
 @pytest.mark.parametrize("merge", [True, False])
@@ -51,6 +52,46 @@ def test_a_deleted_branch_is_known_from_its_merge(repo):
     series(repo, "1.1", "maint/1.1")
     repo.git("branch", "-D", "maint/1.1")
     assert learned(repo)["branch"] == "maint/{series}"
+
+
+@pytest.mark.parametrize(
+    ("versions", "deleted"), [("1.0.0 1.1.0 1.2.0", True), ("1.0.0 1.1.0 1.2.0", False), ("24.0 24.1 24.2", True)]
+)
+def test_a_pull_request_that_is_named_after_its_release_is_no_series_branch(repo, versions, deleted):
+    repo.commit("Start", {"version.txt": "0.1.0\n"})
+    *past, upcoming = versions.split()
+    for number, version in enumerate(past):
+        switch(repo, f"release-{version}", "main")
+        release(repo, version)
+        repo.commit("Back to development", {"version.txt": f"{version}+dev\n"})
+        switch(repo, "main")
+        title = f"Merge pull request #{number + 1} from us/release-{version}"
+        repo.git("merge", "-q", "--no-ff", "-m", title, f"release-{version}")
+        if deleted:
+            repo.git("branch", "-D", f"release-{version}")
+        fix(repo, version)
+
+    keys = learned(repo)
+
+    assert (keys.get("branch"), keys["from-trunk"]) == (None, [*EARLY, "patch"])
+    assert until_bump(repo, upcoming)["branch"] == "main"
+
+
+@pytest.mark.parametrize(("name", "template"), [("v1.3-branch", "v{series}-branch"), ("rel/1.3.0", "rel/{version}")])
+def test_deleted_branches_are_named_like_the_one_that_waits(repo, name, template):
+    for number in ("1.1", "1.2"):
+        fix(repo, number)
+        switch(repo, "gone", "main")
+        fix(repo, f"backport{number}")
+        release(repo, f"{number}.0")
+        switch(repo, "main")
+        repo.git("branch", "-D", "gone")
+    repo.commit("Go on", {"version.txt": "1.3.0.dev\n"})
+    repo.git("branch", name)
+    repo.git("branch", "drop-1.3-shims")
+
+    assert learned(repo)["branch"] == template
+    assert until_bump(repo, "1.3.0")["branch"] == name
 
 
 def test_the_newest_series_decides_the_name(repo):

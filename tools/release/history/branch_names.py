@@ -11,7 +11,10 @@ _USUAL_WORD = re.compile(
     r"v|r|x|bx|0|rel|releases?|maint(enance)?|stable|support|branch|series|lts|version"
     r"|(bug|hot)?fix(es)?|patch(es)?|backports?"
 )
-_LONG_LIVED = re.compile(r"stable|releases?|maint(enance)?|prod(uction)?|lts|main|master")
+_LONG_LIVED = re.compile(
+    r"stable|releases?|maint(enance)?|prod(uction)?|lts|main|master"
+    r"|(releases?|maint(enance)?)[/_-](stable|latest|current|lts)|(stable|latest|current)[/_-]release"
+)
 _SEPARATORS = {".": "", "_": ":_", "-": ":-"}
 
 

@@ -3,7 +3,7 @@
 import re
 
 _THEIRS = re.compile(
-    r"(^|/)(_?vendor(ed)?|third[-_]?party|3rd[-_]?party|_?extern(als?)?|deps|node_modules|site-packages"
+    r"(^|/)(_?vendor(ed)?|vendored[-_][^/]*|third[-_]?party|3rd[-_]?party|_?extern(als?)?|deps|node_modules|site-packages"
     r"|\.?venv|\.[nt]ox|[^/]*\.(egg|dist)-info)/",
     re.IGNORECASE,
 )

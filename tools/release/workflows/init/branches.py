@@ -5,18 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from ... import templates
 from ...history import branch_names, messages
 from ...history.past_releases import Learned, listed
 from ...history.release_branches import kind_of
 from ...history.releases import series_of
 from ...project import Project
 from ...settings import ReleaseKind
+from ...templates import Values
 from .origins import Origin
 
 _CITED = 4
 
 
-def learn_branch(origins: Sequence[Origin]) -> Iterator[Learned]:
+def learn_branch(project: Project, origins: Sequence[Origin]) -> Iterator[Learned]:
     """Of the names that the newest series has used, the one that most releases have. `origins` are newest first."""
     support: defaultdict[str, list[tuple[Origin, str]]] = defaultdict(list)
     for origin in origins:
@@ -24,6 +26,7 @@ def learn_branch(origins: Sequence[Origin]) -> Iterator[Learned]:
             support[branch.template].append((origin, branch.name))
     believed = [template for template in support if _is_believable(template, support[template])]
     if not believed:
+        yield from _learn_from_next_series(project, origins)
         return
 
     def newest_series(template: str) -> tuple[int, int, int]:
@@ -66,6 +69,24 @@ def learn_forward_merge(project: Project, origins: Sequence[Origin]) -> Iterator
     how = " by pull request" if by_pull_request else ""
     evidence = f"{_are(merged)} merged into {project.trunk.name}{how}."
     yield Learned(("ship", "forward-merge"), "pull-request" if by_pull_request else "push", evidence)
+
+
+def _learn_from_next_series(project: Project, origins: Sequence[Origin]) -> Iterator[Learned]:
+    """Where the branches of past releases have been deleted, the one that waits for the next shows their name."""
+    elsewhere = [origin for origin in origins[:_CITED] if not origin.from_trunk]
+    if not elsewhere:
+        return
+    last = max(origin.release.version for origin in origins)
+    for step in ("{major}.{minor}.{patch+1}", "{major}.{minor+1}.0", "{major+1}.0.0"):
+        upcoming = Values(templates.fill(step, Values(str(last))))
+        for name in project.branch_names():
+            usual = [found for found in branch_names.templates_for(name, upcoming) if branch_names.is_usual(found)]
+            fitting = [found for found in usual if branch_names.names_series(found)]
+            per_version = [found for found in fitting if branch_names.is_per_version(found)]
+            if fitting:
+                evidence = f"{_are(elsewhere)} on no branch that is left, and {name} waits for its release."
+                yield Learned(("branch",), (per_version or fitting)[0], evidence)
+                return
 
 
 def _is_believable(template: str, support: list[tuple[Origin, str]]) -> bool:

@@ -21,6 +21,8 @@ from ...templates import Values
 _MAX_LINE = 50_000
 _PULL_REQUEST_SIZE = 3
 """A merge that brings up to this many commits along with a tag is taken for the release's own pull request."""
+_NAMED_PULL_REQUEST_SIZE = 6
+"""The same for a merge of a branch that is named after the release."""
 _MERGED_NAME = re.compile(r"Merge (?:(?:remote-tracking )?branch '([^']+)'|pull request #\d+ from (\S+)|(\S+) into )")
 
 
@@ -87,7 +89,8 @@ class Origins:
 
     def _merged_branches(self, merge: Commit, values: Values) -> Iterator[NamedBranch]:
         """The series' branches that the merge names, or a merge inside it does. They may be long deleted."""
-        for commit in (merge, *objects.merged_by(self._repo, merge)):
+        inside = objects.merged_by(self._repo, merge)
+        for commit in (merge, *inside):
             match = _MERGED_NAME.match(commit.subject)
             if match is None:
                 continue
@@ -97,7 +100,12 @@ class Origins:
             name = written.partition("/")[2] if has_owner else written
             if branch_names.is_long_lived(name) and name not in self._names:
                 continue
-            for template in _templates(name, values):
+            found = _templates(name, values)
+            # `release-1.2.0` names one release. So may `release/1.2`, which only its size tells from a series' branch.
+            is_small = len(inside) <= _NAMED_PULL_REQUEST_SIZE
+            if any(map(branch_names.is_per_version, found)) and (is_small or any(map(_names_first_release, found))):
+                continue
+            for template in found:
                 if branch_names.is_usual(template) and not branch_names.is_per_version(template):
                     yield NamedBranch(name, template)
 
@@ -124,7 +132,7 @@ class Origins:
     def _has_left_the_trunk(self, branch: NamedBranch, release: PastRelease) -> bool:
         """Whether the branch is a place for patches, unlike a pointer that follows the trunk's releases."""
         tip = self._tip(branch.name)
-        if branch_names.is_per_version(branch.template):
+        if branch_names.is_per_version(branch.template) or _names_first_release(branch.template):
             return not self._repo.is_ancestor(tip, self._trunk.tip)
         last = last_of_series(self._project, release.version)
         assert last
@@ -135,3 +143,7 @@ class Origins:
 
 def _templates(name: str, values: Values) -> list[str]:
     return [name] if branch_names.is_long_lived(name) else branch_names.templates_for(name, values)
+
+
+def _names_first_release(template: str) -> bool:
+    return "{series}.0" in template

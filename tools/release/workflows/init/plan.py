@@ -58,7 +58,7 @@ def plan(project: Project) -> InitPlan:
     values = {release: _values(file.applied_to(project), release) for release in past}
     recent = dict(list(values.items())[:RECENT])
     origins = _origins(project, values)
-    file.add(branches.learn_branch(origins))
+    file.add(branches.learn_branch(project, origins))
     file.add(branches.learn_from_trunk(project, origins))
     file.add(learn_messages(project.repo, recent))
 
