@@ -40,6 +40,36 @@ def release_settings(repo, fixture):
         file.write(f"\n{GATE}viable-branch = 'green'\n")
 
 
+def release_habits(repo, fixture):
+    """The keys for branches, groups, changelogs and what follows a release. People write these too."""
+    settings = f"""\
+format = {FORMATS["release_habits"].version}
+branch = "{{series}}.x"
+from-trunk = ["rc", "minor"]
+tag = "v{{version}}"
+commit-message = "Release {{version}} with {{core.version}}"
+tag-message = "After {{previous}}"
+
+[version]
+sites = [{{ path = "version.txt" }}, {{ path = "README", pattern = "{{version}} of {{date:%Y}}", when = "release" }}]
+locks = []
+groups.core = {{ sites = [{{ path = "core.txt" }}], tag = "core-{{version:_}}" }}
+
+[[changelog.files]]
+path = "NEWS.md"
+released = "## {{version}}"
+reopen = "## Unreleased\\n\\n"
+
+[ship]
+prepare = ["touch prepared"]
+next-version = "{{major}}.{{minor}}.{{patch+1}}.dev0"
+next-trunk-version = "{{major}}.{{minor+1}}.0.dev0"
+next-message = "Start {{version}}"
+forward-merge = "push"
+"""
+    repo.write({"rlrelease.toml": settings})
+
+
 def journal(repo, fixture):
     repo.release("cut", "0.6.1")
 
@@ -73,6 +103,13 @@ def passed_gate(repo, fixture):
 
 def shipment(repo, fixture):
     state.save(repo.path / FORMATS["shipment"].place, artifacts.Built(f'["{repo.sha("HEAD")}", null]', verified=True))
+
+
+def shipment_with_wheels(repo, fixture):
+    head = repo.sha("HEAD")
+    seen = {"a" * 64: artifacts.Arrival(head, 1)}
+    built = artifacts.Built("[]", True, {"x.whl": "a" * 64}, ("x.whl",), head, ("wheels",), frozenset(["b" * 64]), seen)
+    state.save(repo.path / FORMATS["shipment"].place, built)
 
 
 def unfinished_bump(repo, fixture):

@@ -66,12 +66,14 @@ class Format:
 _RECORD = "tools.release.git.state:FORMAT"
 FORMATS = {
     "release_settings": Format("rlrelease.toml", "tools.release.settings:FORMAT"),
+    "release_habits": Format("rlrelease.toml", "tools.release.settings:FORMAT"),
     "journal": Format(f"{STATE}/journal.json", _RECORD),
     "pick_queue": Format(f"{STATE}/pick.json", _RECORD),
     "stack_memory": Format(f"{STATE}/stacks.json", _RECORD),
     "stack_pull": Format(f"{STATE}/stack-pull.json", _RECORD),
     "passed_gate": Format(f"{STATE}/gates/*", _RECORD),
     "shipment": Format(f"{STATE}/ship/0.6.1/built.json", _RECORD),
+    "shipment_with_wheels": Format(f"{STATE}/ship/0.6.1/built.json", _RECORD),
     "unfinished_bump": Format(".git/rlrelease-bump", "tools.release.versioning.writing:_FORMAT", _newer_msgpack),
     "build_record": Format("dist/.rlrelease.json", "tools.release.publishing.distributions:_FORMAT"),
     "triage_history": Format(f"{STATE}/triage.sqlite", "tools.release.triage.store:FORMAT", _newer_database),

@@ -45,6 +45,19 @@ def read_release_settings(repo, file, fixture):
     assert repo.release("triage", "viable", "--json", code=1).json["branch"] == "green"
 
 
+def read_release_habits(repo, file, fixture):
+    news = "## Unreleased\n\n- A fix.\n\n## 0.6.0\n"
+    repo.commit("Add the rest", {"README": "0.6.0 of 1999\n", "core.txt": "2.0\n", "NEWS.md": news})
+
+    report = repo.release("ship", "0.7.0", "--also", "2.1", "--json").json
+
+    assert (report["branch"], report["tags"]) == ("main", ["v0.7.0", "core-2_1"])
+    assert repo.subjects("main~2..main") == ["Release 0.7.0 with 2.1", "Start 0.8.0.dev0"]
+    assert (repo.path / "NEWS.md").read_text().startswith("## Unreleased\n\n## 0.7.0\n")
+    assert (repo.path / "README").read_text().startswith("0.7.0 of 2")
+    assert (repo.path / "prepared").exists()
+
+
 def read_journal(repo, file, fixture):
     repo.git("branch", BRANCH, "v0.6.0")
     repo.release("undo")
@@ -78,6 +91,12 @@ def read_passed_gate(repo, file, fixture):
 def read_shipment(repo, file, fixture):
     built = state.load(file, artifacts.Built)
     assert (built.recipe, built.verified) == (f'["{repo.sha("HEAD")}", null]', True)
+
+
+def read_shipment_with_wheels(repo, file, fixture):
+    built = state.load(file, artifacts.Built)
+    assert (built.checked, built.not_imported, built.wheels) == ({"x.whl": "a" * 64}, ("x.whl",), ("wheels",))
+    assert (built.removed, built.seen["a" * 64].commit) == ({"b" * 64}, repo.sha("HEAD"))
 
 
 def read_unfinished_bump(repo, file, fixture):

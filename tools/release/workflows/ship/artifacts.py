@@ -30,7 +30,7 @@ from .report import Status
 _AFTER_A_FIX = "Ship again with the fix as one more --pick."
 
 
-class _Sighting(msgspec.Struct, frozen=True):
+class Arrival(msgspec.Struct, frozen=True):
     commit: str
     """What the release was when the file came."""
     modified: int
@@ -51,7 +51,7 @@ class Built(state.Record, frozen=True):
     """The folders that `--wheels` last named."""
     removed: frozenset[str] = frozenset()
     """The copies that the user took out of the dist folder."""
-    seen: dict[str, _Sighting] = msgspec.field(default_factory=dict)
+    seen: dict[str, Arrival] = msgspec.field(default_factory=dict)
     """The files that came from elsewhere."""
 
 
@@ -235,22 +235,22 @@ class Artifacts:
     def _require_this_commit(self, theirs: Sequence[Distribution]) -> None:
         """Refuse the files from elsewhere that were not built from the release commit, as far as that can be told."""
         files = [file for file in theirs if self._is_current(file)]
-        seen = {**self._state.seen, **{file.sha256: self._sighting(file) for file in files}}
+        seen = {**self._state.seen, **{file.sha256: self._arrival(file) for file in files}}
         self._remember(commit=self._plan.commit, seen=seen)
         if problems := list(self._signs_of_another_commit(files)):
             advice = f"Build such files again from {self._plan.commit:.12}, or move them away. Then ship again."
             raise Refusal("\n".join([*problems, advice]))
 
-    def _sighting(self, file: Distribution) -> _Sighting:
+    def _arrival(self, file: Distribution) -> Arrival:
         modified = file.path.stat().st_mtime_ns
         earlier = self._state.seen.get(file.sha256)
         if earlier and modified <= earlier.modified:
             return earlier
         if superseded := self._superseded(modified):
-            return _Sighting(superseded, modified)
+            return Arrival(superseded, modified)
         if earlier and self._differs(earlier.commit):
             self._progress(f"warning: {file.path} was written anew, with the bytes that it had for an earlier commit.")
-        return _Sighting(self._plan.commit, modified)
+        return Arrival(self._plan.commit, modified)
 
     def _superseded(self, modified: int) -> str | None:
         """The release's commit before this one, if there was one and a file of this time is older than this one."""
