@@ -117,7 +117,7 @@ def test_a_section_that_was_edited_since_is_not_written_over(fragments):
     fragments.commit("Polish", {"NEWS.rst": news.replace("the first", "the very first")})
     before = fragments.state()
 
-    assert "news/2.bugfix.rst is not in it" in fragments.release("ship", "0.6.1", "--pick", "2", code=1).err
+    assert "news/2.bugfix.rst is left over" in fragments.release("ship", "0.6.1", "--pick", "2", code=1).err
     assert fragments.state() == before
 
 

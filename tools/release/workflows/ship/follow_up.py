@@ -21,7 +21,7 @@ from ...templates import Values
 from ...versioning import bump
 from ..forward_merge import ForwardMerge
 from . import remote
-from .options import ShipSettings
+from .options import ShipSettings, reaches
 from .plan import Plan
 from .report import Outcome, Step
 from .source import trunk_name
@@ -36,6 +36,8 @@ class FollowUp:
         self._next_on_branch = self._next_version("next-version", self._settings.next_version)
         self._next_on_trunk = self._next_version("next-trunk-version", self._settings.next_trunk_version)
         templates.check(self._settings.next_message, "next-message", groups=plan.values.groups)
+        if self._settings.forward_merge == "pull-request" and not rehearsal and reaches(plan.until, "merge"):
+            self._github()
 
     def outline(self) -> Iterator[Step]:
         """The steps that the settings ask for. A project with none of them sees neither."""
@@ -61,11 +63,13 @@ class FollowUp:
         return None
 
     def merge_action(self, state: remote.RemoteState) -> str | None:
-        if not self._project.remote or self._merged_already(state):
+        if not self._project.remote:
             return None
+        if self._merged_already(state):
+            starts = self._has_to_start(self._trunk_tip(state))
+            return f"push the start of the next release to {self._trunk}" if starts else None
         if self._settings.forward_merge == "push":
             return f"merge {self._plan.tag} into {self._trunk}, and push that"
-        self._require_github()
         return f"open a pull request that merges {self._plan.tag} into {self._trunk}"
 
     def start_next(self) -> Outcome:
@@ -82,15 +86,18 @@ class FollowUp:
         state, tag = self._look(), self._plan.tag
         tip = self._trunk_tip(state)
         if found := self._merged_already(state):
-            self._advance(self._trunk, state, tip, tip)
-            return "present", found
+            started = self._started(tip, self._next_on_trunk) if self._has_to_start(tip) else tip
+            self._advance(self._trunk, state, tip, started)
+            if started == tip:
+                return "present", found
+            return "done", f"{found}, and goes on with {objects.read_commit(self._repo, started).subject}"
         changelogs = overview.paths(self._project, self._plan.commit, self._plan.values)
-        forward = ForwardMerge(self._project, tip, self._plan.commit, changelogs)
+        forward = ForwardMerge(self._project, tip, self._plan.commit, str(self._plan.version), changelogs)
         merged = forward.tree()
         commit, remark = None, ""
         if merged.clean:
-            if forward.kept:
-                remark = f"Where the two conflict, {self._trunk} keeps its own {', '.join(sorted(forward.kept))}."
+            if forward.left_out:
+                remark = f"The merge passes over changes that {tag} has in {', '.join(sorted(forward.left_out))}."
                 self._progress(f"warning: {remark}")
             message = f"Merge {tag} into {self._trunk}\n\n{remark}".strip() + "\n"
             merge = objects.write_commit(self._repo, merged.tree, [tip, self._plan.commit], os.fsencode(message))
@@ -162,7 +169,7 @@ class FollowUp:
     def _start_edits(self, tip: str, version: str | None) -> dict[str, bytes | None]:
         """Nothing, once the version there is no longer the release's, or a later release has been made."""
         released = str(self._plan.version)
-        if bump.version_at(self._project, tip) not in (released, None):
+        if self._plan.version.is_prerelease or bump.version_at(self._project, tip) not in (released, None):
             return {}
         edits: dict[str, bytes | None] = {}
         if version:
@@ -183,26 +190,29 @@ class FollowUp:
         tree = objects.edit_tree(self._repo, tip, edits)
         return objects.write_commit(self._repo, tree, [tip], f"{message}\n".encode()).sha
 
+    def _has_to_start(self, trunk: str) -> bool:
+        """A merge by hand may have left the trunk at the released version."""
+        return self._settings.forward_merge == "push" and bool(self._start_edits(trunk, self._next_on_trunk))
+
     def _merged_already(self, state: remote.RemoteState) -> str | None:
         if self._repo.is_ancestor(self._plan.commit, self._trunk_tip(state)):
             return f"{self._trunk} has {self._plan.tag}"
         if self._settings.forward_merge != "pull-request" or self._rehearsal:
             return None
-        github = self._require_github()
+        github = self._github()
         pull = pulls.find(github, self._merge_branch, "all")
         return f"its pull request is at {github.forge.pull_url(pull.number)}" if pull else None
 
-    def _require_github(self) -> GitHub:
+    def _github(self) -> GitHub:
         if self._project.github is None or self._project.remote is None:
             raise ReleaseError('forward-merge = "pull-request" needs a GitHub remote. Set it to "push", or remove it.')
-        self._project.github.require_token()
         return self._project.github
 
     def _open_pull_request(self, merge: str | None, conflicts: tuple[str, ...]) -> str:
         """With the merge, or after a conflict with the release itself, so that GitHub shows what is left to settle."""
         assert self._trunk
         assert self._project.remote
-        github, ref = self._require_github(), f"refs/heads/{self._merge_branch}"
+        github, ref = self._github(), f"refs/heads/{self._merge_branch}"
         if ref not in remotes.listing(self._repo, self._project.remote, ref):
             self._push(RefUpdate(ref, None, merge or self._plan.commit))
         body = "Use a merge commit, not a squash or a rebase, so that the trunk holds the release's tag."

@@ -53,24 +53,32 @@ class Plan:
     wheels: tuple[Path, ...]
     """Folders of wheels that were built elsewhere."""
     until: str | None
-    warnings: tuple[str, ...]
 
 
 def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_run: bool, progress: Progress) -> Plan:
     trunk = source.trunk_name(project)
+    if (
+        trunk
+        and project.settings == settings.Settings()
+        and _settings_of(project, project.trunk.tip) != project.settings
+    ):
+        progress(f"warning: {trunk} has settings, but ship reads them from this checkout, which has none.")
     project = replace(project, seen_on_remote={name: tip for name, tip in remote.branches.items() if name != trunk})
     repo, version = project.repo, request.version
     tag = _tag_name(project, version)
     also = _other_versions(project, request)
     branch = source.choose_branch(project, request, also)
+    if branch in ("HEAD", tag) or branch.startswith("-"):
+        raise ReleaseError(f"{branch!r} cannot name the release's branch. Check `branch` in {project.settings.source}.")
     local_tip = project.tips(branch)[0]
 
     tagged = _tagged_commit(project, version, branch, remote)
+    warnings = []
     if tagged:
         cut = Cut(branch, tagged, tag, exists=True)
     else:
         cut = source.plan_start(project, request, branch, remote.branches.get(branch))
-        source.require_same_series(project, request, cut)
+        warnings += source.require_same_series(project, request, cut)
     if request.start and not repo.is_ancestor(repo.resolve(request.start), cut.tip):
         raise ReleaseError(f"{cut.start} exists already, and does not hold {request.start}. Leave out --from.")
 
@@ -79,7 +87,8 @@ def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_ru
     blocked = picks is not None and picks.blocked
     if tagged and (blocked or picked != tagged):
         raise Refusal(f"{tag} is tagged already, without some of these picks. Ship them in the next version.")
-    warnings = [] if tagged or blocked else source.require_nothing_left_out(project, request, branch, picked)
+    if not tagged and not blocked:
+        warnings += source.require_nothing_left_out(project, request, branch, picked)
 
     previous = previous_release(project, version)
     previous_tag = previous.tag if previous else None
@@ -90,6 +99,8 @@ def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_ru
     elif not blocked:
         made = Preparation(project, values, also, previous_tag, dry_run, progress).commit_on(picked)
     commit = made.sha if made else picked
+    for warning in (*warnings, *(made.warnings if made else ())):
+        progress(f"warning: {warning}")
 
     others = plan_groups(project, commit, also, _last_release(project, version))
     project = with_packages_of(project, commit)
@@ -111,7 +122,6 @@ def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_ru
         packages=tuple(package for package in packages_of(project, commit) if package.folder not in not_released),
         wheels=request.wheels,
         until=request.until,
-        warnings=(*warnings, *(made.warnings if made else ())),
     )
 
 
@@ -209,11 +219,14 @@ def _tagged_release_commit(
     return ReleaseCommit(tagged, tagged, bumping.bump.previous)
 
 
+def _settings_of(project: Project, commit: str) -> settings.Settings:
+    return settings.load_from(lambda name: objects.read_file(project.repo, commit, name))
+
+
 def with_packages_of(project: Project, commit: str) -> Project:
     """The trunk may list a package that is younger than this series, so the commit's own list comes first."""
     project.settings.table("build", BuildSettings)
-    own = settings.load_from(lambda name: objects.read_file(project.repo, commit, name))
-    if (packages := own.table("build", BuildSettings).packages) is None:
+    if (packages := _settings_of(project, commit).table("build", BuildSettings).packages) is None:
         return project
     return with_build_settings(project, packages=packages)
 

@@ -5,26 +5,24 @@ It is put together in the object store, so a failure on the way leaves nothing c
 
 import datetime
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ... import changelog, templates
-from ...errors import Refusal
+from ... import changelog
+from ...changelog import overview
+from ...errors import Refusal, ReleaseError
 from ...git import diffs, export, objects
-from ...git.merge import merge_trees
 from ...git.objects import Commit
-from ...history import messages
-from ...history.releases import parse_version, releases
+from ...history.releases import parse_version
 from ...project import Project
 from ...publishing.environments import CommandFailed
 from ...publishing.options import Progress
 from ...publishing.verifying import overlay_for
 from ...templates import Values
 from ...versioning import bump
+from . import earlier_commits
 from .options import ShipSettings
-
-_MAX_COMMITS_SINCE = 200
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,16 @@ class ReleaseCommit:
     changed: tuple[str, ...] = ()
     unrun: tuple[str, ...] = ()
     """The `prepare` commands that a dry run has left out."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Start:
+    """What the release commit is made from, and the commands that have yet to run."""
+
+    commit: str
+    values: Values
+    commands: tuple[str, ...]
     warnings: tuple[str, ...] = ()
 
 
@@ -54,31 +62,24 @@ class Preparation:
         """Make what `tip` still lacks. An earlier run may have made all of it, before or after the last pick."""
         repo = self.project.repo
         parent = objects.read_commit(repo, tip)
-        earlier = self._earlier_commit(tip)
-        commands = self._commands
-        start, values = parent.sha, self.values
-        if earlier and (undone := self._undone_if_outdated(earlier, parent)):
-            start = objects.write_draft(repo, undone, parent.sha)
-            values = replace(values, date=datetime.date.fromtimestamp(earlier.committed_at))
-        elif earlier and self._trailer in earlier.message:
-            commands = ()
-
-        bumping = bump.plan_commit(self.project, start, self._version, also=self.also, date=values.date)
-        draft = self._edited(start, {edit.path: edit.new for edit in bumping.edits})
-        draft = self._edited(draft, changelog.release_edits(self.project, draft, values))
-        if commands and not self.dry_run:
-            draft = objects.write_draft(repo, self._run(commands, draft), draft)
+        start = self._start(parent)
+        draft, bumping = self._generated(start.commit, start.values)
+        if start.commands and not self.dry_run:
+            draft = objects.write_draft(repo, self._run(start.commands, draft), draft)
+            self._require_same_versions(draft)
         self._require_no_fragments(draft)
 
         tree = objects.read_commit(repo, draft).tree
-        unrun = commands if self.dry_run else ()
-        unchanged = ReleaseCommit(parent.sha, parent.sha, bumping.bump.previous, (), unrun, bumping.bump.warnings)
+        unrun = start.commands if self.dry_run else ()
+        warnings = (*start.warnings, *bumping.warnings)
+        unchanged = ReleaseCommit(parent.sha, parent.sha, bumping.previous, (), unrun, warnings)
         if tree == parent.tree:
             return unchanged
-        message = self.project.release_message(values).strip() + (f"\n\n{self._trailer}" if commands else "")
+        message = self.project.release_message(start.values).strip()
+        if start.commands:
+            message += f"\n\n{self._trailer}"
         made = objects.write_commit(repo, tree, [parent.sha], f"{message}\n".encode())
-        changed = (change.new or change.old or "" for change in diffs.changed_files(repo, made))
-        return replace(unchanged, sha=made.sha, changed=tuple(changed))
+        return replace(unchanged, sha=made.sha, changed=tuple(sorted(self._changed(parent.sha, made.sha))))
 
     @property
     def _version(self) -> str:
@@ -99,33 +100,69 @@ class Preparation:
             return commit
         return objects.write_draft(self.project.repo, objects.edit_tree(self.project.repo, commit, files), commit)
 
-    def _earlier_commit(self, tip: str) -> Commit | None:
-        """The first release commit of this version, where it matters whether there is one."""
-        if not self._commands and "changelog" not in self.project.settings.tables:
-            return None
-        version = parse_version(self._version)
-        lower = [release.commit for release in releases(self.project) if release.version < version]
-        title = self.project.settings.general.commit_message.strip().partition("\n")[0]
-        wanted = templates.pattern(title, Values(self._version))
-        since = objects.log(self.project.repo, tip, exclude=lower, limit=_MAX_COMMITS_SINCE)
-        made = [commit for commit in since if len(commit.parents) == 1 and wanted.fullmatch(messages.title(commit))]
-        return next(reversed(made), None)
+    def _generated(self, commit: str, values: Values) -> tuple[str, bump.Bump]:
+        """A draft of `commit` with the new versions and the changelog."""
+        bumping = bump.plan_commit(self.project, commit, self._version, also=self.also, date=values.date)
+        draft = self._edited(commit, {edit.path: edit.new for edit in bumping.edits})
+        return self._edited(draft, changelog.release_edits(self.project, draft, values)), bumping.bump
 
-    def _undone_if_outdated(self, earlier: Commit, tip: Commit) -> str | None:
-        """The tree of `tip` without `earlier`, if fixes came after that which the changelog or a command must see."""
-        if earlier.tree == tip.tree:
-            return None
-        if not self._commands and not changelog.pending_fragments(self.project, tip.sha, self._version):
-            return None
-        before = objects.read_commit(self.project.repo, earlier.parents[0])
-        undone = merge_trees(self.project.repo, base=earlier.tree, ours=tip.tree, theirs=before.tree)
-        return undone.tree if undone.clean else None
+    def _start(self, tip: Commit) -> _Start:
+        """If fixes came after an earlier run's release commit, it is made again as if they had come first."""
+        fresh = _Start(tip.sha, self.values, self._commands)
+        if not self._commands and "changelog" not in self.project.settings.tables:
+            return fresh
+        earlier = earlier_commits.find(self.project, parse_version(self._version), tip)
+        if not earlier.commits:
+            return fresh
+        first, last = earlier.commits[0], earlier.commits[-1]
+        values = replace(self.values, date=datetime.date.fromtimestamp(first.committed_at))
+        has_run = bool(self._commands) and any(self._was_prepared(commit, values) for commit in earlier.commits)
+        as_it_is = replace(fresh, commands=()) if has_run else fresh
+        if not earlier.are_outdated:
+            return as_it_is
+
+        warnings = list(self._late_entries(last, tip))
+        if has_run or changelog.pending_fragments(self.project, tip.sha, self._version):
+            if undone := earlier.undone():
+                return _Start(objects.write_draft(self.project.repo, undone, tip.sha), values, self._commands)
+            if has_run:
+                warnings.append(
+                    f"The `prepare` commands ran for {last.sha:.9}, and have not seen the commits after it. "
+                    "They are not run again, since that could undo an edit."
+                )
+        return replace(as_it_is, warnings=tuple(warnings))
+
+    def _was_prepared(self, commit: Commit, values: Values) -> bool:
+        """A squash merge may have dropped the trailer. Then files that nothing else writes are the sign."""
+        if self._trailer in commit.message:
+            return True
+        parent = commit.parents[0]
+        generated, _ = self._generated(parent, values)
+        return bool(self._changed(parent, commit.sha) - self._changed(parent, generated))
+
+    def _late_entries(self, made: Commit, tip: Commit) -> Iterator[str]:
+        """A fix that comes after the release commit may put its entry below the next "Unreleased" heading."""
+        edited = self._changed(made.sha, tip.sha).intersection(overview.paths(self.project, tip.sha, self.values))
+        before, after = (changelog.release_notes(self.project, one.sha, self._version) for one in (made, tip))
+        if edited and before == after:
+            yield f"{min(edited)} has changed since the release commit, but not in the section for {self._version}."
+
+    def _changed(self, old: str, new: str) -> set[str]:
+        changes = diffs.changes_between(self.project.repo, old, new)
+        return {path for change in changes for path in (change.old, change.new) if path}
+
+    def _require_same_versions(self, commit: str) -> None:
+        if edits := bump.plan_commit(self.project, commit, self._version, also=self.also, force=True).edits:
+            raise ReleaseError(
+                f"After the `prepare` commands, {edits[0].path} no longer has the version {self._version}. "
+                "Nothing was changed. Correct `prepare` under [ship]."
+            )
 
     def _require_no_fragments(self, commit: str) -> None:
         if pending := changelog.pending_fragments(self.project, commit, self._version):
             raise Refusal(
-                f"The changelog has a section for {self._version} already, and {pending[0]} is not in it. "
-                "Move what the fragments say into that section, delete them, commit, and ship again."
+                f"The changelog has a section for {self._version} already, and {pending[0]} is left over. "
+                "See that the section has what each fragment says, delete the fragments, commit, and ship again."
             )
 
     def _run(self, commands: Sequence[str], commit: str) -> str:

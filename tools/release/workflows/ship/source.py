@@ -1,7 +1,7 @@
 """The branch that a release is made from, and whether releasing it would leave out or take back somebody's work."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from packaging.version import Version
@@ -11,13 +11,16 @@ from ...git import diffs, refs
 from ...git.objects import Commit
 from ...history import branch_names, messages, release_branches
 from ...history.housekeeping import is_housekeeping, project_names
+from ...history.releases import previous_release, releases
 from ...history.sameness import Copies
 from ...history.span import Span
 from ...picking.cut import Cut, moved_to_series, plan_cut_of
 from ...project import Project
 from ...text import plural
-from ...versioning import bump
+from ...versioning import bump, layout, numbers
 from .options import Request
+
+_VERSION_OR_DATE = re.compile(r"\d+(\.|, ?|-)\d+|(?i:major|minor|micro|patch|released?)\w* *=")
 
 
 def branches_asked_for(project: Project, request: Request) -> list[str]:
@@ -34,6 +37,8 @@ def choose_branch(project: Project, request: Request, groups: Mapping[str, str])
     trunk = release_branches.trunk_if_it_releases(project, request.version)
     if trunk and not _wants_a_branch(project, request):
         return trunk
+    if _was_released_from_trunk(project, request.version):
+        return project.trunk.name
     return release_branches.own_branch(project, request.version, groups)
 
 
@@ -52,24 +57,29 @@ def plan_start(project: Project, request: Request, branch: str, theirs: str | No
     return plan_cut_of(project, branch, request.version, request.start)
 
 
-def require_same_series(project: Project, request: Request, cut: Cut) -> None:
-    """A branch that outlives a release may have gone on to the next series, or missed a release of this one."""
-    version = request.version
-    if request.onto is None and cut.branch != trunk_name(project) and _is_per_version(project):
-        return
+def require_same_series(project: Project, request: Request, cut: Cut) -> list[str]:
+    """A branch that outlives a release may be on another series, or may have missed a release of this one.
+
+    That is refused. What the user has insisted on with --onto, or may well mean, is returned as warnings.
+    """
+    version, is_trunk = request.version, cut.branch == trunk_name(project)
+    if request.onto is None and not is_trunk and _is_per_version(project):
+        return []
     if later := release_branches.later_series_on(project, cut.tip, version):
         raise ReleaseError(
             f"{cut.branch} has gone on to {later.tag}, so it cannot release {version}. "
             f"Name a branch of the {version.major}.{version.minor} series with --onto."
         )
-    last = release_branches.last_of_series(project, version)
-    if last is None or last.version >= version or request.onto or cut.branch == trunk_name(project):
-        return
-    if missing := _work_left_out(project, last.commit, cut.tip):
-        raise Refusal(
-            f"{cut.branch} lacks {_described(missing)} of {last.tag}, which {version} would take back. "
-            f"Merge {last.tag} into it, or insist with --onto {cut.branch}."
-        )
+    warnings = []
+    stated = bump.version_at(project, cut.tip)
+    if stated and numbers.numbers(stated)[:2] > (version.major, version.minor):
+        warnings.append(f"{cut.branch} is at {stated}, and all of its work for that goes into {version}.")
+    if fault := _takes_back(project, version, cut) or _is_left_behind(project, version, cut):
+        cause, remedy = fault
+        if request.onto is None:
+            raise Refusal(f"{cause} {remedy}, or insist with --onto {cut.branch}.")
+        warnings.append(cause)
+    return warnings
 
 
 def require_nothing_left_out(project: Project, request: Request, branch: str, tip: str) -> list[str]:
@@ -79,7 +89,8 @@ def require_nothing_left_out(project: Project, request: Request, branch: str, ti
     """
     version = request.version
     is_set_up = project.settings.general.branch is not None and any(project.tips(branch))
-    is_meant = request.onto is not None or (is_set_up and branch != trunk_name(project))
+    is_named = request.onto is not None or request.start is not None
+    is_meant = is_named or (is_set_up and branch != trunk_name(project))
     warnings = []
     for name, missing in _left_out_elsewhere(project, version, branch, tip):
         cause = f"{name} holds {_described(missing)} that {version} would leave out, since it comes from {branch}."
@@ -115,6 +126,14 @@ def _named_branch(project: Project, request: Request) -> str:
     return name
 
 
+def _was_released_from_trunk(project: Project, version: Version) -> bool:
+    """The series may get its branch before the run that tagged X.Y.0 on the trunk is resumed."""
+    if release_branches.kind_of(version) not in project.settings.general.from_trunk:
+        return False
+    tagged = project.repo.find(f"refs/tags/{project.release_tag(version)}")
+    return tagged is not None and _follows_trunk(project, tagged)
+
+
 def _wants_a_branch(project: Project, request: Request) -> bool:
     """Whoever picks fixes for a patch does not want the rest of the trunk, unless the release has begun there."""
     if request.start is not None:
@@ -128,6 +147,32 @@ def _is_per_version(project: Project) -> bool:
     return branch_names.is_per_version(project.branch_template)
 
 
+def _takes_back(project: Project, version: Version, cut: Cut) -> tuple[str, str] | None:
+    """The cause and the remedy, if the branch lacks changes that the series' last release had."""
+    last = release_branches.last_of_series(project, version)
+    if last is None or last.version >= version or last.version.is_prerelease:
+        return None
+    missing = _work_left_out(project, last.commit, cut.tip)
+    if not missing:
+        return None
+    cause = f"{cut.branch} lacks {_described(missing)} of {last.tag}, which {version} would take back."
+    return cause, f"Merge {last.tag} into it"
+
+
+def _is_left_behind(project: Project, version: Version, cut: Cut) -> tuple[str, str] | None:
+    """The same if a branch such as `stable` is to open a series, and has nothing but the series before."""
+    trunk, previous = trunk_name(project), previous_release(project, version)
+    if trunk in (None, cut.branch) or previous is None or not branch_names.is_long_lived(cut.branch):
+        return None
+    if release_branches.last_of_series(project, version) is not None:
+        return None
+    since = Span.between(project.repo, [previous.commit], project.trunk.tip).mainline
+    if not since or project.repo.is_ancestor(since[0].sha, cut.tip):
+        return None
+    cause = f"{cut.branch} has none of {trunk}'s work since {previous.tag}, so {version} would have none either."
+    return cause, f"Merge {trunk} into it, release from {trunk} with --onto {trunk}"
+
+
 def _left_out_elsewhere(
     project: Project, version: Version, branch: str, tip: str
 ) -> Iterator[tuple[str, list[Commit]]]:
@@ -135,7 +180,10 @@ def _left_out_elsewhere(
         if name in (branch, trunk_name(project)) or not branch_names.may_be_for(name, version):
             continue
         for other in dict.fromkeys(filter(None, project.tips(name))):
-            if _is_on_series(project, name, other, version) and (missing := _work_left_out(project, other, tip)):
+            if not _is_on_series(project, name, other, version):
+                continue
+            released = [release.commit for release in releases(project) if release.version < version]
+            if missing := _work_left_out(project, other, tip, released):
                 yield name, missing
                 break
 
@@ -162,13 +210,13 @@ def _follows_trunk(project: Project, tip: str) -> bool:
     return not since or since[0].parents[:1] == (tip,)
 
 
-def _work_left_out(project: Project, other: str, tip: str) -> list[Commit]:
-    """The changes of `other` that `tip` has neither themselves nor as copies."""
-    theirs = Span.between(project.repo, [tip], other)
+def _work_left_out(project: Project, other: str, tip: str, aside: Sequence[str] = ()) -> list[Commit]:
+    """The changes of `other` that `tip` has neither themselves nor as copies, and that none of `aside` holds."""
+    theirs = Span.between(project.repo, [tip, *aside], other)
     if not theirs.commits:
         return []
     names = project_names(project, tip)
-    changes = [commit for commit in theirs.changes() if not is_housekeeping(commit, names)]
+    changes = [commit for commit in theirs.changes() if not _only_sets_versions(project, commit, names)]
     reverted = {*theirs.reverts, *(revert.sha for revert in theirs.reverts.values())}
     copies = Copies(theirs.beside([tip], other), theirs)
     copies.prepare(changes)
@@ -176,6 +224,15 @@ def _work_left_out(project: Project, other: str, tip: str) -> list[Commit]:
     return [
         commit for commit in changes if commit.sha not in reverted and commit not in empty and not copies.find(commit)
     ]
+
+
+def _only_sets_versions(project: Project, commit: Commit, names: Sequence[str]) -> bool:
+    """A title such as "Prepare release 1.2" is not enough, since a last fix often rides along."""
+    if not commit.parents or not is_housekeeping(commit, names):
+        return False
+    added = diffs.added_lines(project.repo, commit.parents[0], commit.sha)
+    code = [path for path in added if not layout.is_prose(path) and not layout.is_lock_file(path)]
+    return all(_VERSION_OR_DATE.search(line) for path in code for line in added[path] if line.strip())
 
 
 def _described(changes: list[Commit]) -> str:

@@ -17,6 +17,7 @@ from ...text import decode, plural
 from ..notes import release_notes
 from . import gates, remote
 from .artifacts import Artifacts
+from .earlier_commits import journal_action
 from .follow_up import FollowUp
 from .options import Gate, reaches
 from .outline import outline
@@ -61,8 +62,6 @@ class Shipment:
 
     def run(self) -> None:
         """Go on until a step says no. An error marks its step, and is raised again."""
-        for warning in self.plan.warnings:
-            self.console.progress(f"warning: {warning}")
         for step in self.report.steps:
             if not reaches(self.plan.until, step.name):
                 return
@@ -262,7 +261,7 @@ class Shipment:
     def _move_branch(self, step: str, old: str | None, new: str) -> None:
         change = RefUpdate(f"refs/heads/{self.plan.cut.branch}", old, new)
         base = old if old and step != "cut" else new
-        journal.move(self.repo, change, f"ship {self.plan.version}: {step}", base)
+        journal.move(self.repo, change, journal_action(self.plan.version, step), base)
 
     def _require_unmoved(self) -> None:
         plan, theirs, branch = self.plan, self._remote, self.plan.cut.branch
