@@ -127,6 +127,16 @@ def final_number_and_a_flag(now):
     return {"setup.py": "setup(name='demo')\n", "demo/__init__.py": text}
 
 
+def two_numbers(now):
+    major, minor, _ = Version(now.last).release
+    return manifest(now) | {"demo/info.py": f"version_info = ({major}, {minor})\nOLDEST_VERSION = (1, 2)\n"}
+
+
+def name_and_numbers(now):
+    numbers = now.last.replace(".", ", ")
+    return manifest(now) | {"demo/_version.py": f'__version__ = Version("demo", {numbers})\n'}
+
+
 def meson(now):
     return {"meson.build": f"project(\n  'demo',\n  version: '{now.version}',\n  meson_version: '>=1.2.0',\n)\n"}
 
@@ -144,6 +154,8 @@ HABITS = [
     commented_out_line,
     unusual_module,
     unusual_constant,
+    two_numbers,
+    name_and_numbers,
     meson,
 ]
 
@@ -238,6 +250,17 @@ def test_another_projects_pin_needs_more_than_a_coincidence(repo):
     make_history(repo, habit)
     repo.release("init")
     assert [site["path"] for site in settings(repo)["sites"]] == ["pyproject.toml"]
+
+
+def test_a_constant_that_only_keeps_pace_with_our_version_is_no_site(repo):
+    def habit(now):
+        text = f"SPEC_VERSION={Version(now.version).base_version}\nSDK_VERSION={now.version}\n"
+        return manifest(now) | {"scripts/generate.sh": text}
+
+    make_history(repo, habit, ("1.1.0", "1.2.0", "1.3.0"), then="1.3.0")
+    repo.release("init")
+    repo.release("bump", "1.3.1")
+    assert_files(repo, {"scripts/generate.sh": "SPEC_VERSION=1.3.0\nSDK_VERSION=1.3.1\n"})
 
 
 def test_copies_are_learned_where_tags_state_the_version(repo):

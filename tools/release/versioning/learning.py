@@ -65,6 +65,8 @@ class Learner:
                 left_alone.append(suggestion(mention, f"the releases {releases} left it alone"))
             elif self._is_regenerated(mention.document, record):
                 left_alone.append(suggestion(mention, "generated: run its tool after the bump"))
+            elif self._only_keeps_pace(mention, record):
+                left_alone.append(suggestion(mention, "another project's version: no release commit changed it"))
             else:
                 findings.append(self._finding(mention, record, is_new=False))
         for document in documents.values():
@@ -135,7 +137,7 @@ class Learner:
         return first
 
     def _is_convincing(self, mention: Mention, record: Record) -> bool:
-        if self._is_regenerated(mention.document, record):
+        if self._is_regenerated(mention.document, record) or self._only_keeps_pace(mention, record):
             return False
         pin = lines.pin(mention)
         names = self.survey.names
@@ -147,6 +149,14 @@ class Learner:
         if is_anothers or (lines.is_in_comment(mention) and not layout.is_prose(mention.document.path)):
             return len(record.telling) >= _PROOFS_IN_DOUBT and set(record.telling) == {Outcome.SET}
         return True
+
+    def _only_keeps_pace(self, mention: Mention, record: Record) -> bool:
+        """Whether a constant such as `SPEC_VERSION` reached our versions with no help from a release or a bump."""
+        name = lines.variable(mention) or ""
+        names = self.survey.names
+        if "version" not in lines.words(name) or not names.owner(name) or names.owns(name):
+            return False
+        return not record.having(Outcome.SET) and self.records.lags(mention, record.form) is True
 
     def _is_regenerated(self, document: Document, record: Record) -> bool:
         """Whether a tool writes the file, and changes more than the version and the date when it does."""

@@ -9,14 +9,20 @@ from .sites import Field, Mention
 
 _KEYWORD = r"(?:\w+ ?= ?)?"
 _ANNOTATION = r"(?::[ \t]*[\w\[\]]+)?"
-TUPLE = rf"\w*[(\[]\s*{_KEYWORD}(?P<major>\d+),\s*{_KEYWORD}(?P<minor>\d+),\s*{_KEYWORD}(?P<patch>\d+)"
+_SERIES = rf"{_KEYWORD}(?P<major>\d+),\s*{_KEYWORD}(?P<minor>\d+)"
+_NUMBERS = rf"{_SERIES},\s*{_KEYWORD}(?P<patch>\d+)"
+TUPLE = rf"\w*[(\[]\s*{_NUMBERS}"
 LINES = r"(?:[ \t]*#.*)?\s+".join(
     rf"""(?:#define |set\()?["']?\w*(?i:{names})\w*["']?{_ANNOTATION}[ \t=:]+["']?(?P<{kind}>\d+)["']?[);,]?"""
     for kind, names in (("major", "major"), ("minor", "minor"), ("patch", "patch|micro"))
 )
+_OWN_NAME = r"^_*(?i:version(?:_info|_tuple)?)_*(?::[^=\n]{1,40})?[ \t]*=[ \t]*"
 _ANY = (
     re.compile(rf"^[^\n(\[]{{0,60}}(?i:version)[^\n=]{{0,60}}=[ \t]*{TUPLE}", re.MULTILINE | re.ASCII),
     re.compile(rf"^[ \t]*{LINES}", re.MULTILINE | re.ASCII),
+    re.compile(rf"""{_OWN_NAME}\w+\(["'][\w.-]+["'],\s*{_NUMBERS}""", re.MULTILINE | re.ASCII),
+    # Under any other name, two numbers are most likely Python's version.
+    re.compile(rf"{_OWN_NAME}[(\[]{_SERIES}[)\]]", re.MULTILINE | re.ASCII),
 )
 _PHASE = re.compile(
     rf""",\s*{_KEYWORD}["'](dev|alpha|beta|rc|candidate|final|a|b)["'],\s*{_KEYWORD}(\d+)(?![\w.])""", re.ASCII
