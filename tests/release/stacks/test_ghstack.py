@@ -82,6 +82,15 @@ def test_where_ghstack_may_have_meant_either_branch_land_asks(me, hosted, collea
     assert (files(hosted, release), files(hosted)) == (["README", "a", "version"], ["README"])
 
 
+@pytest.mark.parametrize(("template", "release"), [("{series}.x", "0.6.x"), ("stable", "stable")])
+def test_a_series_branch_is_a_release_branch_too(me, hosted, template, release):
+    me.write({"rlrelease.toml": f'branch = "{template}"\n', ".git/info/exclude": "rlrelease.toml\n"})
+    me.git("push", "-q", "origin", f"HEAD:refs/heads/{release}")
+    me.grow("a")
+    me.ghstack("submit", "--base", release)
+    assert f"main or {release}" in me.stack("land", 1, code=1).err
+
+
 def test_a_number_that_ghstack_reuses_is_not_the_old_pull_request(me, hosted):
     me.grow("a")
     me.stack("submit")

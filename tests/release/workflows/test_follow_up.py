@@ -115,6 +115,37 @@ def test_a_backport_is_not_merged_back_over_later_work(project, remote):
     assert "a.txt" in files_of(remote, "main")
 
 
+def test_a_backport_that_the_branch_took_back_stays_on_the_trunk(project):
+    original = project.commit("Fix the code (#7)", {"code.txt": "fixed\n"})
+    switch(project, "stable")
+    project.git("cherry-pick", "-x", original)
+    project.git("revert", "--no-edit", "HEAD")
+    switch(project, "main")
+
+    project.release(*SHIP)
+    assert (project.git("show", "v1.0.1:code.txt"), project.git("show", "main:code.txt")) == ("bug", "fixed")
+
+
+def test_a_file_that_only_the_backport_changed_is_named(project):
+    original = project.commit("Fix the code (#7)", {"code.txt": "fixed\n"})
+    message = f"Fix the code (#7)\n\n(cherry picked from commit {original})"
+    on_stable(project, message, {"code.txt": "fixed\n", "shim.txt": "for old code\n"})
+
+    assert "passes over changes that v1.0.1 has in shim.txt" in project.release(*SHIP).err
+
+
+def test_each_group_keeps_the_higher_of_its_versions(repo):
+    release(repo, "1.0.0", files={"a/version.txt": "2.0.0\n", "b/version.txt": "3.0.0\n"})
+    repo.git("branch", "stable")
+    repo.commit("Go on", {"version.txt": "1.1.0.dev0\n", "a/version.txt": "2.1.0.dev0\n"})
+    groups = "".join(f'[version.groups.{name}]\nsites = [{{ path = "{name}/version.txt" }}]\n' for name in "ab")
+    main = '[version]\nsites = [{ path = "version.txt" }]\n'
+    settle(repo, f'branch = "stable"\n{main}{groups}[ship]\nforward-merge = "push"')
+
+    repo.release(*SHIP, "--also", "a=2.0.1", "--also", "b=3.0.1")
+    assert [repo.git("show", f"main:{name}/version.txt") for name in "ab"] == ["2.1.0.dev0", "3.0.1"]
+
+
 def test_a_real_conflict_is_handed_over_with_the_release_out(project, remote):
     on_stable(project, "Fix it one way", {"code.txt": "one way\n"})
     project.commit("Fix it another way", {"code.txt": "another way\n"})
@@ -172,9 +203,10 @@ def test_a_pull_request_is_opened_once(project, github, conflict):
 
 def test_a_pull_request_without_github_is_found_out_before_the_tag(project, remote):
     settle(project, SETTINGS.replace('"push"', '"pull-request"'))
+    before = project.git("for-each-ref")
 
     assert "needs a GitHub remote" in project.release(*SHIP, code=2).err
-    assert project.git("tag") == "v1.0.0"
+    assert project.git("for-each-ref") == before
 
 
 def test_the_trunk_goes_on_after_its_own_release_but_not_after_a_candidate(project):
@@ -196,6 +228,24 @@ def test_a_trunk_that_a_merge_brings_to_the_release_goes_on_too(project):
     assert statuses(project.release("ship", "1.1.0", "--json").json)["next"] == "skipped"
     assert project.git("show", "main:version.txt") == "1.2.0.dev0"
     assert project.git("show", "main:CHANGES.md").startswith("## Unreleased\n\n## 1.1.0")
+
+
+def test_the_trunk_goes_on_after_a_merge_by_hand(project):
+    settle(project, SETTINGS.replace('branch = "stable"\nfrom-trunk = ["minor", "rc"]', ""))
+    project.release("ship", "1.1.0", "--until", "tag")
+    project.git("merge", "-q", "v1.1.0")
+
+    project.release("ship", "1.1.0")
+    assert project.git("show", "main:version.txt") == "1.2.0.dev0"
+
+
+def test_the_trunk_goes_on_though_the_series_got_its_branch_meanwhile(project):
+    settle(project, SETTINGS.replace('"stable"', '"{series}.x"'))
+    project.release("ship", "1.1.0", "--until", "tag")
+    project.git("branch", "1.1.x", "v1.1.0")
+
+    project.release("ship", "1.1.0")
+    assert project.git("show", "main:version.txt") == "1.2.0.dev0"
 
 
 def test_a_rehearsal_merges_only_its_copy(project, remote):

@@ -89,6 +89,60 @@ def test_prepare_sees_a_fix_that_is_picked_after_it(plain):
     assert plain.git("show", "v0.6.1:listing").split() == ["a.txt", "b.txt", "version.txt"]
 
 
+def test_prepare_sees_each_later_fix(plain):
+    prepare(plain, "ls *.txt >> listing")
+    until_bump(plain, "0.6.1")
+    until_bump(plain, "0.6.1", "--pick", "12")
+
+    plain.release("ship", "0.6.1", "--pick", fix(plain, "c"))
+    assert plain.git("show", "v0.6.1:listing").split() == ["a.txt", "b.txt", "c.txt", "version.txt"]
+
+
+@pytest.mark.parametrize("edit", ["amend", "delete"])
+def test_prepare_never_undoes_an_edit_to_what_it_wrote(plain, edit):
+    prepare(plain, "echo generated > announcement")
+    until_bump(plain, "0.6.1")
+    plain.git("switch", "-q", BRANCH)
+    if edit == "amend":
+        plain.write({"announcement": "polished\n"})
+        plain.git("commit", "-qa", "--amend", "--no-edit")
+    else:
+        plain.git("rm", "-q", "announcement")
+        plain.git("commit", "-qm", "No announcement")
+    edited = plain.git("ls-tree", "HEAD", "announcement")
+
+    assert "have not seen the commits after it" in plain.release("ship", "0.6.1", "--pick", "12").err
+    assert plain.git("ls-tree", "v0.6.1", "announcement") == edited
+
+
+def test_prepare_is_not_run_again_after_a_squash_dropped_its_trailer(plain):
+    prepare(plain, "echo entry >> log")
+    until_bump(plain, "0.6.1")
+    plain.git("switch", "-q", BRANCH)
+    plain.git("commit", "-q", "--amend", "-m", "[Versioning] v0.6.1 (#30)")
+
+    plain.release("ship", "0.6.1")
+    assert plain.git("show", "v0.6.1:log") == "entry"
+
+
+def test_prepare_cannot_change_the_version(plain):
+    prepare(plain, "echo 0.9.9 > version.txt")
+    before = plain.state()
+
+    assert "no longer has the version 0.6.1" in plain.release("ship", "0.6.1", code=2).err
+    assert plain.state() == before
+
+
+def test_an_entry_that_misses_the_releases_section_is_warned_of(repo):
+    release(repo, "0.6.0", files={"CHANGES.md": "## Unreleased\n\n- A fix.\n\n## 0.6.0 (2025-01-02)\n\n- First.\n"})
+    settle(repo, '[[changelog.files]]\npath = "CHANGES.md"')
+    until_bump(repo, "0.6.1")
+    repo.git("switch", "-q", BRANCH)
+    repo.commit("Fix late", {"CHANGES.md": "## Unreleased\n\n- Late.\n\n" + (repo.path / "CHANGES.md").read_text()})
+
+    assert "not in the section for 0.6.1" in repo.release("ship", "0.6.1", "--dry-run").err
+
+
 @pytest.fixture
 def fragments(repo):
     files = {"towncrier.toml": TOWNCRIER, "NEWS.rst": ".. towncrier release notes start\n", "news/.gitkeep": ""}

@@ -77,6 +77,55 @@ def test_a_branch_that_missed_a_release_of_its_series_would_take_it_back(repo):
     assert "1.0.x lacks 1 change (Fix security) of v1.0.1" in repo.release("ship", "1.0.2", code=1).err
 
 
+def test_stable_does_not_open_a_series_with_the_code_of_the_one_before(repo):
+    settle(with_series_branch(repo, "stable"), 'branch = "stable"')
+
+    assert "stable has none of main's work since v1.0.0" in repo.release("ship", "1.1.0", code=1).err
+    assert repo.git("tag") == "v1.0.0"
+
+
+def test_the_trunk_does_not_take_back_a_hotfix_unless_it_is_named(repo):
+    settle(with_series_branch(repo, "urgent"), EVERYTHING)
+    switch(repo, "urgent")
+    release(repo, "1.0.1")
+    switch(repo, "main")
+
+    assert "main lacks 1 change" in repo.release("ship", "1.0.2", code=1).err
+    assert "warning: main lacks 1 change" in repo.release("ship", "1.0.2", "--onto", "main", "--dry-run").err
+
+
+def test_a_patch_from_a_trunk_that_has_gone_on_is_warned_of(repo):
+    release(repo, "1.0.0")
+    repo.commit("Start 1.1", {"version.txt": "1.1.0.dev0\n"})
+    assert "warning: main is at 1.1.0.dev0" in repo.release("ship", "1.0.1", "--onto", "main", "--dry-run").err
+
+
+@pytest.mark.parametrize(("rides_along", "code"), [({}, 0), ({"a.txt": "fixed\n"}, 1)])
+def test_a_version_bump_is_no_work_unless_a_fix_rides_along(repo, rides_along, code):
+    release(repo, "1.0.0", files={"a.txt": "bug\n"})
+    switch(repo, "1.0.x", "v1.0.0")
+    repo.commit("Prepare release 1.0.1", {"version.txt": "1.0.1\n", **rides_along})
+    switch(repo, "main")
+
+    assert ("1.0.x holds" in repo.release("ship", "1.0.1", "--dry-run", code=code).err) == bool(code)
+
+
+def test_the_branch_of_a_released_beta_is_no_obstacle(repo):
+    release(repo, "1.0.0")
+    switch(repo, "release/1.1.0b1", "main")
+    fix(repo, "beta")
+    release(repo, "1.1.0b1")
+    switch(repo, "main")
+    assert until_bump(repo, "1.1.0")["branch"] == "release/1.1.0"
+
+
+@pytest.mark.parametrize(("text", "is_warned"), [('branch = "{series}.x"\n', True), ("not toml\n", False)])
+def test_settings_that_only_the_trunk_has_are_pointed_out(repo, text, is_warned):
+    with_series_branch(repo).commit("Settings", {"rlrelease.toml": text})
+    switch(repo, "1.0.x")
+    assert ("main has settings" in repo.release("ship", "1.0.1", "--onto", "1.0.x", "--dry-run").err) == is_warned
+
+
 @pytest.mark.parametrize("branch", ["1.0.x", "1.0", "v1.0-fixes", "maintenance/1.0.X", "stable", "rel_1_0", "1.x"])
 def test_without_settings_it_refuses_to_leave_a_series_work_out(repo, branch):
     before = with_series_branch(repo, branch).state()
@@ -98,7 +147,7 @@ def test_a_branch_that_was_never_fetched_is_seen(repo, tmp_path):
     assert clone.git("show", f"{until_bump(clone, '1.0.1', '--onto', '1.0.x')['commit']}:a.txt") == "fixed"
 
 
-@pytest.mark.parametrize("branch", ["fix-1.0-crash", "1.1.x", "release/1.0.2", "dependabot/pip/x-1.0.1", "topic"])
+@pytest.mark.parametrize("branch", ["fix-1.0-crash", "fix-1.0", "1.1.x", "release/1.0.2", "bot/x-1.0.1", "topic"])
 def test_other_branches_are_no_obstacle(repo, branch):
     assert until_bump(with_series_branch(repo, branch), "1.0.1")["branch"] == "release/1.0.1"
 
@@ -167,6 +216,8 @@ def test_a_clone_with_only_the_release_branch_can_ship(repo, tmp_path):
         ([], 'branch = "{core.series}"', "the group core"),
         ([], 'branch = "a {series}"', "cannot name a branch"),
         ([], 'branch = "{series}.x"\nbranch-prefix = "r/"', "Keep one"),
+        ([], 'branch = "HEAD"', "cannot name"),
+        ([], 'branch = "v{version}"', "cannot name"),
         ([], 'from-trunk = ["major"]', "from-trunk"),
         ([], 'tag = "latest"', "for every release"),
         ([], 'tag = "v{series}"', "would not stand for 1.0.1"),

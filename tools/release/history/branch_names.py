@@ -15,6 +15,7 @@ _LONG_LIVED = re.compile(
     r"stable|releases?|maint(enance)?|prod(uction)?|lts|main|master"
     r"|(releases?|maint(enance)?)[/_-](stable|latest|current|lts)|(stable|latest|current)[/_-]release"
 )
+_TOPIC = re.compile(r"(fix|patch)[/_-][\d.]+")
 _SEPARATORS = {".": "", "_": ":_", "-": ":-"}
 
 
@@ -58,6 +59,8 @@ def may_be_for(name: str, version: Version) -> bool:
     """Whether, by its name alone, a branch may hold work for `version`: it is its series', or an earlier patch's."""
     if is_long_lived(name):
         return True
+    if _TOPIC.fullmatch(name):
+        return False
     match = re.search(r"\d+([._-]\d+)*", name)
     if match is None or not is_usual(re.sub(r"\d+((a|b|rc)\d+)?", " ", name)):
         return False

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,11 +58,7 @@ class Plan:
 
 def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_run: bool, progress: Progress) -> Plan:
     trunk = source.trunk_name(project)
-    if (
-        trunk
-        and project.settings == settings.Settings()
-        and _settings_of(project, project.trunk.tip) != project.settings
-    ):
+    if _misses_the_trunks_settings(project):
         progress(f"warning: {trunk} has settings, but ship reads them from this checkout, which has none.")
     project = replace(project, seen_on_remote={name: tip for name, tip in remote.branches.items() if name != trunk})
     repo, version = project.repo, request.version
@@ -123,6 +120,14 @@ def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_ru
         wheels=request.wheels,
         until=request.until,
     )
+
+
+def _misses_the_trunks_settings(project: Project) -> bool:
+    if project.settings != settings.Settings():
+        return False
+    with suppress(ReleaseError):
+        return _settings_of(project, project.trunk.tip) != project.settings
+    return False
 
 
 def _tag_name(project: Project, version: Version) -> str:

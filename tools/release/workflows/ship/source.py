@@ -231,8 +231,12 @@ def _only_sets_versions(project: Project, commit: Commit, names: Sequence[str]) 
     if not commit.parents or not is_housekeeping(commit, names):
         return False
     added = diffs.added_lines(project.repo, commit.parents[0], commit.sha)
-    code = [path for path in added if not layout.is_prose(path) and not layout.is_lock_file(path)]
+    code = [path for path in added if not _is_paperwork(path)]
     return all(_VERSION_OR_DATE.search(line) for path in code for line in added[path] if line.strip())
+
+
+def _is_paperwork(path: str) -> bool:
+    return path.endswith((".md", ".rst")) or layout.is_changelog(path) or layout.is_lock_file(path)
 
 
 def _described(changes: list[Commit]) -> str:
