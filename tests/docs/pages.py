@@ -80,7 +80,9 @@ class Page:
 
 
 PAGES = [
-    Page(path) for pattern in ("README.md", "packages/*/README.md", "docs/*.md") for path in sorted(ROOT.glob(pattern))
+    Page(path)
+    for pattern in ("README.md", "packages/*/README.md", "docs/**/*.md")
+    for path in sorted(ROOT.glob(pattern))
 ]
 
 

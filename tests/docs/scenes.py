@@ -71,27 +71,27 @@ def readme(stage):
     ]
 
 
-@scene("docs/releasing.md")
+@scene("docs/reference/ship.md")
 def releasing(stage):
     _release_and_fix(stage.repo)
     stage.github.host(stage.repo, by_path=True)
     return [Cue("ship(?!.*--rehearse)", answer="y")]
 
 
-@scene("docs/first-release.md")
+@scene("docs/tutorials/first-release.md")
 def first_release(stage):
     a_project_with_habits(stage)
     return [Cue(r"ship 1\.3\.2$", answer="y")]
 
 
-@scene("docs/release-branches.md")
+@scene("docs/reference/release-branches.md")
 def release_branches(stage):
     a_project_with_habits(stage)
     stage.repo.write({"rlrelease.toml": 'tag = "demo-{version}"\n'})
     return [Cue("ship 1.3.2 --dry-run", code=1)]
 
 
-@scene("docs/init.md")
+@scene("docs/reference/init.md")
 def a_project_with_habits(stage):
     """It has released 1.3.0 from the trunk and 1.3.1 from the branch 1.3.x, where a fix now waits."""
     repo = stage.repo
@@ -113,7 +113,7 @@ def a_project_with_habits(stage):
     stage.github.host(repo, by_path=True)
 
 
-@scene("docs/picking.md")
+@scene("docs/reference/picking.md")
 def picking(stage):
     def resolve():
         worktree = Repository(Path(stage.terminal.variables["PWD"]))
@@ -125,7 +125,7 @@ def picking(stage):
     return [Cue("pick 2542", code=1), Cue("--resolve", code=1), Cue("--continue", before=resolve)]
 
 
-@scene("docs/versions.md")
+@scene("docs/reference/versions.md")
 def a_package_and_its_core(stage):
     stage.repo.commit("Start", package() | package("demo-core", "2.46.3", folder="core"))
 
@@ -136,7 +136,7 @@ def one_package(stage):
     (Path.home() / ".pypirc").write_text(f"[distutils]\nindex-servers = testpypi\n[testpypi]\nrepository = {local}\n")
 
 
-@scene("docs/publishing.md")
+@scene("docs/reference/publishing.md")
 def a_wheel_from_elsewhere(stage):
     one_package(stage)
     stage.repo.git("tag", "v0.6.0")
@@ -145,13 +145,13 @@ def a_wheel_from_elsewhere(stage):
     return [Cue("--wheels", answer="y")]
 
 
-@scene("docs/github.md")
+@scene("docs/reference/github.md")
 def comments(stage):
     stage.repo.commit("Start", {"bench.md": "Nothing got slower.\n"})
     _open_pull(stage, 12)
 
 
-@scene("docs/stacks.md")
+@scene("docs/reference/stacks.md")
 def stacks(stage):
     stage.repo.commit("Start")
     hosted = stage.github.host(stage.repo, by_path=True)
@@ -168,13 +168,13 @@ def stacks(stage):
     return [Cue("land", before=pass_the_checks)]
 
 
-@scene("docs/triage-inputs.md")
+@scene("docs/reference/triage-inputs.md")
 def a_log(stage):
     failure = "=== short test summary info ===\nFAILED test/test_env.py::test_reset - KeyError: 'done'\n"
     stage.repo.write({"job.log": "Setting up\n" * 210 + failure + "=== 1 failed, 7 passed in 1.20s ===\n"})
 
 
-@scene("packages/rlbench/README.md", "docs/benchmark-gates.md")
+@scene("packages/rlbench/README.md", "docs/reference/rlbench.md")
 def benchmarks(stage):
     stage.repo.commit("Start", samples.project(suite=samples.ONE_BENCHMARK.replace("test_work", "test_parse")))
     stage.repo.git("tag", "v1.0")
@@ -188,7 +188,7 @@ def benchmarks(stage):
     return [Cue("bisect", before=slow_down)]
 
 
-@scene("docs/adopting.md")
+@scene("docs/how-to/adopt-the-tools.md")
 def another_repository(stage):
     stage.repo.commit("Start", {"version.txt": "1.0.0\n", **samples.project()})
     stage.repo.git("tag", "v1.0.0")

@@ -9,7 +9,7 @@ import pytest
 
 import rlcore
 
-# Those that docs/rlcore.md lists.
+# Those that docs/how-to/move-from-torchrl.md lists.
 OUR_NAMES = {
     "rlcore.collectors.MultiSyncDataCollector",
     "rlcore.collectors.MultiaSyncDataCollector",

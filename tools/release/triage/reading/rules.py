@@ -23,7 +23,7 @@ _OWN_DOING = re.compile(r"^[Aa]ssert|\b(?:localhost|127\.0\.0\.1|testserver)\b")
 
 
 class Rule(Table, frozen=True):
-    """One entry of `[[triage.rules]]`. docs/triage-inputs.md describes the kinds."""
+    """One entry of `[[triage.rules]]`. docs/reference/triage-inputs.md describes the kinds."""
 
     pattern: str
     kind: Meaning = "error"
