@@ -37,7 +37,7 @@ def test_a_pipe_that_names_nothing_is_an_error(repo, piped, message):
 
 def test_two_picks_at_once_take_turns(repo):
     repo.git("switch", "-q", BRANCH)
-    with state.turn(Repo.open(repo.path), pytest.fail):
+    with state.repo_lock(Repo.open(repo.path), pytest.fail):
         both = [repo.spawn("pick", number, "--onto", BRANCH) for number in "12"]
         assert all(b"Waiting" in process.stderr.readline() for process in both)
     for process in both:

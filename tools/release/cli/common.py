@@ -38,8 +38,10 @@ class Invocation:
         """Commands that write take turns in a clone, from here until they end."""
         project = Project.open(self.folder, self.trunk)
         if writes:
-            turn = state.turn(project.repo, lambda: self.tell("Waiting for another rlrelease command in this clone."))
-            click.get_current_context().with_resource(turn)
+            lock = state.repo_lock(
+                project.repo, lambda: self.tell("Waiting for another rlrelease command in this clone.")
+            )
+            click.get_current_context().with_resource(lock)
         return project
 
     def path(self, given: Path) -> Path:

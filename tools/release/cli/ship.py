@@ -13,7 +13,7 @@ from ..history.releases import parse_version
 from ..picking.plan import PickOptions
 from ..workflows.ship import real, rehearsal
 from ..workflows.ship.options import STEPS, Request, reaches
-from ..workflows.ship.report import Report, Step
+from ..workflows.ship.report import Report, ShipStep
 from .common import Invocation, dry_run_option, invocation, only_one
 from .pick_text import pick_rows
 
@@ -90,7 +90,7 @@ class _Terminal:
         if not self.yes and not _has_terminal() and reaches(report.until, "push"):
             self.progress("warning: There is no terminal to ask on. Without --yes, ship will stop before the tag.")
 
-    def step(self, step: Step) -> None:
+    def step(self, step: ShipStep) -> None:
         self.run.tell(f"{step.name:9}{step.status:9}{'' if step.status == 'failed' else step.detail}".rstrip())
 
     def progress(self, message: str) -> None:

@@ -9,7 +9,7 @@ import click
 from ..errors import ReleaseError
 from ..git.head import Head
 from ..stacks import local
-from ..stacks.hub import Hub
+from ..stacks.remote import StackRemote
 from ..stacks.submitting import apply, plan, reading
 from ..text import printable
 from . import stack_text
@@ -38,13 +38,13 @@ def stack() -> None:
 @invocation
 def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
     """Open or update a pull request for each commit up to HEAD."""
-    hub, request = _hub(run, writes=not dry_run), reading.Request(**options)
-    facts = reading.read(hub, request)
+    remote, request = _remote(run, writes=not dry_run), reading.Request(**options)
+    facts = reading.read(remote, request)
     submission = plan.plan(facts, request)
     if not dry_run:
         if sys.stdin.isatty() and not run.as_json:
             submission = replace(submission, dropped=tuple(map(_offered, submission.dropped)))
-        submission = apply.apply(hub, facts, submission, request)
+        submission = apply.apply(remote, facts, submission, request)
     run.show(_submission_document(submission), stack_text.submission_lines(submission, dry_run))
 
 
@@ -57,8 +57,8 @@ def land(run: Invocation, pull: str, base: str | None, dry_run: bool) -> None:
     """Land a pull request and those below it. Exits 1 if any may not land."""
     from ..workflows import land as workflow
 
-    hub = _hub(run, writes=not dry_run)
-    landing = workflow.land(hub, hub.forge.pull_number(pull), base, dry_run=dry_run)
+    remote = _remote(run, writes=not dry_run)
+    landing = workflow.land(remote, remote.forge.pull_number(pull), base, dry_run=dry_run)
     run.show(landing, stack_text.landing_lines(landing))
     if landing.blockers:
         run.answer_no()
@@ -72,10 +72,10 @@ def checkout(run: Invocation, pull: str, dry_run: bool) -> None:
     """Detach HEAD at a pull request's commit."""
     from ..stacks import checkout as checking_out
 
-    hub = _hub(run, writes=not dry_run)
-    planned = checking_out.plan(hub, hub.forge.pull_number(pull))
+    remote = _remote(run, writes=not dry_run)
+    planned = checking_out.plan(remote, remote.forge.pull_number(pull))
     if not dry_run:
-        checking_out.apply(hub, planned)
+        checking_out.apply(remote, planned)
     run.show(planned, stack_text.checkout_lines(planned, dry_run))
 
 
@@ -92,21 +92,21 @@ def pull(run: Invocation, resume: bool, abort: bool, base: str | None, dry_run: 
 
     if resume and abort:
         raise ReleaseError("Give --continue or --abort, not both.")
-    hub = _hub(run, writes=not dry_run)
-    resolutions = Resolutions(hub.repo)
+    remote = _remote(run, writes=not dry_run)
+    resolutions = Resolutions(remote.repo)
     if abort:
         if not dry_run:
             resolutions.forget()
-        run.show(pulling.Pulled(Head.read(hub.repo).sha), ["Your commits are as they were before the pull."])
+        run.show(pulling.Pulled(Head.read(remote.repo).sha), ["Your commits are as they were before the pull."])
         return
     if resume:
         resolutions.accept()
     else:
         resolutions.require_none_waiting()
-    found = local.read(hub, base)
-    pulled = pulling.plan(hub, found, resolutions)
+    found = local.read(remote, base)
+    pulled = pulling.plan(remote, found, resolutions)
     if not dry_run:
-        pulled = pulling.apply(hub, found, pulled, resolutions)
+        pulled = pulling.apply(remote, found, pulled, resolutions)
     run.show(pulled, stack_text.pulled_lines(pulled, dry_run))
     if pulled.conflict:
         run.answer_no()
@@ -120,8 +120,8 @@ def log(run: Invocation, pull: str | None, base: str | None) -> None:
     """Show the stack at HEAD, or under a pull request, with states, reviews and checks."""
     from ..stacks import overview
 
-    hub = _hub(run, writes=False)
-    shown = overview.of_pull(hub, hub.forge.pull_number(pull)) if pull else overview.of_head(hub, base)
+    remote = _remote(run, writes=False)
+    shown = overview.of_pull(remote, remote.forge.pull_number(pull)) if pull else overview.of_head(remote, base)
     run.show(shown, stack_text.overview_lines(shown))
 
 
@@ -133,9 +133,9 @@ def sync(run: Invocation, base: str | None, dry_run: bool) -> None:
     """Copy the pull requests' titles and descriptions into your commits' messages."""
     from ..stacks import rewording
 
-    hub = _hub(run, writes=not dry_run)
-    found = local.read(hub, base)
-    planned = rewording.plan_sync(hub, found)
+    remote = _remote(run, writes=not dry_run)
+    found = local.read(remote, base)
+    planned = rewording.plan_sync(remote, found)
     if not dry_run:
         found.head.relabel(planned.tip, "stack sync")
     run.show(planned, stack_text.rewording_lines(planned, "Would reword" if dry_run else "Reworded"))
@@ -149,11 +149,11 @@ def unlink(run: Invocation, revisions: tuple[str, ...], dry_run: bool) -> None:
     """Part commits from their pull requests, so that submit opens new ones. Default: the whole stack."""
     from ..stacks import rewording
 
-    hub = _hub(run, writes=not dry_run)
-    head = Head.read(hub.repo)
-    planned = rewording.plan_unlink(hub, head, revisions)
+    remote = _remote(run, writes=not dry_run)
+    head = Head.read(remote.repo)
+    planned = rewording.plan_unlink(remote, head, revisions)
     if not dry_run:
-        rewording.apply_unlink(hub, head, planned)
+        rewording.apply_unlink(remote, head, planned)
     run.show(planned, stack_text.rewording_lines(planned, "Would unlink" if dry_run else "Unlinked"))
 
 
@@ -164,15 +164,15 @@ def prune(run: Invocation, dry_run: bool) -> None:
     """Delete the branches of your closed pull requests."""
     from ..stacks import pruning
 
-    hub = _hub(run, writes=not dry_run)
-    planned = pruning.plan(hub)
+    remote = _remote(run, writes=not dry_run)
+    planned = pruning.plan(remote)
     if not dry_run:
-        pruning.apply(hub, planned)
+        pruning.apply(remote, planned)
     run.show(planned, stack_text.pruning_lines(planned, dry_run))
 
 
-def _hub(run: Invocation, *, writes: bool) -> Hub:
-    return Hub(run.project(writes=writes), run.tell)
+def _remote(run: Invocation, *, writes: bool) -> StackRemote:
+    return StackRemote(run.project(writes=writes), run.tell)
 
 
 def _submission_document(submission: plan.Submission) -> dict[str, object]:

@@ -137,7 +137,7 @@ def find_prs(run: Invocation, run_id: int) -> None:
 @invocation
 def run_tests(run: Invocation, base: str | None, job: str, db: Path | None) -> None:
     """Run the tests, and rerun the failures here and at the base. Exits 1 if any is new."""
-    from ..triage.trials import try_checkout
+    from ..triage.local_runs import try_checkout
 
     project = run.project()
     with _history(run, project, db) as history:

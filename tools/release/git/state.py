@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from ..errors import ReleaseError
-from .drafts import replace_file
+from .atomic_write import replace_file
 from .repo import Repo
 
 FORMAT = 1
@@ -39,7 +39,7 @@ def save(file: Path, record: Record) -> None:
 
 
 @contextmanager
-def turn(repo: Repo, on_wait: Callable[[], None]) -> Iterator[None]:
+def repo_lock(repo: Repo, on_wait: Callable[[], None]) -> Iterator[None]:
     """Hold the clone's lock. The system frees it when a process dies, so it is never stale."""
     import filelock
 

@@ -11,9 +11,9 @@ from ..git import objects
 from ..git.merge import Merged, replay
 from ..git.objects import Commit
 from ..history import messages, reverts
+from ..history.equivalence import BackportIndex, Copy
 from ..history.release_branches import release_branch
 from ..history.releases import parse_version
-from ..history.sameness import Copies, Copy
 from ..history.span import Span
 from ..project import Project
 
@@ -60,8 +60,8 @@ class Target:
         return self.trunk.beside([self.tip.sha], self.project.trunk.tip)
 
     @cached_property
-    def copies(self) -> Copies:
-        return Copies(self.own, self.trunk, self.project.forge.name if self.project.forge else None)
+    def copies(self) -> BackportIndex:
+        return BackportIndex(self.own, self.trunk, self.project.forge.name if self.project.forge else None)
 
     def commit(self, sha: str) -> Commit:
         return self.trunk[sha] if sha in self.trunk else objects.read_commits(self.repo, [sha])[0]

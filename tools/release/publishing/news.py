@@ -7,8 +7,8 @@ from ..errors import ReleaseError
 from ..git import diffs
 from ..git.objects import Commit
 from ..history import overlap, reverts
+from ..history.equivalence import BackportIndex
 from ..history.housekeeping import is_housekeeping, project_names
-from ..history.sameness import Copies
 from ..history.span import Span
 from ..project import Project
 from .credits import Credit, Credits
@@ -18,7 +18,7 @@ def find_news(project: Project, new: Span, shipped: Sequence[str], tip: str) -> 
     """The news among the commits of `new`, which ends at `tip`, for users who have the `shipped` commits."""
     repository = project.forge.name if project.forge else None
     names = project_names(project, tip)
-    copies = Copies(new.beside(shipped, tip), new, repository)
+    copies = BackportIndex(new.beside(shipped, tip), new, repository)
     credits_for = Credits(new, lambda: new.beside([_trunk_tip(project, tip)], tip), repository)
 
     listed = _effective_changes(new)

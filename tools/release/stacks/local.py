@@ -12,7 +12,7 @@ from ..github.errors import NotFound
 from ..github.pulls import Pull
 from ..project import Branch
 from . import slots, targets, trailers
-from .hub import Hub
+from .remote import StackRemote
 from .slots import Slot
 from .targets import Origin
 
@@ -49,57 +49,57 @@ class Stack:
         return self.entries[0].parent
 
 
-def read(hub: Hub, base: str | None = None, users: Sequence[str] = ()) -> Stack:
+def read(remote: StackRemote, base: str | None = None, users: Sequence[str] = ()) -> Stack:
     """`base` is the branch that the user named. Without it, the stack stays on the one it was submitted against."""
-    head, base = Head.read(hub.repo), hub.named_base(base)
-    hub.fetch(users=users, branches=[base] if base else [])
-    shared = {hub.trunk.tip, *(each.tip for each in hub.releases), *([hub.branch(base).tip] if base else [])}
-    own = objects.log(hub.repo, head.sha, exclude=shared)
-    linked = _read_links(hub, own)
-    slot = next((slot for number in reversed(linked) if (slot := hub.slot_of(hub.pulls[number]))), None)
-    origin = targets.origin_of(hub, slot) if slot else None
-    target = hub.branch(base) if base else origin.candidates[0] if origin and origin.candidates else hub.trunk
-    commits = own if shared == {target.tip} else objects.log(hub.repo, head.sha, exclude=[target.tip])
+    head, base = Head.read(remote.repo), remote.named_base(base)
+    remote.fetch(users=users, branches=[base] if base else [])
+    shared = {remote.trunk.tip, *(each.tip for each in remote.releases), *([remote.branch(base).tip] if base else [])}
+    own = objects.log(remote.repo, head.sha, exclude=shared)
+    linked = _read_links(remote, own)
+    slot = next((slot for number in reversed(linked) if (slot := remote.slot_of(remote.pulls[number]))), None)
+    origin = targets.origin_of(remote, slot) if slot else None
+    target = remote.branch(base) if base else origin.candidates[0] if origin and origin.candidates else remote.trunk
+    commits = own if shared == {target.tip} else objects.log(remote.repo, head.sha, exclude=[target.tip])
     if len(commits) > len(own):
-        _refuse_other_branch(hub, commits[0], target, named=base is not None)
-    return Stack(head, target, entries_of(hub, commits, target), origin)
+        _refuse_other_branch(remote, commits[0], target, named=base is not None)
+    return Stack(head, target, entries_of(remote, commits, target), origin)
 
 
-def entries_of(hub: Hub, commits: Sequence[Commit], target: Branch) -> tuple[Entry, ...]:
+def entries_of(remote: StackRemote, commits: Sequence[Commit], target: Branch) -> tuple[Entry, ...]:
     """A line of commits, bottom first, with the pull requests that their trailers name."""
     for commit in commits:
         if not commit.parents:
             raise ReleaseError(f"The stack shares no history with {target.name}. Name its branch with --base.")
         if len(commit.parents) > 1:
             raise ReleaseError(f"{commit.sha:.9} is a merge, which a stack cannot hold. Rebase onto {target.name}.")
-    for number, count in Counter(_read_links(hub, commits)).items():
+    for number, count in Counter(_read_links(remote, commits)).items():
         if count > 1:
             raise Refusal(f"{count} commits claim #{number}. Run `stack unlink COMMIT` on all but one.")
-    parents = [*objects.read_commits(hub.repo, commits[0].parents), *commits] if commits else []
+    parents = [*objects.read_commits(remote.repo, commits[0].parents), *commits] if commits else []
     entries = []
     for commit, parent in zip(commits, parents, strict=False):
-        pull = hub.pulls.get(trailers.number(commit, hub.forge) or 0)
+        pull = remote.pulls.get(trailers.number(commit, remote.forge) or 0)
         if pull and pull.state == "open":
             slots.require_stacked(pull)
-        entries.append(Entry(commit, parent, pull, hub.slot_of(pull) if pull else None))
+        entries.append(Entry(commit, parent, pull, remote.slot_of(pull) if pull else None))
     return tuple(entries)
 
 
-def _read_links(hub: Hub, commits: Sequence[Commit]) -> list[int]:
+def _read_links(remote: StackRemote, commits: Sequence[Commit]) -> list[int]:
     if len(commits) > TALLEST:
         raise ReleaseError(f"The stack has {len(commits):,} commits, and the limit is {TALLEST}. Is --base right?")
-    linked = [number for commit in commits if (number := trailers.number(commit, hub.forge))]
+    linked = [number for commit in commits if (number := trailers.number(commit, remote.forge))]
     try:
-        hub.read_pulls(linked)
+        remote.read_pulls(linked)
     except NotFound as error:
         raise ReleaseError(f"{error}\nIf a commit names it by mistake, run `stack unlink` on that commit.") from error
     return linked
 
 
-def _refuse_other_branch(hub: Hub, bottom: Commit, target: Branch, named: bool) -> None:
+def _refuse_other_branch(remote: StackRemote, bottom: Commit, target: Branch, named: bool) -> None:
     """Another branch's commits would each become a pull request."""
-    for other in [hub.trunk] if named else [hub.trunk, *hub.releases]:
-        if hub.repo.is_ancestor(bottom.sha, other.tip):
+    for other in [remote.trunk] if named else [remote.trunk, *remote.releases]:
+        if remote.repo.is_ancestor(bottom.sha, other.tip):
             raise ReleaseError(
                 f"HEAD is built on {other.name}, which has commits that {target.name} lacks. "
                 f"Pass `--base {other.name}`, or rebase onto {target.name}."

@@ -8,9 +8,9 @@ from ..git import objects
 from ..github import actions, checks, reviews
 from ..github.pulls import Pull
 from . import checkout, freshness, local, targets, trailers
-from .hub import Hub
 from .local import Entry
 from .memory import recall
+from .remote import StackRemote
 
 _OUTCOMES = {
     **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
@@ -39,47 +39,51 @@ class Overview:
     """Bottom first."""
 
 
-def of_head(hub: Hub, base: str | None) -> Overview:
-    stack, memory = local.read(hub, base), recall(hub.repo)
-    rows = hub.github.concurrently(lambda entry: _row(hub, entry), stack.entries)
+def of_head(remote: StackRemote, base: str | None) -> Overview:
+    stack, memory = local.read(remote, base), recall(remote.repo)
+    rows = remote.github.concurrently(lambda entry: _row(remote, entry), stack.entries)
     for position, entry in enumerate(stack.entries):
-        if entry.slot and freshness.news(hub, stack.head, memory, entry.commit, entry.slot):
+        if entry.slot and freshness.remote_change(remote, stack.head, memory, entry.commit, entry.slot):
             rows[position] = replace(rows[position], needs="pull")
     return Overview(stack.target.name, tuple(rows))
 
 
-def of_pull(hub: Hub, number: int) -> Overview:
-    slot = checkout.find(hub, number)
-    target = next(iter(targets.origin_of(hub, slot).candidates), hub.trunk)
-    entries = local.entries_of(hub, objects.log(hub.repo, slot.orig.sha, exclude=[target.tip]), target)
-    rows = hub.github.concurrently(lambda entry: _row(hub, entry), entries)
+def of_pull(remote: StackRemote, number: int) -> Overview:
+    slot = checkout.find(remote, number)
+    target = next(iter(targets.origin_of(remote, slot).candidates), remote.trunk)
+    entries = local.entries_of(remote, objects.log(remote.repo, slot.orig.sha, exclude=[target.tip]), target)
+    rows = remote.github.concurrently(lambda entry: _row(remote, entry), entries)
     return Overview(target.name, tuple(replace(row, needs=row.needs and "pull") for row in rows))
 
 
-def _row(hub: Hub, entry: Entry) -> Row:
+def _row(remote: StackRemote, entry: Entry) -> Row:
     commit, pull, slot = entry.commit, entry.pull, entry.slot
     if pull is None:
         return Row(commit.sha, commit.subject, "empty" if entry.is_empty else "unsubmitted")
     row = Row(
-        commit.sha, commit.subject, "merged" if pull.merged else "closed", pull.number, hub.forge.pull_url(pull.number)
+        commit.sha,
+        commit.subject,
+        "merged" if pull.merged else "closed",
+        pull.number,
+        remote.forge.pull_url(pull.number),
     )
     if pull.state == "closed":
         return row
-    local_version = (entry.parent.tree, commit.tree, commit.tree, trailers.wording(commit, hub.forge))
-    sent = slot and (slot.base.tree, slot.head.tree, slot.orig.tree, trailers.wording(slot.orig, hub.forge))
-    standing = reviews.standing(hub.github, pull)
+    local_version = (entry.parent.tree, commit.tree, commit.tree, trailers.wording(commit, remote.forge))
+    sent = slot and (slot.base.tree, slot.head.tree, slot.orig.tree, trailers.wording(slot.orig, remote.forge))
+    standing = reviews.standing(remote.github, pull)
     return replace(
         row,
         state="draft" if pull.draft else "open",
         needs=None if local_version == sent else "submit",
         approved=standing.approved,
         changes_requested=standing.changes_requested,
-        checks=_checks(hub, pull),
+        checks=_checks(remote, pull),
     )
 
 
-def _checks(hub: Hub, pull: Pull) -> dict[str, int]:
-    runs = sorted(actions.runs_at(hub.github, pull.head.sha), key=lambda run: run.id)
+def _checks(remote: StackRemote, pull: Pull) -> dict[str, int]:
+    runs = sorted(actions.runs_at(remote.github, pull.head.sha), key=lambda run: run.id)
     states = list({(run.workflow_id, run.event): run.conclusion or "pending" for run in runs}.values())
-    states += [check.state for check in checks.outside_actions(hub.github, pull.head.sha, set())]
+    states += [check.state for check in checks.outside_actions(remote.github, pull.head.sha, set())]
     return dict(Counter(_OUTCOMES.get(state, "failed") for state in states))

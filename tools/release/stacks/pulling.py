@@ -14,15 +14,15 @@ from ..git import objects
 from ..git.batches import Batch, merge_trees
 from ..git.objects import Commit
 from . import freshness, local, memory, trailers
-from .hub import Hub
 from .local import Entry, Stack
 from .memory import Memory
+from .remote import StackRemote
 from .resolving import Conflict, Resolutions
 from .slots import Slot
 
 
 @dataclass(frozen=True)
-class Step:
+class PullStep:
     pr: int | None
     title: str
     action: Literal["keep", "rebase", "merge", "add"]
@@ -32,7 +32,7 @@ class Step:
 @dataclass(frozen=True)
 class Pulled:
     tip: str
-    commits: tuple[Step, ...] = ()
+    commits: tuple[PullStep, ...] = ()
     notes: tuple[str, ...] = ()
     conflict: Conflict | None = None
     worktree: str | None = None
@@ -51,37 +51,43 @@ class _Stopped(Exception):
         self.conflict = conflict
 
 
-def plan(hub: Hub, stack: Stack, resolutions: Resolutions) -> Pulled:
+def plan(remote: StackRemote, stack: Stack, resolutions: Resolutions) -> Pulled:
     """The new commits are stored, but nothing points at them yet."""
     if not any(entry.slot for entry in stack.entries):
         if gone := [f"#{entry.pr}" for entry in stack.entries if entry.pull]:
             raise Refusal(
                 f"The branches of {', '.join(gone)} are gone, as after a land, so there is nothing to pull. "
-                f"Rebase onto {hub.remote}/{stack.target.name}."
+                f"Rebase onto {remote.name}/{stack.target.name}."
             )
         raise Refusal("No commit here has a pull request to pull from. Run `stack checkout PR` or `stack submit`.")
     try:
-        return _Merger(hub, stack, memory.recall(hub.repo), resolutions).result()
+        return _Merger(remote, stack, memory.recall(remote.repo), resolutions).result()
     except _Stopped as stopped:
         return Pulled(stack.head.sha, conflict=stopped.conflict)
 
 
-def apply(hub: Hub, stack: Stack, pulled: Pulled, resolutions: Resolutions) -> Pulled:
+def apply(remote: StackRemote, stack: Stack, pulled: Pulled, resolutions: Resolutions) -> Pulled:
     if pulled.conflict:
         resolutions.lay(pulled.conflict)
         return replace(pulled, worktree=str(resolutions.worktree.folder))
     stack.head.move(pulled.tip, "stack pull")
-    with memory.revising(hub.repo) as known:
+    with memory.revising(remote.repo) as known:
         for number in (step.pr for step in pulled.commits if step.pr):
-            if slot := hub.slot_of(hub.pulls[number]):
-                known.wordings[number] = memory.digest(slot.orig, hub.forge)
+            if slot := remote.slot_of(remote.pulls[number]):
+                known.wordings[number] = memory.digest(slot.orig, remote.forge)
     resolutions.forget()
     return pulled
 
 
 class _Merger:
-    def __init__(self, hub: Hub, stack: Stack, known: Memory, resolutions: Resolutions) -> None:
-        self._hub, self._repo, self._stack, self._known, self._resolutions = hub, hub.repo, stack, known, resolutions
+    def __init__(self, remote: StackRemote, stack: Stack, known: Memory, resolutions: Resolutions) -> None:
+        self._remote, self._repo, self._stack, self._known, self._resolutions = (
+            remote,
+            remote.repo,
+            stack,
+            known,
+            resolutions,
+        )
         self._notes: list[str] = []
 
     def result(self) -> Pulled:
@@ -93,9 +99,9 @@ class _Merger:
             tree, source = self._tree(entry, parent.tree), self._wording(entry)
             message = source.raw_message
             if entry.pull and entry.slot:
-                message = trailers.stamped(source, self._hub.forge, entry.pull.number, entry.slot.head.tree)
+                message = trailers.stamped(source, self._remote.forge, entry.pull.number, entry.slot.head.tree)
             parent = batch.commit(tree, [parent.sha], message, like=source)
-            step = Step(entry.pr, parent.subject, "keep", parent.sha)
+            step = PullStep(entry.pr, parent.subject, "keep", parent.sha)
             if entry.commit not in own:
                 step = replace(step, action="add")
             elif parent != entry.commit:
@@ -110,7 +116,7 @@ class _Merger:
         if not (updated := [e.slot for e in ours if e.slot and e.slot.head.tree not in trailers.source_ids(e.commit)]):
             return stack.root, ours
         chains = (objects.log(self._repo, slot.orig.sha, exclude=[stack.target.tip]) for slot in updated)
-        if not (theirs := local.entries_of(self._hub, max(chains, key=len), stack.target)):
+        if not (theirs := local.entries_of(self._remote, max(chains, key=len), stack.target)):
             return stack.root, ours
         root = theirs[0].parent if self._repo.is_ancestor(stack.root.sha, theirs[0].parent.sha) else stack.root
         by_number = {entry.pull.number: entry for entry in ours if entry.pull}
@@ -128,7 +134,7 @@ class _Merger:
                 arranged.insert(place, entry)
                 place += 1
         below = objects.log(self._repo, root.sha, exclude=[stack.root.sha])
-        landed = {trailers.number(commit, self._hub.forge) for commit in below}
+        landed = {trailers.number(commit, self._remote.forge) for commit in below}
         return root, [
             e for e in arranged if not (e.pull and e.pull.merged and e.pull.number in landed and _is_as_sent(e))
         ]
@@ -176,11 +182,11 @@ class _Merger:
     def _wording(self, entry: Entry) -> Commit:
         """The commit whose message is kept."""
         commit, pull, slot = entry.commit, entry.pull, entry.slot
-        if not (pull and slot and freshness.is_reworded(self._hub, self._stack.head, self._known, commit, slot)):
+        if not (pull and slot and freshness.is_reworded(self._remote, self._stack.head, self._known, commit, slot)):
             return commit
         if (last := self._known.wordings.get(pull.number)) is None:
             self._notes.append(f"#{pull.number} now has their message. Yours is in {commit.sha:.9}.")
-        elif last != memory.digest(commit, self._hub.forge):
+        elif last != memory.digest(commit, self._remote.forge):
             self._notes.append(
                 f"#{pull.number} was reworded on both sides. Yours stays; theirs is in {slot.orig.sha:.9}."
             )

@@ -12,8 +12,8 @@ from ..git.objects import Commit
 from ..github.forge import Forge
 from ..github.pulls import Pull
 from . import descriptions, memory, trailers
-from .hub import Hub
 from .local import Stack
+from .remote import StackRemote
 
 
 @dataclass(frozen=True)
@@ -30,42 +30,46 @@ class Rewording:
     changed: tuple[Change, ...]
 
 
-def plan_sync(hub: Hub, stack: Stack) -> Rewording:
+def plan_sync(remote: StackRemote, stack: Stack) -> Rewording:
     """Give each commit its pull request's title and description."""
-    drafts = {entry.commit: _described(entry.commit, entry.pull, hub.forge) for entry in stack.entries if entry.pull}
-    return _rewrite(hub, stack.head, [entry.commit for entry in stack.entries], drafts)
+    drafts = {entry.commit: _described(entry.commit, entry.pull, remote.forge) for entry in stack.entries if entry.pull}
+    return _rewrite(remote, stack.head, [entry.commit for entry in stack.entries], drafts)
 
 
-def plan_unlink(hub: Hub, head: Head, revisions: Sequence[str]) -> Rewording:
+def plan_unlink(remote: StackRemote, head: Head, revisions: Sequence[str]) -> Rewording:
     """Take the trailers off these commits, or off all that no shared branch has. GitHub is not asked."""
-    tracking = f"refs/remotes/{hub.remote}/"
-    known = {name.removeprefix(tracking): sha for name, sha in refs.listing(hub.repo, tracking).items()}
-    if not (shared := [sha for name, sha in known.items() if name == hub.project.trunk.name or hub.is_release(name)]):
-        raise ReleaseError(f"This clone has not fetched {hub.project.trunk.name}. Run `git fetch {hub.remote}`.")
-    commits = objects.log(hub.repo, head.sha, exclude=shared)
-    chosen = [objects.read_commit(hub.repo, revision) for revision in revisions]
+    tracking = f"refs/remotes/{remote.name}/"
+    known = {name.removeprefix(tracking): sha for name, sha in refs.listing(remote.repo, tracking).items()}
+    if not (
+        shared := [sha for name, sha in known.items() if name == remote.project.trunk.name or remote.is_release(name)]
+    ):
+        raise ReleaseError(f"This clone has not fetched {remote.project.trunk.name}. Run `git fetch {remote.name}`.")
+    commits = objects.log(remote.repo, head.sha, exclude=shared)
+    chosen = [objects.read_commit(remote.repo, revision) for revision in revisions]
     if outside := [commit for commit in chosen if commit not in commits]:
         raise ReleaseError(f"{outside[0].sha:.9} is not in the stack that is checked out. Name a commit that is.")
-    drafts = {commit: replace(commit, raw_message=trailers.removed(commit, hub.forge)) for commit in chosen or commits}
-    return _rewrite(hub, head, commits, drafts)
+    drafts = {
+        commit: replace(commit, raw_message=trailers.removed(commit, remote.forge)) for commit in chosen or commits
+    }
+    return _rewrite(remote, head, commits, drafts)
 
 
-def apply_unlink(hub: Hub, head: Head, rewording: Rewording) -> None:
+def apply_unlink(remote: StackRemote, head: Head, rewording: Rewording) -> None:
     # Without this, submit would take the bare commits for those of a run that was cut short.
-    with memory.revising(hub.repo) as known:
+    with memory.revising(remote.repo) as known:
         known.unlinked.update(change.pr for change in rewording.changed if change.pr)
     head.relabel(rewording.tip, "stack unlink")
 
 
-def _rewrite(hub: Hub, head: Head, commits: Sequence[Commit], drafts: Mapping[Commit, Commit]) -> Rewording:
+def _rewrite(remote: StackRemote, head: Head, commits: Sequence[Commit], drafts: Mapping[Commit, Commit]) -> Rewording:
     """`drafts` are the commits with their new messages. The new ones are stored, but nothing points at them yet."""
-    batch, renamed, changed = Batch(hub.repo, commits), dict[str, str](), []
+    batch, renamed, changed = Batch(remote.repo, commits), dict[str, str](), []
     for commit in commits:
         draft = drafts.get(commit, commit)
         parents = [renamed.get(parent, parent) for parent in commit.parents]
         renamed[commit.sha] = batch.commit(commit.tree, parents, draft.raw_message, like=draft).sha
         if draft.raw_message != commit.raw_message:
-            changed.append(Change(trailers.number(commit, hub.forge), draft.subject, renamed[commit.sha]))
+            changed.append(Change(trailers.number(commit, remote.forge), draft.subject, renamed[commit.sha]))
     batch.store()
     return Rewording(head.sha, renamed.get(head.sha, head.sha), tuple(changed))
 

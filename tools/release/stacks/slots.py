@@ -34,12 +34,14 @@ class Slot:
 
     def moves(self, base: str | None, head: str | None, orig: str | None) -> list[RefUpdate]:
         """All three branches, so that even one that stays is held to where it was read."""
-        olds = (self.base.sha, self.head.sha, self.orig.sha)
-        return updates(self.name, olds, (base, head, orig))
+        old_tips = (self.base.sha, self.head.sha, self.orig.sha)
+        return updates(self.name, old_tips, (base, head, orig))
 
 
-def updates(name: str, olds: tuple[str | None, ...], news: tuple[str | None, ...]) -> list[RefUpdate]:
-    return [RefUpdate(f"refs/heads/{name}/{kind}", *ends) for kind, *ends in zip(KINDS, olds, news, strict=True)]
+def updates(name: str, old_tips: tuple[str | None, ...], new_tips: tuple[str | None, ...]) -> list[RefUpdate]:
+    return [
+        RefUpdate(f"refs/heads/{name}/{kind}", *ends) for kind, *ends in zip(KINDS, old_tips, new_tips, strict=True)
+    ]
 
 
 def read(repo: Repo, branches: Mapping[str, str]) -> dict[str, Slot]:

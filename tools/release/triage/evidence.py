@@ -8,7 +8,7 @@ from typing import Literal
 from .reading import Failure, Findings, Kind, Outcome, signature
 
 Conclusion = Literal["pending", "skipped", "success", "cancelled", "failure"]
-TRIAL = "trial "
+BASE_RERUN = "trial "
 """Starts the series of a run of some tests only, which is evidence about those and no verdict on its commit."""
 _LONGEST_MESSAGE = 1000
 _CONCLUSIONS: dict[str, Conclusion] = {

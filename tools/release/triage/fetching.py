@@ -17,7 +17,7 @@ from ..github.actions import Artifact, Job, WorkflowRun
 from ..github.client import GitHub
 from ..github.errors import NotFound, TooLarge
 from .evidence import Conclusion, Result, Run, conclusion_of, run_of, with_ending
-from .jobs import kin, matches
+from .jobs import matches, possible_shard_group
 from .options import TriageSettings
 from .reading import Failure, Findings, Kind, read_paths
 from .store import History
@@ -85,14 +85,20 @@ class Fetcher:
             if not matches(check.name, self._settings.ignored):
                 yield Run(commit, check.name, conclusion, series=f"check {position}", url=check.url, results=results)
 
-    def read(self, attempts: Sequence[Attempt], pr: int | None, kins: Collection[str] | None = None) -> bool:
+    def read(self, attempts: Sequence[Attempt], pr: int | None, groups: Collection[str] | None = None) -> bool:
         """Store these attempts, or those of some jobs, with their logs and reports. False if any may yet appear."""
-        chosen = [attempt for attempt in attempts if attempt.job and (kins is None or kin(attempt.name) in kins)]
+        chosen = [
+            attempt
+            for attempt in attempts
+            if attempt.job and (groups is None or possible_shard_group(attempt.name) in groups)
+        ]
         unread = [attempt for attempt in chosen if self._history.fetched(self._key(attempt)) is None]
         # The reports of a job that never failed would cost requests, and say little more than its conclusion.
-        troubled = {(each.run.id, kin(each.name)) for each in chosen if each.conclusion in _TROUBLE}
+        troubled = {(each.run.id, possible_shard_group(each.name)) for each in chosen if each.conclusion in _TROUBLE}
         wanting = [
-            each for each in unread if (each.run.id, kin(each.name)) in troubled and each.conclusion != "pending"
+            each
+            for each in unread
+            if (each.run.id, possible_shard_group(each.name)) in troubled and each.conclusion != "pending"
         ]
         reports: dict[Attempt, list[Artifact]] = defaultdict(list)
         runs = list({attempt.run for attempt in wanting})
@@ -109,15 +115,15 @@ class Fetcher:
         self._history.replace([reading.run for reading in readings], final)
         return len(final) == len(unread)
 
-    def read_trunk(self, runs: Iterable[WorkflowRun], kins: Collection[str]) -> None:
+    def read_trunk(self, runs: Iterable[WorkflowRun], groups: Collection[str]) -> None:
         """Store what these runs saw of some jobs, a batch at a time, so that an interruption keeps what was read."""
 
         def keys(run: WorkflowRun) -> list[str]:
-            return [json.dumps(["run", run.id, run.run_attempt, job, self._reader]) for job in kins]
+            return [json.dumps(["run", run.id, run.run_attempt, job, self._reader]) for job in groups]
 
         unread = (run for run in runs if any(self._history.fetched(key) is None for key in keys(run)))
         while batch := list(islice(unread, _RUNS_AT_ONCE)):
-            if self.read(self.attempts(batch), None, kins):
+            if self.read(self.attempts(batch), None, groups):
                 self._history.replace([], {key: "" for run in batch if run.status == "completed" for key in keys(run)})
 
     def tested_base(self, attempt: Attempt) -> str | None:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..errors import ReleaseError
-from ..git import lines, objects
+from ..git import first_parent, objects
 from ..git.repo import Repo
 from ..history.reverts import is_revert
 from ..project import Project
-from .evidence import TRIAL, Evidence, Run, TrunkCommit
-from .jobs import kin, matches
+from .evidence import BASE_RERUN, Evidence, Run, TrunkCommit
+from .jobs import matches, possible_shard_group
 from .options import settings_of
 from .report import Report
 from .store import History
@@ -45,9 +45,11 @@ def commit_named(repo: Repo, revision: str) -> str:
 def with_history(evidence: Evidence, history: History) -> Evidence:
     """`evidence` with the trunk's runs, as far as they bear on what failed at the head."""
     failed = [(run.job, result.test) for run in evidence.head_runs for result in run.results if result.failures]
-    jobs, tests = {kin(job) for job, _ in failed}, {test for _, test in failed}
+    jobs, tests = {possible_shard_group(job) for job, _ in failed}, {test for _, test in failed}
     commits = (commit.sha for commit in evidence.trunk)
-    return replace(evidence, trunk_runs=history.runs(commits, lambda job: kin(job) in jobs, tests, evidence.base))
+    return replace(
+        evidence, trunk_runs=history.runs(commits, lambda job: possible_shard_group(job) in jobs, tests, evidence.base)
+    )
 
 
 def base_of(repo: Repo, head: str, tip: str) -> str | None:
@@ -64,12 +66,12 @@ def trunk_around(repo: Repo, base: str | None, tip: str, reach: int) -> list[Tru
         return []
     if repo.find(base) is None:
         return [TrunkCommit(base)]
-    later = lines.after(repo, base, tip) if repo.find(tip) else []
-    shas = [*lines.ending_at(repo, base, reach), *later[-reach:]]
+    later = first_parent.after(repo, base, tip) if repo.find(tip) else []
+    shas = [*first_parent.ending_at(repo, base, reach), *later[-reach:]]
     return [TrunkCommit(commit.sha, is_revert(commit)) for commit in objects.read_commits(repo, shas)]
 
 
 def _newest_series(runs: Sequence[Run]) -> list[Run]:
     """A job that was started afresh is judged by its latest start."""
-    newest = {run.job: run.series for run in runs if not run.series.startswith(TRIAL)}
+    newest = {run.job: run.series for run in runs if not run.series.startswith(BASE_RERUN)}
     return [run for run in runs if run.series == newest.get(run.job)]

@@ -17,7 +17,7 @@ _USUAL_SHARDS = 10
 
 
 @cache
-def family(job: str) -> str:
+def shard_group(job: str) -> str:
     """The name that all shards of a job share."""
 
     def unless_too_high(found: re.Match[str]) -> str:
@@ -27,13 +27,13 @@ def family(job: str) -> str:
 
 
 @cache
-def kin(job: str) -> str:
+def possible_shard_group(job: str) -> str:
     """The name shared by jobs that may be shards of one: in `test (2)`, the number could also be a version."""
-    return _WHOLE_NUMBER.sub("*", family(job))
+    return _WHOLE_NUMBER.sub("*", shard_group(job))
 
 
 def may_be_shards(job: str, other: str, count: int) -> bool:
-    """For two of `count` kin. Shards are numbered from the start, and versions such as Node's 18 and 20 are not."""
+    """For two of a group of `count`. Shards are numbered from the start, unlike versions such as Node 18 and 20."""
     pairs = zip(_WHOLE_NUMBER.findall(job), _WHOLE_NUMBER.findall(other), strict=False)
     return all(one == two or max(int(one), int(two)) <= max(count, _USUAL_SHARDS) for one, two in pairs)
 

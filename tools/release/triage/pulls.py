@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 
 from ..errors import ReleaseError
-from ..git import lines, remotes
+from ..git import first_parent, remotes
 from ..git.repo import GitError
 from ..github import actions, checks, pulls
 from ..github.actions import WorkflowRun
@@ -19,7 +19,7 @@ from . import store
 from .evidence import Evidence, Run
 from .fetching import Attempt, Fetcher
 from .gathering import trunk_around, with_history
-from .jobs import kin, matches
+from .jobs import matches, possible_shard_group
 from .options import settings_of
 from .reading import Findings
 from .report import Report
@@ -51,7 +51,7 @@ def judge_pull(
             return judge_pull(project, number, history=history, into=into, progress=progress)
     pull = pulls.get(github_of(project), number)
     branch = into or (project.trunk.name if _GHSTACK_BASE.fullmatch(pull.base.ref) else pull.base.ref)
-    return _Hearing(project, history, pull, branch, progress).report()
+    return _PullJudge(project, history, pull, branch, progress).report()
 
 
 def judge_heads(
@@ -95,7 +95,7 @@ def required_jobs(project: Project, branch: str) -> list[str]:
     return [name for name in dict.fromkeys([*settings.required, *protected]) if not matches(name, settings.ignored)]
 
 
-class _Hearing:
+class _PullJudge:
     def __init__(
         self, project: Project, history: History, pull: pulls.Pull, branch: str, progress: Callable[[str], None]
     ) -> None:
@@ -179,24 +179,28 @@ class _Hearing:
         if merge_base is None:
             return tested
         if tested is None and run.created_at and self._pull.base.ref == self._branch:
-            tested = lines.as_of(self._repo, tip, int(run.created_at.timestamp()))
+            tested = first_parent.as_of(self._repo, tip, int(run.created_at.timestamp()))
         # The base of a stacked pull request is not on the branch, but rests on it.
         base = tested and self._repo.find(tested) and self._repo.merge_base(tested, tip)
         return base if base and self._repo.is_ancestor(merge_base, base) else merge_base
 
     def _fill_in(self, evidence: Evidence, failed: Sequence[Attempt]) -> None:
         """Read what the trunk saw of the jobs that failed: at the base, and then around it."""
-        kins = {kin(run.job) for run in evidence.head_runs if any(result.failures for result in run.results)}
-        workflows = {attempt.run.workflow_id for attempt in failed if kin(attempt.name) in kins}
+        groups = {
+            possible_shard_group(run.job)
+            for run in evidence.head_runs
+            if any(result.failures for result in run.results)
+        }
+        workflows = {attempt.run.workflow_id for attempt in failed if possible_shard_group(attempt.name) in groups}
         if evidence.base is None or not workflows:
             return
         self._progress(f"Reading the runs of {self._branch} around {evidence.base:.9}")
         commits = {commit.sha for commit in evidence.trunk}
         try:
             at_base = actions.runs_at(self._github, evidence.base)
-            self._fetcher.read_trunk((run for run in at_base if not run.event.startswith("pull_request")), kins)
+            self._fetcher.read_trunk((run for run in at_base if not run.event.startswith("pull_request")), groups)
             for workflow in sorted(workflows):
                 listed = islice(actions.pushes(self._github, workflow, self._branch), 2 * len(commits))
-                self._fetcher.read_trunk((run for run in listed if run.head_sha in commits), kins)
+                self._fetcher.read_trunk((run for run in listed if run.head_sha in commits), groups)
         except RateLimited as error:
             self._notes.append(f"Only part of the trunk's history was read, so more failures may be unrelated. {error}")

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from ..text import plural
 from .evidence import Evidence, Result, Run
-from .jobs import family, kin, matches, may_be_shards
+from .jobs import matches, may_be_shards, possible_shard_group, shard_group
+from .observations import Observation, Observations, Subject, Timeline, flakiness, subject_of, tries_failed
 from .reading import Kind
 from .report import Citation, Judged, Report, Verdict
-from .sightings import Sighting, Sightings, Subject, Timeline, flakiness, subject_of, tries_failed
 
 _TOO_UNLIKELY = 0.05
 """A flaky test is called new once chance would fail all of its reruns less often than this."""
@@ -73,9 +73,9 @@ def _held_back(latest: Sequence[Run], by: Iterable[Run]) -> list[Run]:
 
 def _failures(evidence: Evidence) -> list[Judged]:
     runs = [_with_a_failure(run) for run in _in_order(evidence.head_runs)]
-    head, trunk = Sightings(runs), Sightings(run for run in evidence.trunk_runs if not _is_own(run, evidence))
-    failing = [(family(run.job), subject_of(result)) for run in runs for result in run.results if result.failures]
-    return [_Inquiry(evidence, head, trunk, job, subject).verdict() for job, subject in dict.fromkeys(failing)]
+    head, trunk = Observations(runs), Observations(run for run in evidence.trunk_runs if not _is_own(run, evidence))
+    failing = [(shard_group(run.job), subject_of(result)) for run in runs for result in run.results if result.failures]
+    return [_FailureJudge(evidence, head, trunk, job, subject).verdict() for job, subject in dict.fromkeys(failing)]
 
 
 def _in_order(runs: Iterable[Run]) -> list[Run]:
@@ -100,12 +100,12 @@ def _names(runs: Iterable[Run]) -> tuple[str, ...]:
 
 
 @dataclass
-class _Inquiry:
-    """Into one subject that failed at the head, in one family of jobs."""
+class _FailureJudge:
+    """Gives the verdict on one subject that failed at the head, in one shard group."""
 
     evidence: Evidence
-    head: Sightings
-    trunk: Sightings
+    head: Observations
+    trunk: Observations
     job: str
     subject: Subject
 
@@ -149,7 +149,7 @@ class _Inquiry:
         if self._at_base:
             return [] if self._at_base.retries_that_passed else self._at_base.failed_as(result)
         before, after = self._around_base
-        earlier, later = (next((seen for _, seen in side if seen), Sighting()) for side in (before, after))
+        earlier, later = (next((seen for _, seen in side if seen), Observation()) for side in (before, after))
         if all(seen.failed_as(result) and not seen.passed for seen in (earlier, later)):
             return [*earlier.failed_as(result), *later.failed_as(result)]
         return []
@@ -192,12 +192,12 @@ class _Inquiry:
         return f"Fails differently at the base {base:.9}: {other.message:.200}"
 
     @cached_property
-    def _at_head(self) -> Sighting:
+    def _at_head(self) -> Observation:
         return self.head.at(self.evidence.head, self.job, self.subject)
 
     @cached_property
-    def _at_base(self) -> Sighting:
-        return self._on_trunk(self.evidence.base) if self.evidence.base else Sighting()
+    def _at_base(self) -> Observation:
+        return self._on_trunk(self.evidence.base) if self.evidence.base else Observation()
 
     @cached_property
     def _timeline(self) -> Timeline:
@@ -215,19 +215,29 @@ class _Inquiry:
     @cached_property
     def _may_change_shard(self) -> bool:
         """Numbered jobs are taken for shards if a test runs in just one of them."""
-        return self.subject[0] is not None and len(self._kin(self.head, self.evidence.head)) == 1
+        return self.subject[0] is not None and len(self._possible_shards(self.head, self.evidence.head)) == 1
 
-    def _on_trunk(self, commit: str) -> Sighting:
-        elsewhere = self._kin(self.trunk, commit) if self._may_change_shard else []
+    def _on_trunk(self, commit: str) -> Observation:
+        elsewhere = self._possible_shards(self.trunk, commit) if self._may_change_shard else []
         moved = len(elsewhere) == 1 and may_be_shards(self.job, elsewhere[0], self._numbered_jobs)
         return self.trunk.at(commit, elsewhere[0] if moved else self.job, self.subject)
 
     @cached_property
     def _numbered_jobs(self) -> int:
-        return len({run.job for run in self.evidence.head_runs if kin(run.job) == kin(self.job)})
+        return len(
+            {
+                run.job
+                for run in self.evidence.head_runs
+                if possible_shard_group(run.job) == possible_shard_group(self.job)
+            }
+        )
 
-    def _kin(self, sightings: Sightings, commit: str) -> list[str]:
-        return [job for job in sightings.families(self.subject, commit) if kin(job) == kin(self.job)]
+    def _possible_shards(self, observations: Observations, commit: str) -> list[str]:
+        return [
+            job
+            for job in observations.shard_groups(self.subject, commit)
+            if possible_shard_group(job) == possible_shard_group(self.job)
+        ]
 
 
 def _cite(runs: Iterable[Run], *, passed: bool = False) -> Iterator[Citation]:

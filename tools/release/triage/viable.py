@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import Refusal, ReleaseError
-from ..git import lines, refs, remotes
+from ..git import first_parent, refs, remotes
 from ..git.refs import RefUpdate
 from ..project import Project
 from .evidence import Run
@@ -46,7 +46,7 @@ def plan(project: Project, history: History) -> Advance:
     if old and not (repo.find(old) and repo.is_ancestor(old, tip)):
         raise Refusal(f"{branch} is at {old:.9}, which is not on {trunk.name}. Delete it, and run the command again.")
     required = required_jobs(project, trunk.name)
-    candidates = lines.after(repo, old, tip) if old else lines.ending_at(repo, tip, settings.history)
+    candidates = first_parent.after(repo, old, tip) if old else first_parent.ending_at(repo, tip, settings.history)
     fetcher = Fetcher(project.github, settings, history) if project.github else None
     passed_over: list[PassedOver] = []
     for commit in reversed(candidates[-settings.history :]):

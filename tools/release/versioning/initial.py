@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.items import AoT, InlineTable, Table
 
 from .. import settings
-from ..git.drafts import replace_file
+from ..git.atomic_write import replace_file
 from ..history.packages import find_packages
 from ..project import Project
 from ..text import byte_order_mark, decode

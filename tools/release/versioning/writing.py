@@ -15,7 +15,7 @@ import msgspec
 
 from ..errors import ReleaseError
 from ..git import files, refs
-from ..git.drafts import draft_of, replace_file, write_draft
+from ..git.atomic_write import replace_file, temporary_path, write_temporary
 from ..git.journal import Entry, recording
 from ..git.objects import TreeEntry
 from ..git.repo import Repo
@@ -84,7 +84,7 @@ def recover(repo: Repo) -> bool:
             if target.is_file() and target.read_bytes() == edit.new:
                 replace_file(target, edit.old)
             with contextlib.suppress(OSError):
-                draft_of(target).unlink()
+                temporary_path(target).unlink()
         now = files.staged(repo, journal.new_index)
         files.stage(
             repo, {path: old for path, old in journal.old_index.items() if now.get(path) == journal.new_index[path]}
@@ -98,9 +98,9 @@ def _write(repo: Repo, edits: Sequence[Edit]) -> None:
     for edit in edits:
         if (repo.root / edit.path).read_bytes() != edit.old:
             raise ReleaseError(f"{edit.path} changed while the bump was being planned")
-        write_draft(repo.root / edit.path, edit.new)
+        write_temporary(repo.root / edit.path, edit.new)
     for edit in edits:
-        draft_of(repo.root / edit.path).replace(repo.root / edit.path)
+        temporary_path(repo.root / edit.path).replace(repo.root / edit.path)
 
 
 def _named(error: OSError) -> object:

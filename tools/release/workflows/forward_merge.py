@@ -14,7 +14,7 @@ from ..changelog import documents, forwarding
 from ..git import diffs, objects
 from ..git.merge import Conflict, Merged, merge_lines, merge_trees
 from ..git.objects import Commit
-from ..history.sameness import Copies
+from ..history.equivalence import BackportIndex
 from ..history.span import Span
 from ..project import Project
 from ..versioning import bump, groups, layout, numbers
@@ -55,7 +55,7 @@ class ForwardMerge:
         """Each unbroken run of the release's commits that have nothing to do with the trunk's, as its two ends."""
         repo = self.project.repo
         branch = Span.between(repo, [self.trunk], self.release)
-        copies = Copies(branch.beside([self.trunk], self.release), branch)
+        copies = BackportIndex(branch.beside([self.trunk], self.release), branch)
         copies.prepare(branch.mainline)
         # A branch that has merged the trunk has a later merge base than its first parents tell.
         line = [commit for commit in branch.mainline if repo.is_ancestor(self._base, commit.sha)]

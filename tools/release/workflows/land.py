@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..stacks.hub import Hub
 from ..stacks.landing import apply, plan, reading
 from ..stacks.landing.plan import Blocker, Landing
+from ..stacks.remote import StackRemote
 from ..text import plural
 from ..triage.pulls import judge_heads
 from ..triage.report import Report
@@ -14,14 +14,14 @@ from ..triage.report import Report
 _MOST_NAMED = 3
 
 
-def land(hub: Hub, number: int, base: str | None, *, dry_run: bool) -> Landing:
+def land(remote: StackRemote, number: int, base: str | None, *, dry_run: bool) -> Landing:
     """Nothing is written if the result has blockers, unless it waits for a landing pull request."""
-    facts = reading.read(hub, number, base)
+    facts = reading.read(remote, number, base)
     landing = plan.plan(facts)
     if landing.branch and landing.to_land and not landing.blockers:
         heads = {step.pr: step.head for step in landing.to_land}
-        landing = _gated(landing, judge_heads(hub.project, heads, landing.branch, hub.tell))
-    return landing if dry_run or landing.blockers else apply.apply(hub, facts, landing)
+        landing = _gated(landing, judge_heads(remote.project, heads, landing.branch, remote.tell))
+    return landing if dry_run or landing.blockers else apply.apply(remote, facts, landing)
 
 
 def _gated(landing: Landing, reports: Sequence[Report]) -> Landing:

@@ -28,7 +28,7 @@ from .sides.suite import share
 from .text import ending
 
 
-class Step(msgspec.Struct, frozen=True):
+class BisectStep(msgspec.Struct, frozen=True):
     commit: str
     subject: str
     verdict: Literal["good", "bad", "skipped"]
@@ -45,12 +45,12 @@ class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     candidates: list[str] = []
     """Where commits that cannot run hide the answer, those that it is among."""
     also_slower: list[str] = []
-    steps: list[Step] = []
+    steps: list[BisectStep] = []
     merge_base: str | None = None
     """It takes the place of a GOOD that BAD does not descend from."""
 
 
-def bisect(request: Request, good: Origin, bad: Origin, tell: Callable[[Step], None]) -> Bisection:
+def bisect(request: Request, good: Origin, bad: Origin, tell: Callable[[BisectStep], None]) -> Bisection:
     repo = request.project.repo
     if repo is None or good.folder or bad.folder or not good.commit or not bad.commit:
         raise BenchError("bisect takes two revisions, not folders. Commit your work first.")
@@ -77,8 +77,8 @@ class _Search:
     job: Job
     good: Side
     bad: Side
-    tell: Callable[[Step], None]
-    steps: list[Step] = field(default_factory=list)
+    tell: Callable[[BisectStep], None]
+    steps: list[BisectStep] = field(default_factory=list)
     sides: dict[str, Side] = field(default_factory=dict)
 
     def run(self, good: str, bad: str) -> Bisection:
@@ -126,12 +126,12 @@ class _Search:
         slower = [trial for trial in trials if trial.decision == "slower"]
         return sorted(slower, key=lambda trial: -rule.estimate(trial.scores()).change)
 
-    def _try(self, commit: str, whole: Trial) -> Step:
+    def _try(self, commit: str, whole: Trial) -> BisectStep:
         """`whole` is the benchmark's trial of BAD against GOOD."""
         self.request.progress(f"Setting up {commit[:10]}", 0, 0)
         slowdown = rule.estimate(whole.scores()).change
         halfway = rule.as_percent(slowdown / 2)
-        step = Step(commit, self.repo.describe(commit, "%s"), "skipped")
+        step = BisectStep(commit, self.repo.describe(commit, "%s"), "skipped")
         folder = self.scratch / f"{len(self.steps) + 2:04}"
         with suppress(BenchError):
             self.sides[commit] = prepare(self.request.project, Origin(commit[:10], commit), folder, self.job.settings)
@@ -140,7 +140,7 @@ class _Search:
             trial = self._measure(self.good, side, whole.benchmark, halfway, slowdown)
             if trial.samples and not trial.abandoned:
                 change = rule.as_percent(rule.estimate(trial.scores()).change)
-                step = Step(commit, step.subject, "bad" if change >= halfway else "good", round(change, 2))
+                step = BisectStep(commit, step.subject, "bad" if change >= halfway else "good", round(change, 2))
         self.steps.append(step)
         self.tell(step)
         return step

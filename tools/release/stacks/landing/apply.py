@@ -4,7 +4,7 @@
    what landed. If any of those refs has moved since the checks, none does.
 2. One push deletes the slots.
 
-Where the branch takes no direct push, `detour` moves it first, and the two pushes do the rest.
+Where the branch takes no direct push, `via_pull_request` moves it first, and the two pushes do the rest.
 """
 
 from collections.abc import Mapping
@@ -19,45 +19,45 @@ from ...git.remotes import PushRejected
 from ...github import protection
 from ...history.span import Span
 from .. import slots, trailers
-from ..hub import Hub, Outpaced
-from . import detour
+from ..remote import RemoteMoved, StackRemote
+from . import via_pull_request
 from .plan import Landing, is_spent
 from .reading import Facts, landed_as
 
 
-def apply(hub: Hub, facts: Facts, landing: Landing) -> Landing:
+def apply(remote: StackRemote, facts: Facts, landing: Landing) -> Landing:
     """Returns the plan with what became of it. It has blockers if it waits for a landing pull request."""
     if (target := facts.target) is None:
         return landing
-    made = _commits(hub, facts, target.tip)
+    made = _commits(remote, facts, target.tip)
     tip = list(made.values())[-1].sha if made else target.tip
     if not (made and landing.through_pull):
         try:
-            hub.push(
+            remote.push(
                 [*([RefUpdate(f"refs/heads/{target.name}", target.tip, tip)] if made else []), *_marks(facts, made)]
             )
-            return _clean_up(hub, facts, landing, made, tip)
+            return _clean_up(remote, facts, landing, made, tip)
         except PushRejected as error:
             if not protection.declined(str(error)):
                 raise Refusal(f"{error}\nThe pull requests are as they were.") from error
-    landing = detour.merge(hub, facts, landing, list(made.values()))
+    landing = via_pull_request.merge(remote, facts, landing, list(made.values()))
     if landing.blockers:
         return landing
-    hub.fetch(again=True)
-    tip = hub.branch(target.name).tip
-    made = _as_merged(hub, made, Span(hub.repo, objects.log(hub.repo, tip, exclude=[target.tip])))
-    hub.push(_marks(facts, made))
-    return _clean_up(hub, facts, landing, made, tip)
+    remote.fetch(again=True)
+    tip = remote.branch(target.name).tip
+    made = _as_merged(remote, made, Span(remote.repo, objects.log(remote.repo, tip, exclude=[target.tip])))
+    remote.push(_marks(facts, made))
+    return _clean_up(remote, facts, landing, made, tip)
 
 
-def _commits(hub: Hub, facts: Facts, parent: str) -> dict[int, Commit]:
+def _commits(remote: StackRemote, facts: Facts, parent: str) -> dict[int, Commit]:
     """The commits to land, by pull request. Each has the message and author that its own `orig` has now."""
-    batch, made = Batch(hub.repo), {}
+    batch, made = Batch(remote.repo), {}
     for candidate in facts.candidates:
         pull, slot = candidate.entry.pull, candidate.entry.slot
         if pull and slot and candidate.merged:
             message = trailers.with_suffix(
-                trailers.stamped(slot.orig, hub.forge, pull.number, slot.head.tree), pull.number
+                trailers.stamped(slot.orig, remote.forge, pull.number, slot.head.tree), pull.number
             )
             made[pull.number] = batch.commit(candidate.merged.tree, [parent], message, like=slot.orig)
             parent = made[pull.number].sha
@@ -65,11 +65,11 @@ def _commits(hub: Hub, facts: Facts, parent: str) -> dict[int, Commit]:
     return made
 
 
-def _as_merged(hub: Hub, made: Mapping[int, Commit], since: Span) -> dict[int, Commit]:
+def _as_merged(remote: StackRemote, made: Mapping[int, Commit], since: Span) -> dict[int, Commit]:
     """GitHub may have given the commits new hashes."""
     found = {}
     for number, commit in made.items():
-        if (landed := landed_as(hub, since, number, trailers.source_ids(commit)[-1])) is None:
+        if (landed := landed_as(remote, since, number, trailers.source_ids(commit)[-1])) is None:
             raise Refusal(f"GitHub reports a merge, but the branch lacks #{number} so far. Run the command again.")
         found[number] = landed
     return found
@@ -83,18 +83,18 @@ def _marks(facts: Facts, made: Mapping[int, Commit]) -> list[RefUpdate]:
     return [mark for slot, commit in landed.items() for mark in slot.moves(slot.head.sha, slot.head.sha, commit.sha)]
 
 
-def _clean_up(hub: Hub, facts: Facts, landing: Landing, made: Mapping[int, Commit], tip: str) -> Landing:
+def _clean_up(remote: StackRemote, facts: Facts, landing: Landing, made: Mapping[int, Commit], tip: str) -> Landing:
     tips = {mark.name: mark.new for mark in _marks(facts, made)}
     numbers = {step.pr for step in landing.pulls}
-    numbers |= {number for slot in facts.leftovers for number in trailers.numbers(slot.orig, hub.forge)}
-    detours = {f"{slots.LANDING_PREFIX}{number}" for number in numbers} & hub.branches.keys()
-    tips |= {f"refs/heads/{name}": hub.branches[name] for name in detours}
+    numbers |= {number for slot in facts.leftovers for number in trailers.numbers(slot.orig, remote.forge)}
+    detours = {f"{slots.LANDING_PREFIX}{number}" for number in numbers} & remote.branches.keys()
+    tips |= {f"refs/heads/{name}": remote.branches[name] for name in detours}
     steps = [
         replace(step, status="landed", commit=made[step.pr].sha) if step.pr in made else step for step in landing.pulls
     ]
     landing = replace(landing, tip=tip, pulls=tuple(steps))
     try:
-        hub.push([RefUpdate(name, old, None) for name, old in tips.items()])
-    except (PushRejected, Outpaced) as error:
+        remote.push([RefUpdate(name, old, None) for name, old in tips.items()])
+    except (PushRejected, RemoteMoved) as error:
         return replace(landing, notes=(*landing.notes, f"The branches were not deleted. {error}"))
     return landing

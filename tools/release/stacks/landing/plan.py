@@ -14,7 +14,7 @@ _MOST_PATHS = 5
 
 
 @dataclass(frozen=True)
-class Step:
+class LandStep:
     pr: int
     title: str
     status: Literal["land", "landed", "present"]
@@ -36,7 +36,7 @@ class Landing:
     pr: int
     branch: str | None
     tip: str | None
-    pulls: tuple[Step, ...]
+    pulls: tuple[LandStep, ...]
     """Bottom first."""
     blockers: tuple[Blocker, ...] = ()
     notes: tuple[str, ...] = ()
@@ -44,14 +44,14 @@ class Landing:
     landing_pr: int | None = None
 
     @property
-    def to_land(self) -> list[Step]:
+    def to_land(self) -> list[LandStep]:
         return [step for step in self.pulls if step.status == "land"]
 
 
 def plan(facts: Facts) -> Landing:
     named, target = facts.pull, facts.target
     if target is None or not facts.candidates:
-        step = Step(named.number, named.title, "present", named.head.sha)
+        step = LandStep(named.number, named.title, "present", named.head.sha)
         branch, tip = (target.name, target.tip) if target else (None, None)
         return Landing(named.number, branch, tip, (step,))
     steps, blockers, notes = [], [], list[str]()
@@ -60,7 +60,7 @@ def plan(facts: Facts) -> Landing:
         commit, pull, landed = candidate.entry.commit, candidate.entry.pull, candidate.landed
         if pull:
             steps.append(
-                Step(
+                LandStep(
                     pull.number,
                     _title(candidate, pull),
                     "present" if landed else "land",
@@ -134,8 +134,8 @@ def _mismatch(candidate: Candidate, pull: Pull, slot: Slot, branch: str) -> str 
         return f"{name} shows its change against another base than its commit's parent. Run `stack submit`."
     if pull.head.sha != slot.head.sha:
         return f"{name} was pushed to a moment ago. Run the command again."
-    if candidate.news:
-        return freshness.explain(candidate.news, pull.number)
+    if candidate.remote_change:
+        return freshness.explain(candidate.remote_change, pull.number)
     if (noted := slots.noted_target(slot.head)) not in (None, branch):
         return f"{name} was submitted against {noted}, not {branch}. Submit the whole stack against one branch."
     return None
@@ -148,5 +148,5 @@ def _notes(candidate: Candidate, pull: Pull) -> Iterator[str]:
         yield f"#{pull.number} has another title on GitHub, and its commit's subject is the one that lands."
     if outdated := candidate.reviews.outdated:
         yield f"#{pull.number} was updated after {', '.join(outdated)} approved it."
-    if candidate.amended_here and not candidate.news:
+    if candidate.amended_here and not candidate.remote_change:
         yield f"Your commit for #{pull.number} has changes that were never submitted. They are not part of this."

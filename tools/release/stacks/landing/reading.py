@@ -17,11 +17,11 @@ from ...history.reverts import is_undone
 from ...history.span import Span
 from ...project import Branch
 from .. import freshness, local, slots, targets, trailers
-from ..freshness import News
-from ..hub import Hub
+from ..freshness import RemoteChange
 from ..local import Entry
 from ..memory import recall
 from ..options import StackSettings
+from ..remote import StackRemote
 from ..slots import Slot
 
 _ANEW = "Run `stack unlink` on its commit, and submit."
@@ -40,7 +40,7 @@ class Candidate:
     shows_all: bool = True
     """Whether `head` has merged `base`. If not, GitHub shows the change against something older."""
     reviews: Reviews = field(default_factory=Reviews)
-    news: News | None = None
+    remote_change: RemoteChange | None = None
     amended_here: bool = False
 
 
@@ -58,70 +58,74 @@ class Facts:
     through_pull: bool = False
 
 
-def read(hub: Hub, number: int, base: str | None) -> Facts:
-    hub.github.require_token()
-    hub.read_pulls([number])
-    pull = hub.pulls[number]
+def read(remote: StackRemote, number: int, base: str | None) -> Facts:
+    remote.github.require_token()
+    remote.read_pulls([number])
+    pull = remote.pulls[number]
     slots.require_stacked(pull)
-    if (slot := hub.slot_of(pull)) is None:
-        if pull.state == "closed" and targets.has_landed(hub, pull):
+    if (slot := remote.slot_of(pull)) is None:
+        if pull.state == "closed" and targets.has_landed(remote, pull):
             return Facts(pull, None)
         if pull.merged:
             raise Refusal(f"#{number} was merged only into {pull.base.ref}, as GitHub's button does. {_ANEW}")
         state = "is closed" if pull.state == "closed" else "has no orig branch of its own"
         raise Refusal(f"#{number} {state}, so there is nothing to land. {_ANEW}")
-    fork, target = _destination(hub, slot, number, hub.named_base(base))
-    since = Span(hub.repo, objects.log(hub.repo, target.tip, exclude=[fork]) if target.tip != fork else [])
-    entries = local.entries_of(hub, objects.log(hub.repo, slot.orig.sha, exclude=[target.tip]), target)
-    on_branch = (each for each in hub.slots.values() if each.orig.sha in since)
+    fork, target = _destination(remote, slot, number, remote.named_base(base))
+    since = Span(remote.repo, objects.log(remote.repo, target.tip, exclude=[fork]) if target.tip != fork else [])
+    entries = local.entries_of(remote, objects.log(remote.repo, slot.orig.sha, exclude=[target.tip]), target)
+    on_branch = (each for each in remote.slots.values() if each.orig.sha in since)
     leftovers = [each for each in on_branch if each.head.tree in trailers.source_ids(each.orig)]
-    tree = objects.read_commits(hub.repo, [target.tip])[0].tree
-    candidates = _candidates(hub, entries, since, target, tree)
-    through_pull = bool(candidates) and protection.requires_pull(hub.github, target.name)
-    return Facts(pull, target, candidates, tuple(leftovers), tree, _approvals(hub, target), through_pull)
+    tree = objects.read_commits(remote.repo, [target.tip])[0].tree
+    candidates = _candidates(remote, entries, since, target, tree)
+    through_pull = bool(candidates) and protection.requires_pull(remote.github, target.name)
+    return Facts(pull, target, candidates, tuple(leftovers), tree, _approvals(remote, target), through_pull)
 
 
-def landed_as(hub: Hub, since: Span, number: int, tree: str) -> Commit | None:
+def landed_as(remote: StackRemote, since: Span, number: int, tree: str) -> Commit | None:
     """The commit that landed the version of a pull request that had this tree."""
     found = (commit for commit in reversed(since.commits) if tree in trailers.source_ids(commit))
-    return next((commit for commit in found if number in trailers.numbers(commit, hub.forge)), None)
+    return next((commit for commit in found if number in trailers.numbers(commit, remote.forge)), None)
 
 
-def _destination(hub: Hub, slot: Slot, number: int, named: str | None) -> tuple[str, Branch]:
-    origin = targets.origin_of(hub, slot)
+def _destination(remote: StackRemote, slot: Slot, number: int, named: str | None) -> tuple[str, Branch]:
+    origin = targets.origin_of(remote, slot)
     if named is None:
         return origin.fork, origin.only(number)
-    target = hub.branch(named)
-    if (origin.noted and target not in origin.candidates) or not hub.repo.is_ancestor(origin.fork, target.tip):
+    target = remote.branch(named)
+    if (origin.noted and target not in origin.candidates) or not remote.repo.is_ancestor(origin.fork, target.tip):
         raise Refusal(f"#{number} was not submitted against {named}. To move it, run `stack submit --base {named}`.")
     return origin.fork, target
 
 
-def _candidates(hub: Hub, entries: Sequence[Entry], since: Span, target: Branch, tree: str) -> tuple[Candidate, ...]:
+def _candidates(
+    remote: StackRemote, entries: Sequence[Entry], since: Span, target: Branch, tree: str
+) -> tuple[Candidate, ...]:
     numbers = [entry.pull.number for entry in entries if entry.pull and entry.pull.state == "open"]
     standing = dict(
         zip(
-            numbers, hub.github.concurrently(lambda n: reviews.standing(hub.github, hub.pulls[n]), numbers), strict=True
+            numbers,
+            remote.github.concurrently(lambda n: reviews.standing(remote.github, remote.pulls[n]), numbers),
+            strict=True,
         )
     )
     heads = [entry.slot.head.sha for entry in entries if entry.slot]
-    history = {commit.sha: commit for commit in objects.log(hub.repo, *heads, exclude=[target.tip])} if heads else {}
-    head, here = _checked_out(hub, target)
-    memory = recall(hub.repo)
+    history = {commit.sha: commit for commit in objects.log(remote.repo, *heads, exclude=[target.tip])} if heads else {}
+    head, here = _checked_out(remote, target)
+    memory = recall(remote.repo)
     found, onto = [], Merged(tree, True, ())
     for entry in entries:
         pull, slot = entry.pull, entry.slot
-        if pull and (landed := landed_as(hub, since, pull.number, entry.commit.tree)):
+        if pull and (landed := landed_as(remote, since, pull.number, entry.commit.tree)):
             found.append(Candidate(entry, landed, is_undone(landed, since.reverts)))
         elif pull and slot and pull.number in standing:
-            merged = merge_trees(hub.repo, entry.parent.tree, onto.tree, entry.commit.tree) if onto.clean else None
+            merged = merge_trees(remote.repo, entry.parent.tree, onto.tree, entry.commit.tree) if onto.clean else None
             onto, mine = merged or onto, here.get(pull.number)
             candidate = Candidate(
                 entry,
                 merged=merged,
                 shows_all=slot.base.sha in slots.ancestry(history, slot.head.sha),
                 reviews=standing[pull.number],
-                news=freshness.news(hub, head, memory, mine, slot) if head and mine else None,
+                remote_change=freshness.remote_change(remote, head, memory, mine, slot) if head and mine else None,
                 amended_here=mine is not None and mine.tree != slot.head.tree,
             )
             found.append(candidate)
@@ -130,16 +134,16 @@ def _candidates(hub: Hub, entries: Sequence[Entry], since: Span, target: Branch,
     return tuple(found)
 
 
-def _checked_out(hub: Hub, target: Branch) -> tuple[Head | None, Mapping[int | None, Commit]]:
+def _checked_out(remote: StackRemote, target: Branch) -> tuple[Head | None, Mapping[int | None, Commit]]:
     """HEAD's own commits by pull request. Whoever has one checked out expects that version to land."""
-    if hub.repo.find("HEAD") is None:
+    if remote.repo.find("HEAD") is None:
         return None, {}
-    head = Head.read(hub.repo)
-    commits = objects.log(hub.repo, head.sha, exclude=[target.tip, hub.trunk.tip])
-    return head, {trailers.number(commit, hub.forge): commit for commit in commits}
+    head = Head.read(remote.repo)
+    commits = objects.log(remote.repo, head.sha, exclude=[target.tip, remote.trunk.tip])
+    return head, {trailers.number(commit, remote.forge): commit for commit in commits}
 
 
-def _approvals(hub: Hub, target: Branch) -> int:
+def _approvals(remote: StackRemote, target: Branch) -> int:
     """The branch's own settings count too, or a stack could lower the bar for itself."""
-    theirs = settings.load_from(lambda name: objects.read_file(hub.repo, target.tip, name))
-    return max(each.table("stack", StackSettings).approvals for each in (hub.project.settings, theirs))
+    theirs = settings.load_from(lambda name: objects.read_file(remote.repo, target.tip, name))
+    return max(each.table("stack", StackSettings).approvals for each in (remote.project.settings, theirs))

@@ -3,7 +3,7 @@
 1. One push makes the slots of new pull requests, which are then opened.
 2. One push gives every `orig` its trailers, and updates the other pull requests.
 3. HEAD moves to the commits with trailers.
-4. Dropped pull requests are closed, and `dressing` does the rest.
+4. Dropped pull requests are closed, and `pr_metadata` does the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,55 +16,57 @@ from ...git.objects import Commit
 from ...github import pulls
 from ...github.pulls import Pull
 from .. import descriptions, memory, slots, trailers
-from ..hub import Hub
 from ..local import Entry
-from . import dressing
-from .plan import Step, Submission
+from ..remote import StackRemote
+from . import pr_metadata
+from .plan import Submission, SubmitStep
 from .reading import Facts, Request
 
 Tips = tuple[str, str, str]
 """Of a slot's base, head and orig."""
 
 
-def apply(hub: Hub, facts: Facts, submission: Submission, request: Request) -> Submission:
+def apply(remote: StackRemote, facts: Facts, submission: Submission, request: Request) -> Submission:
     """Returns the plan with its new numbers and hashes."""
     stack = facts.stack
     if any(step.action not in ("keep", "skip") for step in submission.commits):
-        _run_hook(hub, stack.root.sha, stack.head.sha)
+        _run_hook(remote, stack.root.sha, stack.head.sha)
     # What is on the remote comes last, so that it is kept where the local commit is the same but for its committer.
-    batch = Batch(hub.repo, [*(entry.commit for entry in stack.entries), *facts.history.values()])
+    batch = Batch(remote.repo, [*(entry.commit for entry in stack.entries), *facts.history.values()])
     work = [
         (entry, step, step.slot) for entry, step in zip(stack.entries, submission.commits, strict=True) if step.slot
     ]
     shown = {name: _show(batch, facts, entry, step, request.note) for entry, step, name in work}
-    remote = {slot.name: (slot.base.sha, slot.head.sha, slot.orig.sha) for slot in hub.slots.values()}
+    pushed = {slot.name: (slot.base.sha, slot.head.sha, slot.orig.sha) for slot in remote.slots.values()}
 
     first = {name: (*shown[name], entry.commit.sha) for entry, _, name in work if entry.pull is None}
     if first:
-        _push(hub, batch, remote, first)
-    opened = {entry.commit: entry.pull or _open(hub, entry.commit, name, request) for entry, _, name in work}
+        _push(remote, batch, pushed, first)
+    opened = {entry.commit: entry.pull or _open(remote, entry.commit, name, request) for entry, _, name in work}
 
-    origs = _with_trailers(hub, batch, stack.entries, opened)
-    _push(hub, batch, remote | first, {name: (*shown[name], origs[entry.commit].sha) for entry, _, name in work})
+    origs = _with_trailers(remote, batch, stack.entries, opened)
+    _push(remote, batch, pushed | first, {name: (*shown[name], origs[entry.commit].sha) for entry, _, name in work})
     tip = origs[stack.entries[-1].commit].sha
     stack.head.relabel(tip, "stack submit")
-    with memory.revising(hub.repo) as known:
-        known.wordings.update({pull.number: memory.digest(commit, hub.forge) for commit, pull in opened.items()})
+    with memory.revising(remote.repo) as known:
+        known.wordings.update({pull.number: memory.digest(commit, remote.forge) for commit, pull in opened.items()})
         for name in shown:
             known.in_flight.pop(name, None)
 
     closed = [each.pr for each in submission.dropped if each.close]
     for number in closed:
-        pulls.edit(hub.github, number, state="closed")
-    dressing.dress(hub, opened, [each for each in facts.neighbours if each.pr not in closed], request)
+        pulls.edit(remote.github, number, state="closed")
+    pr_metadata.update(remote, opened, [each for each in facts.neighbours if each.pr not in closed], request)
     steps = []
     for entry, step in zip(stack.entries, submission.commits, strict=True):
         pr = opened[entry.commit].number if step.slot else None
-        steps.append(replace(step, commit=origs[entry.commit].sha, pr=pr, url=hub.forge.pull_url(pr) if pr else None))
+        steps.append(
+            replace(step, commit=origs[entry.commit].sha, pr=pr, url=remote.forge.pull_url(pr) if pr else None)
+        )
     return replace(submission, tip=tip, commits=tuple(steps))
 
 
-def _show(batch: Batch, facts: Facts, entry: Entry, step: Step, note: str) -> tuple[str, str]:
+def _show(batch: Batch, facts: Facts, entry: Entry, step: SubmitStep, note: str) -> tuple[str, str]:
     """The base and head that show the commit's change."""
     root, slot = facts.stack.root.sha, entry.slot
     base, head = (slot.base.sha, slot.head.sha) if slot else ("", "")
@@ -83,37 +85,39 @@ def _unless_merged(facts: Facts, commit: str, tip: str) -> list[str]:
 
 
 def _with_trailers(
-    hub: Hub, batch: Batch, entries: Sequence[Entry], opened: Mapping[Commit, Pull]
+    remote: StackRemote, batch: Batch, entries: Sequence[Entry], opened: Mapping[Commit, Pull]
 ) -> dict[Commit, Commit]:
     """For each commit, the one that replaces it."""
     origs, parent = {}, entries[0].parent
     for commit in (entry.commit for entry in entries):
         pull = opened.get(commit)
-        message = trailers.stamped(commit, hub.forge, pull.number, commit.tree) if pull else commit.raw_message
+        message = trailers.stamped(commit, remote.forge, pull.number, commit.tree) if pull else commit.raw_message
         origs[commit] = parent = batch.commit(commit.tree, [parent.sha], message, like=commit)
     return origs
 
 
-def _push(hub: Hub, batch: Batch, olds: Mapping[str, Tips], news: Mapping[str, Tips]) -> None:
+def _push(remote: StackRemote, batch: Batch, old_tips: Mapping[str, Tips], new_tips: Mapping[str, Tips]) -> None:
     batch.store()
-    with memory.revising(hub.repo) as known:
-        for name, tips in news.items():
-            if tips != olds.get(name):
+    with memory.revising(remote.repo) as known:
+        for name, tips in new_tips.items():
+            if tips != old_tips.get(name):
                 known.in_flight.setdefault(name, []).append(tips[2])
     absent = (None, None, None)
-    hub.push([update for name, tips in news.items() for update in slots.updates(name, olds.get(name, absent), tips)])
-
-
-def _open(hub: Hub, commit: Commit, slot: str, request: Request) -> Pull:
-    title, body = descriptions.title(commit), descriptions.unfilled(descriptions.text(commit, hub.forge))
-    return pulls.create(
-        hub.github, head=f"{slot}/head", base=f"{slot}/base", title=title, body=body, draft=request.draft
+    remote.push(
+        [update for name, tips in new_tips.items() for update in slots.updates(name, old_tips.get(name, absent), tips)]
     )
 
 
-def _run_hook(hub: Hub, base: str, top: str) -> None:
-    hook = hooks.run(hub.repo, "pre-ghstack", base, top)
+def _open(remote: StackRemote, commit: Commit, slot: str, request: Request) -> Pull:
+    title, body = descriptions.title(commit), descriptions.unfilled(descriptions.text(commit, remote.forge))
+    return pulls.create(
+        remote.github, head=f"{slot}/head", base=f"{slot}/base", title=title, body=body, draft=request.draft
+    )
+
+
+def _run_hook(remote: StackRemote, base: str, top: str) -> None:
+    hook = hooks.run(remote.repo, "pre-ghstack", base, top)
     if hook.output:
-        hub.tell(hook.output)
+        remote.tell(hook.output)
     if not hook.passed:
         raise Refusal("The pre-ghstack hook failed, so nothing was submitted. Fix what it reports.")

@@ -8,9 +8,9 @@ from ...github import pulls
 from ...github.errors import NotFound
 from ...github.pulls import Pull
 from .. import descriptions, slots
-from ..hub import Hub
 from ..local import Stack
 from ..memory import Memory
+from ..remote import StackRemote
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,17 @@ class Neighbour:
     dropped: bool
 
 
-def find(hub: Hub, memory: Memory, stack: Stack) -> tuple[Neighbour, ...]:
+def find(remote: StackRemote, memory: Memory, stack: Stack) -> tuple[Neighbour, ...]:
     """Bottom first."""
     own = {entry.pull.number: descriptions.listed(entry.pull.body) for entry in stack.entries if entry.pull}
     listed = list(dict.fromkeys(number for each in sorted(own.values(), key=len, reverse=True) for number in each))
     others = [number for number in listed if number not in own]
     found = []
-    for pull in hub.github.concurrently(lambda number: _read(hub, number), others):
+    for pull in remote.github.concurrently(lambda number: _read(remote, number), others):
         if pull and pull.state == "open":
             below = len(own.keys() & listed[: listed.index(pull.number)])
             on_top = below == len(own.keys() & listed)
-            dropped = _was_let_go(hub, memory, stack, pull) if on_top else slots.name_of(pull) is not None
+            dropped = _was_let_go(remote, memory, stack, pull) if on_top else slots.name_of(pull) is not None
             found.append(Neighbour(pull.number, pull.title, None if on_top else below, dropped))
     return tuple(found)
 
@@ -44,15 +44,15 @@ def listing(own: Sequence[int], neighbours: Sequence[Neighbour]) -> list[int]:
     return sorted(places, key=places.__getitem__)
 
 
-def _read(hub: Hub, number: int) -> Pull | None:
+def _read(remote: StackRemote, number: int) -> Pull | None:
     try:
-        return pulls.get(hub.github, number)
+        return pulls.get(remote.github, number)
     except NotFound:
         return None
 
 
-def _was_let_go(hub: Hub, memory: Memory, stack: Stack, pull: Pull) -> bool:
+def _was_let_go(remote: StackRemote, memory: Memory, stack: Stack, pull: Pull) -> bool:
     """A pull request above HEAD may be a colleague's, or wait while one lower down is being edited."""
-    if stack.head.detached or pull.number not in memory.wordings or not (slot := hub.slot_of(pull)):
+    if stack.head.detached or pull.number not in memory.wordings or not (slot := remote.slot_of(pull)):
         return False
-    return not any(name.startswith("refs/heads/") for name in refs.containing(hub.repo, slot.orig.sha))
+    return not any(name.startswith("refs/heads/") for name in refs.containing(remote.repo, slot.orig.sha))

@@ -13,7 +13,7 @@ Action = Literal["create", "update", "reword", "keep", "skip"]
 
 
 @dataclass(frozen=True)
-class Step:
+class SubmitStep:
     commit: str
     title: str
     action: Action
@@ -36,7 +36,7 @@ class Dropped:
 class Submission:
     base: str
     tip: str
-    commits: tuple[Step, ...]
+    commits: tuple[SubmitStep, ...]
     """Bottom first."""
     dropped: tuple[Dropped, ...]
 
@@ -44,7 +44,7 @@ class Submission:
 def plan(facts: Facts, request: Request) -> Submission:
     stack = facts.stack
     for entry in stack.entries:
-        if entry.pull and entry.slot and (what := facts.news.get(entry.slot.name)) and not request.force:
+        if entry.pull and entry.slot and (what := facts.remote_changes.get(entry.slot.name)) and not request.force:
             raise Refusal(f"{freshness.explain(what, entry.pull.number)} --force overwrites that work.")
     if stack.origin and request.base is None:
         stack.origin.only(next(entry.pull.number for entry in reversed(stack.entries) if entry.pull))
@@ -54,24 +54,24 @@ def plan(facts: Facts, request: Request) -> Submission:
     return Submission(stack.target.name, stack.head.sha, steps, dropped)
 
 
-def _step(facts: Facts, entry: Entry, free: Iterator[str]) -> Step:
+def _step(facts: Facts, entry: Entry, free: Iterator[str]) -> SubmitStep:
     commit, pull, slot = entry.commit, entry.pull, entry.slot
     title = descriptions.title(commit)
     if slot is None:
         if entry.is_empty:
-            return Step(commit.sha, title, "skip")
-        return Step(commit.sha, title, "create", slot=next(free), new_base=True, new_head=True)
+            return SubmitStep(commit.sha, title, "skip")
+        return SubmitStep(commit.sha, title, "create", slot=next(free), new_base=True, new_head=True)
     new_base = slot.base.tree != entry.parent.tree
     shows_all = slot.base.sha in slots.ancestry(facts.history, slot.head.sha)
     new_head = new_base or not shows_all or slot.head.tree != commit.tree or _is_retargeted(facts, slot)
     if pull is None:
-        return Step(commit.sha, title, "create", slot=slot.name, new_base=new_base, new_head=new_head)
+        return SubmitStep(commit.sha, title, "create", slot=slot.name, new_base=new_base, new_head=new_head)
     action: Action = "keep"
     if new_head or slot.orig.tree != commit.tree:
         action = "update"
     elif trailers.wording(slot.orig, facts.forge) != trailers.wording(commit, facts.forge):
         action = "reword"
-    return Step(
+    return SubmitStep(
         commit.sha, title, action, pull.number, facts.forge.pull_url(pull.number), slot.name, new_base, new_head
     )
 

@@ -9,10 +9,10 @@ from ...git.export import has_local_changes
 from ...git.objects import Commit
 from ...github.forge import Forge
 from .. import descriptions, freshness, local, slots, targets, trailers
-from ..freshness import News
-from ..hub import Hub
+from ..freshness import RemoteChange
 from ..local import Entry, Stack
 from ..memory import recall
+from ..remote import StackRemote
 from . import neighbours, numbers, resuming
 from .neighbours import Neighbour
 
@@ -37,52 +37,58 @@ class Facts:
     stack: Stack
     history: Mapping[str, Commit]
     """The slots' commits, down to the stack's root."""
-    news: Mapping[str, News]
+    remote_changes: Mapping[str, RemoteChange]
     """By slot."""
     free_slots: tuple[str, ...]
     neighbours: tuple[Neighbour, ...]
 
 
-def read(hub: Hub, request: Request) -> Facts:
-    hub.github.require_token()
-    stack = local.read(hub, request.base, [hub.user])
+def read(remote: StackRemote, request: Request) -> Facts:
+    remote.github.require_token()
+    stack = local.read(remote, request.base, [remote.user])
     if not stack.entries:
         raise Refusal(f"There is nothing to submit: {stack.target.name} has every commit of HEAD. Commit first.")
-    if objects.read_file(hub.repo, stack.head.sha, ".github/ghstack_direct") is not None:
+    if objects.read_file(remote.repo, stack.head.sha, ".github/ghstack_direct") is not None:
         raise slots.direct_mode(".github/ghstack_direct asks for ghstack's direct mode")
     for entry in stack.entries:
-        _require_submittable(hub, entry, stack)
-    memory = recall(hub.repo)
-    stack = replace(stack, entries=resuming.adopt(hub, memory, stack.entries, stack.target.name))
+        _require_submittable(remote, entry, stack)
+    memory = recall(remote.repo)
+    stack = replace(stack, entries=resuming.adopt(remote, memory, stack.entries, stack.target.name))
     if not request.force:
-        _require_no_copies(hub, stack)
+        _require_no_copies(remote, stack)
     held = [(entry.commit, entry.slot) for entry in stack.entries if entry.slot]
     tips = [tip.sha for _, slot in held for tip in (slot.base, slot.head, slot.orig)]
-    history = objects.log(hub.repo, *tips, exclude=[stack.root.sha]) if tips else []
-    news = {slot.name: what for commit, slot in held if (what := freshness.news(hub, stack.head, memory, commit, slot))}
-    free = numbers.unused(hub, sum(not (entry.slot or entry.is_empty) for entry in stack.entries))
-    around = neighbours.find(hub, memory, stack)
-    _warn_of_what_stays_behind(hub, stack, request, news)
-    for entry, pull in resuming.forgotten(hub, memory, stack.entries, stack.target.name):
-        hub.tell(
+    history = objects.log(remote.repo, *tips, exclude=[stack.root.sha]) if tips else []
+    remote_changes = {
+        slot.name: what
+        for commit, slot in held
+        if (what := freshness.remote_change(remote, stack.head, memory, commit, slot))
+    }
+    free = numbers.unused(remote, sum(not (entry.slot or entry.is_empty) for entry in stack.entries))
+    around = neighbours.find(remote, memory, stack)
+    _warn_of_what_stays_behind(remote, stack, request, remote_changes)
+    for entry, pull in resuming.forgotten(remote, memory, stack.entries, stack.target.name):
+        remote.tell(
             f"warning: {entry.commit.sha:.9} looks like the commit of #{pull.number} without its trailers, so it gets "
             f"a new pull request. Close #{pull.number}, or go back to it: make the message's only trailer "
-            f"`Pull-Request: {hub.forge.pull_url(pull.number)}`, and submit again."
+            f"`Pull-Request: {remote.forge.pull_url(pull.number)}`, and submit again."
         )
-    return Facts(hub.forge, stack, {commit.sha: commit for commit in history}, news, tuple(free), around)
+    return Facts(remote.forge, stack, {commit.sha: commit for commit in history}, remote_changes, tuple(free), around)
 
 
-def _warn_of_what_stays_behind(hub: Hub, stack: Stack, request: Request, news: Mapping[str, News]) -> None:
-    if has_local_changes(hub.repo):
-        hub.tell("warning: Your uncommitted changes are not submitted.")
+def _warn_of_what_stays_behind(
+    remote: StackRemote, stack: Stack, request: Request, remote_changes: Mapping[str, RemoteChange]
+) -> None:
+    if has_local_changes(remote.repo):
+        remote.tell("warning: Your uncommitted changes are not submitted.")
     for entry in () if request.update_fields else stack.entries:
-        if entry.pull and entry.slot and entry.slot.name not in news:
+        if entry.pull and entry.slot and entry.slot.name not in remote_changes:
             title = descriptions.title(entry.commit)
             if title not in (entry.pull.title, descriptions.title(entry.slot.orig)):
-                hub.tell(f"warning: #{entry.pr} keeps its title on GitHub. To replace that too, submit with -u.")
+                remote.tell(f"warning: #{entry.pr} keeps its title on GitHub. To replace that too, submit with -u.")
 
 
-def _require_no_copies(hub: Hub, stack: Stack) -> None:
+def _require_no_copies(remote: StackRemote, stack: Stack) -> None:
     """A backport keeps its trailers, and would take the pull request away from the commit that it was picked from."""
     if stack.origin is None or stack.target in stack.origin.candidates or not stack.origin.candidates:
         return
@@ -90,17 +96,17 @@ def _require_no_copies(hub: Hub, stack: Stack) -> None:
     for entry in stack.entries:
         if entry.slot and entry.slot.orig.sha != entry.commit.sha:
             holders = [
-                name for name in refs.containing(hub.repo, entry.slot.orig.sha) if name.startswith("refs/heads/")
+                name for name in refs.containing(remote.repo, entry.slot.orig.sha) if name.startswith("refs/heads/")
             ]
             if holders:
                 raise Refusal(
                     f"#{entry.pr} is for {old}, and {min(holders).removeprefix('refs/heads/')} still has its commit. "
                     f"Run `stack unlink` to open another for {new}, or move it there with --force."
                 )
-    hub.tell(f"warning: This moves the pull requests from {old} to {new}.")
+    remote.tell(f"warning: This moves the pull requests from {old} to {new}.")
 
 
-def _require_submittable(hub: Hub, entry: Entry, stack: Stack) -> None:
+def _require_submittable(remote: StackRemote, entry: Entry, stack: Stack) -> None:
     commit, pull = entry.commit, entry.pull
     unlink = f"run `stack unlink {commit.sha:.9}` to submit it anew"
     if trailers.POISON in commit.raw_message:
@@ -118,7 +124,7 @@ def _require_submittable(hub: Hub, entry: Entry, stack: Stack) -> None:
             )
         return
     if pull.merged:
-        if not targets.has_landed(hub, pull):
+        if not targets.has_landed(remote, pull):
             raise Refusal(f"#{pull.number} was merged only into {pull.base.ref}, as GitHub's button does, so {unlink}.")
         raise Refusal(f"#{pull.number} has landed. Rebase onto {stack.target.name} to drop its commit, or {unlink}.")
     if pull.state == "closed":

@@ -9,9 +9,9 @@ from dataclasses import replace
 from ...github import pulls
 from ...github.pulls import Pull
 from .. import descriptions, freshness, slots, trailers
-from ..hub import Hub
 from ..local import Entry
 from ..memory import Memory
+from ..remote import StackRemote
 from ..slots import Slot
 
 _LIKENESSES: Sequence[Callable[[Entry, Slot], bool]] = (
@@ -22,13 +22,13 @@ _LIKENESSES: Sequence[Callable[[Entry, Slot], bool]] = (
 )
 
 
-def adopt(hub: Hub, memory: Memory, entries: Sequence[Entry], target: str) -> tuple[Entry, ...]:
+def adopt(remote: StackRemote, memory: Memory, entries: Sequence[Entry], target: str) -> tuple[Entry, ...]:
     """The entries, with the slot and any pull request that an earlier run gave each."""
-    spare, adopted = _spare(hub, entries), list(entries)
+    spare, adopted = _spare(remote, entries), list(entries)
     for is_like in _LIKENESSES:
         orphans = [index for index, entry in enumerate(adopted) if not (entry.pull or entry.slot or entry.is_empty)]
         pairs = [(index, slot) for index in reversed(orphans) for slot in spare if is_like(entries[index], slot)]
-        found = hub.github.concurrently(lambda pair: pulls.find(hub.github, f"{pair[1].name}/head", "all"), pairs)
+        found = remote.github.concurrently(lambda pair: pulls.find(remote.github, f"{pair[1].name}/head", "all"), pairs)
         # Descriptions are filled in last, so one that is not shows that its submit never finished.
         cut_short = any(pull and pull.state == "open" and descriptions.is_unfilled(pull.body) for pull in found)
         for (index, slot), pull in zip(pairs, found, strict=True):
@@ -37,23 +37,23 @@ def adopt(hub: Hub, memory: Memory, entries: Sequence[Entry], target: str) -> tu
             if pull and (pull.state == "closed" or pull.number in memory.unlinked):
                 continue
             same_job = slots.noted_target(slot.head) == target and (cut_short or is_like is _LIKENESSES[0])
-            if same_job or freshness.is_own_attempt(hub, memory, slot):
+            if same_job or freshness.is_own_attempt(remote, memory, slot):
                 adopted[index] = replace(entries[index], pull=pull, slot=slot)
                 spare.remove(slot)
     return tuple(adopted)
 
 
-def forgotten(hub: Hub, memory: Memory, entries: Sequence[Entry], target: str) -> list[tuple[Entry, Pull]]:
+def forgotten(remote: StackRemote, memory: Memory, entries: Sequence[Entry], target: str) -> list[tuple[Entry, Pull]]:
     """New commits that look like an open pull request's, as one does whose trailers `commit --amend -m` has dropped."""
     spare = [
         slot
-        for slot in _spare(hub, entries)
+        for slot in _spare(remote, entries)
         if slots.noted_target(slot.head) in (target, None)
-        and trailers.number(slot.orig, hub.forge) not in {None, *memory.unlinked}
+        and trailers.number(slot.orig, remote.forge) not in {None, *memory.unlinked}
     ]
     new = [entry for entry in entries if not (entry.pull or entry.slot or entry.is_empty)]
     pairs = [(entry, slot) for entry in new for slot in spare if _may_be_amended(entry, slot)]
-    found = hub.github.concurrently(lambda pair: pulls.find(hub.github, f"{pair[1].name}/head", "open"), pairs)
+    found = remote.github.concurrently(lambda pair: pulls.find(remote.github, f"{pair[1].name}/head", "open"), pairs)
     return [(entry, pull) for (entry, _), pull in zip(pairs, found, strict=True) if pull]
 
 
@@ -62,7 +62,11 @@ def _may_be_amended(entry: Entry, slot: Slot) -> bool:
     return in_its_place or any(is_like(entry, slot) for is_like in _LIKENESSES)
 
 
-def _spare(hub: Hub, entries: Sequence[Entry]) -> list[Slot]:
+def _spare(remote: StackRemote, entries: Sequence[Entry]) -> list[Slot]:
     """The user's slots that no entry has, newest first."""
     taken = {entry.slot.name for entry in entries if entry.slot}
-    return [slot for name, slot in reversed(hub.slots.items()) if slots.user_of(name) == hub.user and name not in taken]
+    return [
+        slot
+        for name, slot in reversed(remote.slots.items())
+        if slots.user_of(name) == remote.user and name not in taken
+    ]

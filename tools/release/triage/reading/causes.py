@@ -14,7 +14,7 @@ from itertools import accumulate, islice
 from .findings import Cause, Failure, Kind
 from .rules import Rule, Rulebook
 from .signatures import shortened
-from .steps import MAX_SUSPECTS, Step, Suspect
+from .steps import MAX_SUSPECTS, LogStep, Suspect
 
 _WORTH = {"diagnostic": 60, "crash": 58, "infrastructure": 54, "error": 50, "hint": 33, "last words": 30, "generic": 0}
 _KINDS = {
@@ -69,10 +69,10 @@ class Clue:
         return self.announced and self.stops and self.meaning != "generic"
 
 
-class Inquiry:
+class CauseRanker:
     """One step's clues, scored."""
 
-    def __init__(self, step: Step, rulebook: Rulebook) -> None:
+    def __init__(self, step: LogStep, rulebook: Rulebook) -> None:
         self.step = step
         self.clues: list[Clue] = []
         self._reports: list[int] = []  # Positions, as are the next three.

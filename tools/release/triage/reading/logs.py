@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 from itertools import repeat
 
-from .causes import Inquiry
+from .causes import CauseRanker
 from .findings import Cause, Failure, Findings, Kind
 from .rules import Rulebook
 from .runners import Runners
 from .runners.tally import MAX_FAILING, Tally
-from .steps import MARKERS, Steps
+from .steps import MARKERS, LogSteps
 from .streams import batches_of_lines, where
 
 _NOT_ITS_OWN = 124
@@ -18,7 +18,7 @@ _NOT_ITS_OWN = 124
 
 def read_log(text: Iterable[str], rulebook: Rulebook) -> Findings:
     """Only markers and test runners' lines are taken one at a time. What lies between them is passed on in bulk."""
-    steps = Steps(rulebook.screen)
+    steps = LogSteps(rulebook.screen)
     tally = Tally(steps)
     runners = Runners(tally)
 
@@ -57,42 +57,42 @@ def read_log(text: Iterable[str], rulebook: Rulebook) -> Findings:
     return _conclude(steps, tally, rulebook)
 
 
-def _conclude(steps: Steps, tally: Tally, rulebook: Rulebook) -> Findings:
+def _conclude(steps: LogSteps, tally: Tally, rulebook: Rulebook) -> Findings:
     blamed = tally.blamed()
-    inquiries = [Inquiry(step, rulebook) for step in steps.failed]
+    rankers = [CauseRanker(step, rulebook) for step in steps.failed]
     # With no step clearly marked as the one, the log has no markers, breaks off, or is of a job that passed.
-    if all(_weight(inquiry, blamed) < _Weight.EXITED for inquiry in inquiries):
-        rest = Inquiry(steps.rest, rulebook)
+    if all(_weight(ranker, blamed) < _Weight.EXITED for ranker in rankers):
+        rest = CauseRanker(steps.rest, rulebook)
         if _shows_failure(rest, blamed, finished=steps.finished) or (tally.incomplete and not steps.finished):
-            inquiries.append(rest)
-    chosen = max(inquiries, key=lambda inquiry: _weight(inquiry, blamed), default=None)
+            rankers.append(rest)
+    chosen = max(rankers, key=lambda ranker: _weight(ranker, blamed), default=None)
 
     failures: list[Failure] = []
     fault = None
-    for inquiry in inquiries:
-        step = inquiry.step
-        if step.exited or (inquiry is chosen and (step.failed or not steps.finished)):
-            found = inquiry.failures(tests_failed=any(map(step.holds, blamed)))
+    for ranker in rankers:
+        step = ranker.step
+        if step.exited or (ranker is chosen and (step.failed or not steps.finished)):
+            found = ranker.failures(tests_failed=any(map(step.holds, blamed)))
             # Later steps often fail because of a fault, but its step may also have been allowed to fail.
             failures += [each for each in found if not fault or (each.kind is Kind.SPECIFIC and not step.tidying)]
-        if inquiry is chosen and inquiry.best and inquiry.best.meaning == "infrastructure":
-            fault = inquiry.best
+        if ranker is chosen and ranker.best and ranker.best.meaning == "infrastructure":
+            fault = ranker.best
             if fault.stops:
                 break
-    killed = any(not 0 <= inquiry.step.status < _NOT_ITS_OWN for inquiry in inquiries)
+    killed = any(not 0 <= ranker.step.status < _NOT_ITS_OWN for ranker in rankers)
     if blamed and not failures and (killed or tally.broke_off):
         failures.append(Failure("The tests broke off, and no failed test explains it.", Kind.GENERIC))
     if tally.dropped_failures:
         failures.append(Failure(f"Only the first {MAX_FAILING:,} failing tests were read.", Kind.GENERIC))
-    stopped = tally.incomplete or killed or any(inquiry.stopped_early for inquiry in inquiries)
+    stopped = tally.incomplete or killed or any(ranker.stopped_early for ranker in rankers)
     cause = _cause(chosen, blamed) if chosen else None
     return Findings(tally.cases(rulebook), tuple(failures), cause, stopped)
 
 
-def _shows_failure(inquiry: Inquiry, blamed: list[Cause], *, finished: bool) -> bool:
+def _shows_failure(ranker: CauseRanker, blamed: list[Cause], *, finished: bool) -> bool:
     """Whether steps that the runner did not mark as failed still look it."""
-    best = inquiry.best
-    if any(map(inquiry.step.holds, blamed)):
+    best = ranker.best
+    if any(map(ranker.step.holds, blamed)):
         return True
     if best is None:
         return False
@@ -110,8 +110,8 @@ class _Weight(IntEnum):
     WORKED = auto()
 
 
-def _weight(inquiry: Inquiry, blamed: list[Cause]) -> _Weight:
-    step, best = inquiry.step, inquiry.best
+def _weight(ranker: CauseRanker, blamed: list[Cause]) -> _Weight:
+    step, best = ranker.step, ranker.best
     if any(map(step.holds, blamed)) or (best and (best.final or best.meaning in ("diagnostic", "crash"))):
         return _Weight.WORKED
     if step.exited and step.long:
@@ -123,9 +123,9 @@ def _weight(inquiry: Inquiry, blamed: list[Cause]) -> _Weight:
     return _Weight.UNMARKED if best and best.specific else _Weight.VAGUE
 
 
-def _cause(inquiry: Inquiry, blamed: list[Cause]) -> Cause | None:
-    best = inquiry.best
-    tests = [cause for cause in blamed if inquiry.step.holds(cause)]
+def _cause(ranker: CauseRanker, blamed: list[Cause]) -> Cause | None:
+    best = ranker.best
+    tests = [cause for cause in blamed if ranker.step.holds(cause)]
     if tests and not (best and best.final and best.specific):
         return max(tests, key=lambda cause: cause.line)
     return best.cause if best else None

@@ -54,7 +54,7 @@ class Suspect(msgspec.Struct, gc=False):
 
 
 @dataclass
-class Step:
+class LogStep:
     first_line: int = 0
     last_line: int = 0
     start: int = 0
@@ -81,14 +81,14 @@ class Step:
         return self.first_line <= cause.line <= self.last_line
 
 
-class Steps:
+class LogSteps:
     """Follows GitHub's markers. A log without any is one step."""
 
     def __init__(self, screen: Callable[[list[str]], Iterable[int]]) -> None:
         self._screen = screen
-        self.failed: list[Step] = []
-        self.rest = Step()  # The steps between the last failed one and the clean-up, as one.
-        self.current = Step()
+        self.failed: list[LogStep] = []
+        self.rest = LogStep()  # The steps between the last failed one and the clean-up, as one.
+        self.current = LogStep()
         self.finished = False  # The job reached its clean-up, so a failed step would have been marked.
         self.muted = False
         self.header: str | None = None  # Of a `Run` group that has just opened.
@@ -196,12 +196,12 @@ class Steps:
             if self._held < MAX_SUSPECTS:
                 self.failed.append(step)
                 self._held += len(step.suspects) + 10
-            self.rest = Step(first_line=number)
+            self.rest = LogStep(first_line=number)
         elif not tolerated and not self.finished:
             self.rest.suspects.extend(step.suspects)
             self.rest.last_line, self.rest.end = number, self.position
             self.rest.last_pass = max(self.rest.last_pass, step.last_pass)
-        self.current = Step(first_line=number, start=self.position)
+        self.current = LogStep(first_line=number, start=self.position)
         self._recent.append((0, ""))
 
     def _last_words(self) -> tuple[int, str]:

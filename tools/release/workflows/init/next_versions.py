@@ -8,7 +8,7 @@ from itertools import islice
 
 from ... import templates
 from ...errors import ReleaseError
-from ...git import lines, objects
+from ...git import first_parent, objects
 from ...git.objects import Commit
 from ...history import branch_names
 from ...history.past_releases import Learned, PastRelease, listed
@@ -102,7 +102,7 @@ def _starts_after(project: Project, release: PastRelease, tip: str, source: str)
     repo, tagged = project.repo, release.tagged.sha
     tags_at = {str(known.version): known.commit for known in releases(project)}
     seen = {str(release.version)}
-    for commit in objects.read_commits(repo, lines.changing(repo, tagged, tip, source)[:_MAX_COMMITS_READ]):
+    for commit in objects.read_commits(repo, first_parent.changing(repo, tagged, tip, source)[:_MAX_COMMITS_READ]):
         version = _version_at(project, commit.sha)
         if version is None or version in seen:
             continue

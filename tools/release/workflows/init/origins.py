@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...git import lines, objects
+from ...git import first_parent, objects
 from ...git.objects import Commit
 from ...history import branch_names
 from ...history.past_releases import PastRelease
@@ -59,7 +59,7 @@ class Origins:
 
     @cached_property
     def _line(self) -> list[str]:
-        return lines.ending_at(self._repo, self._trunk.tip, _MAX_LINE)
+        return first_parent.ending_at(self._repo, self._trunk.tip, _MAX_LINE)
 
     @cached_property
     def _on_line(self) -> set[str]:
@@ -126,7 +126,7 @@ class Origins:
         """Whether the branch's own line goes from one release to the next, as `master` does beside `develop`."""
         if release.previous is None or release.previous.commit in self._on_line:
             return False
-        own_line = lines.ending_at(self._repo, self._tip(branch.name), _MAX_LINE)
+        own_line = first_parent.ending_at(self._repo, self._tip(branch.name), _MAX_LINE)
         return release.tagged.sha in own_line and release.previous.commit in own_line
 
     def _has_left_the_trunk(self, branch: NamedBranch, release: PastRelease) -> bool:

@@ -23,7 +23,7 @@ from ..forward_merge import ForwardMerge
 from . import remote
 from .options import ShipSettings, reaches
 from .plan import Plan
-from .report import Outcome, Step
+from .report import Outcome, ShipStep
 from .source import trunk_name
 
 
@@ -39,18 +39,18 @@ class FollowUp:
         if self._settings.forward_merge == "pull-request" and not rehearsal and reaches(plan.until, "merge"):
             self._github()
 
-    def outline(self) -> Iterator[Step]:
+    def outline(self) -> Iterator[ShipStep]:
         """The steps that the settings ask for. A project with none of them sees neither."""
         wants_next = self._settings.next_version or self._settings.next_trunk_version or overview.reopens(self._project)
         if wants_next:
             why_not = self._why_no_next()
             work = f"start {self._version_after or 'the changelog again'} on {self._branch}"
-            yield Step("next", "skipped", why_not) if why_not else Step("next", "planned", work)
+            yield ShipStep("next", "skipped", why_not) if why_not else ShipStep("next", "planned", work)
         if self._settings.forward_merge:
             why_not = self._why_no_merge()
             how = ", by pull request" if self._settings.forward_merge == "pull-request" else ""
             work = f"{self._plan.tag} into {self._trunk}{how}"
-            yield Step("merge", "skipped", why_not) if why_not else Step("merge", "planned", work)
+            yield ShipStep("merge", "skipped", why_not) if why_not else ShipStep("merge", "planned", work)
 
     def branches(self) -> list[str]:
         """Those that these steps need to see on the remote."""

@@ -24,9 +24,9 @@ from ...publishing.verifying import installable, overlay_for
 from ...text import decode
 from ...triage import store
 from ...triage.commands import JUNIT, Checkout
+from ...triage.local_runs import LocalRun
 from ...triage.options import settings_of
 from ...triage.report import Judged, Report
-from ...triage.trials import Trial
 from .options import Gate
 from .plan import Plan, with_packages_of
 
@@ -116,8 +116,8 @@ def _triage(
     base = plan.project.repo.resolve(f"refs/tags/{plan.previous_tag}") if plan.previous_tag else None
     settings = msgspec.structs.replace(settings_of(plan.project), command=gate.run, rerun=gate.rerun)
     with store.opened(None) as history:
-        trial = Trial(plan.project, settings, history, gate.name, log, progress)
-        return trial.judge(plan.commit, checkout, base, partial(_previous_release, plan, variables))
+        local_run = LocalRun(plan.project, settings, history, gate.name, log, progress)
+        return local_run.judge(plan.commit, checkout, base, partial(_previous_release, plan, variables))
 
 
 @contextmanager

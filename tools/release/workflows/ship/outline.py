@@ -7,24 +7,24 @@ from ...publishing.targets import Target
 from ...text import plural
 from .gates import GateResult
 from .plan import Plan
-from .report import Step
+from .report import ShipStep
 
 _NO_PACKAGE = "there is no Python package"
 
 
-def outline(plan: Plan, gates: Sequence[GateResult], index: Target | None, *, rehearsal: bool) -> Iterator[Step]:
+def outline(plan: Plan, gates: Sequence[GateResult], index: Target | None, *, rehearsal: bool) -> Iterator[ShipStep]:
     project, cut = plan.project, plan.cut
     where = f"{cut.tip:.9}" if cut.exists else f"{cut.start} ({cut.tip:.9})"
-    yield Step("cut", "present" if cut.exists else "planned", f"{cut.branch} at {where}")
+    yield ShipStep("cut", "present" if cut.exists else "planned", f"{cut.branch} at {where}")
     yield _picks(plan.picks)
     yield _release_commit(plan)
     yield _gates(gates)
-    yield Step("notes", "planned", f"changes since {plan.previous_tag or 'the first commit'}")
+    yield ShipStep("notes", "planned", f"changes since {plan.previous_tag or 'the first commit'}")
     packages = ", ".join(package.name or package.folder for package in plan.packages)
     yield _step("build", packages, _NO_PACKAGE)
     yield _step("verify", packages and "check, install and import what was built", _NO_PACKAGE)
-    yield Step("confirm", "planned", "look at the remote, the index and GitHub again, and ask")
-    yield Step("tag", "planned", f"{' and '.join(plan.tags)} at {plan.commit:.9}")
+    yield ShipStep("confirm", "planned", "look at the remote, the index and GitHub again, and ask")
+    yield ShipStep("tag", "planned", f"{' and '.join(plan.tags)} at {plan.commit:.9}")
     yield _step("push", project.remote and f"to {project.remote}", "there is no remote")
     yield _step("publish", packages and f"to {index.url if index else 'the index'}", _NO_PACKAGE)
     no_github = "a rehearsal leaves GitHub alone" if rehearsal else "there is no GitHub remote"
@@ -32,36 +32,36 @@ def outline(plan: Plan, gates: Sequence[GateResult], index: Target | None, *, re
     yield _step("github", forge and f"a draft release of {forge.slug}", no_github)
 
 
-def _picks(picks: PickPlan | None) -> Step:
+def _picks(picks: PickPlan | None) -> ShipStep:
     if picks is None:
-        return Step("pick", "skipped", "there is no --pick")
+        return ShipStep("pick", "skipped", "there is no --pick")
     if picks.blocked:
-        return Step("pick", "failed", f"Not every change can be picked, so none is. {_way_past(picks)}")
+        return ShipStep("pick", "failed", f"Not every change can be picked, so none is. {_way_past(picks)}")
     count = sum(pick.status == "picked" for pick in picks.picks)
-    return Step("pick", "planned" if count else "present", f"{count} new of {plural(len(picks.picks), 'change')}")
+    return ShipStep("pick", "planned" if count else "present", f"{count} new of {plural(len(picks.picks), 'change')}")
 
 
-def _release_commit(plan: Plan) -> Step:
+def _release_commit(plan: Plan) -> ShipStep:
     made = plan.release_commit
     if made is None:
-        return Step("bump", "planned", f"to {plan.version}")
+        return ShipStep("bump", "planned", f"to {plan.version}")
     if made.changed or made.unrun:
         commands = f", and what {plural(len(made.unrun), 'prepare command')} will write" if made.unrun else ""
         files = plural(len(made.changed), "file")
-        return Step("bump", "planned", f"{made.version_before} to {plan.version}, in {files}{commands}")
+        return ShipStep("bump", "planned", f"{made.version_before} to {plan.version}, in {files}{commands}")
     if made.version_before == str(plan.version):
-        return Step("bump", "present", f"the version is {plan.version}")
-    return Step("bump", "skipped", "no file states the version")
+        return ShipStep("bump", "present", f"the version is {plan.version}")
+    return ShipStep("bump", "skipped", "no file states the version")
 
 
-def _gates(results: Sequence[GateResult]) -> Step:
+def _gates(results: Sequence[GateResult]) -> ShipStep:
     waiting = [gate.name for gate in results if gate.status == "planned"]
     skips = [f"{gate.name} is skipped: there is no previous release" for gate in results if gate.status == "skipped"]
     if waiting:
-        return Step("gates", "planned", "; ".join([", ".join(waiting), *skips]))
+        return ShipStep("gates", "planned", "; ".join([", ".join(waiting), *skips]))
     if any(gate.status == "remembered" for gate in results):
-        return Step("gates", "present", "; ".join(["this tree has passed them", *skips]))
-    return Step("gates", "skipped", "; ".join(skips) or "there is none to run")
+        return ShipStep("gates", "present", "; ".join(["this tree has passed them", *skips]))
+    return ShipStep("gates", "skipped", "; ".join(skips) or "there is none to run")
 
 
 def _way_past(blocked: PickPlan) -> str:
@@ -73,5 +73,5 @@ def _way_past(blocked: PickPlan) -> str:
     return f"Add --with-deps, or {by_hand}." if stuck.needs else f"Leave {name} out, or {by_hand}."
 
 
-def _step(name: str, work: object, why_not: str) -> Step:
-    return Step(name, "planned", str(work)) if work else Step(name, "skipped", why_not)
+def _step(name: str, work: object, why_not: str) -> ShipStep:
+    return ShipStep(name, "planned", str(work)) if work else ShipStep(name, "skipped", why_not)

@@ -24,7 +24,7 @@ from ...text import plural
 from . import remote
 from .options import Request, ShipSettings
 from .plan import plan_ship, with_build_settings
-from .report import Console, Outcome, Report, Step
+from .report import Console, Outcome, Report, ShipStep
 from .source import branches_asked_for
 from .steps import Shipment
 
@@ -48,10 +48,10 @@ class _Copy(Project):
 class _Rehearsal(Shipment):
     rehearsal = True
 
-    def outline(self) -> Iterator[Step]:
+    def outline(self) -> Iterator[ShipStep]:
         yield from super().outline()
         if self.index:
-            yield Step("install", "planned", "from that index, and try it")
+            yield ShipStep("install", "planned", "from that index, and try it")
 
     def install(self) -> Outcome:
         assert self.index

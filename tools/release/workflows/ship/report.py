@@ -14,7 +14,7 @@ Outcome = tuple[Status, str]
 
 
 @dataclass
-class Step:
+class ShipStep:
     name: str
     status: Status
     """`present` is the work of an earlier run. `skipped` is a step that this project has no use for."""
@@ -29,7 +29,7 @@ class Report:
     commit: str
     previous_tag: str | None
     rehearsal: bool
-    steps: list[Step]
+    steps: list[ShipStep]
     picks: tuple[Pick, ...]
     gates: list[GateResult]
     tags: tuple[str, ...] = ()
@@ -42,7 +42,7 @@ class Report:
     format: int = field(default=1, init=False)
 
     @property
-    def failure(self) -> Step | None:
+    def failure(self) -> ShipStep | None:
         return next((step for step in self.steps if step.status == "failed"), None)
 
 
@@ -51,7 +51,7 @@ class Console(Protocol):
 
     def plan(self, report: Report) -> None: ...
 
-    def step(self, step: Step) -> None: ...
+    def step(self, step: ShipStep) -> None: ...
 
     def progress(self, message: str) -> None: ...
 

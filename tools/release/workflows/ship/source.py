@@ -10,9 +10,9 @@ from ...errors import Refusal, ReleaseError
 from ...git import diffs, refs
 from ...git.objects import Commit
 from ...history import branch_names, messages, release_branches
+from ...history.equivalence import BackportIndex
 from ...history.housekeeping import is_housekeeping, project_names
 from ...history.releases import previous_release, releases
-from ...history.sameness import Copies
 from ...history.span import Span
 from ...picking.cut import Cut, moved_to_series, plan_cut_of
 from ...project import Project
@@ -218,7 +218,7 @@ def _work_left_out(project: Project, other: str, tip: str, aside: Sequence[str] 
     names = project_names(project, tip)
     changes = [commit for commit in theirs.changes() if not _only_sets_versions(project, commit, names)]
     reverted = {*theirs.reverts, *(revert.sha for revert in theirs.reverts.values())}
-    copies = Copies(theirs.beside([tip], other), theirs)
+    copies = BackportIndex(theirs.beside([tip], other), theirs)
     copies.prepare(changes)
     empty = diffs.empty_commits(project.repo, changes)
     return [

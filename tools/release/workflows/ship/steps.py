@@ -22,7 +22,7 @@ from .follow_up import FollowUp
 from .options import Gate, reaches
 from .outline import outline
 from .plan import Plan
-from .report import Console, Outcome, Report, Step
+from .report import Console, Outcome, Report, ShipStep
 
 _AFTER_A_FIX = "Ship again with the fix as one more --pick, or once it is on the branch."
 
@@ -55,7 +55,7 @@ class Shipment:
             until=plan.until,
         )
 
-    def outline(self) -> Iterator[Step]:
+    def outline(self) -> Iterator[ShipStep]:
         """Each step by the name of its method."""
         yield from outline(self.plan, self._outlooks, self.index, rehearsal=self.rehearsal)
         yield from self._follow_up.outline()

@@ -23,7 +23,7 @@ def bisect(run: Invocation, good: str, bad: str, **flags: Any) -> None:
     Of the benchmarks that -k matches, it follows the one that slowed most. Exits 1 if it can name no commit.
     """
 
-    def tell(step: bisecting.Step) -> None:
+    def tell(step: bisecting.BisectStep) -> None:
         run.tell(f"{step.commit[:10]} {step.verdict:7} {percent(step.change_pct):>8}  {step.subject}")
 
     project = run.project()

@@ -6,7 +6,7 @@ from typing import ClassVar
 from ..findings import Case, Cause, Outcome
 from ..rules import Rulebook
 from ..signatures import MAX_MESSAGE, shortened
-from ..steps import Steps
+from ..steps import LogSteps
 
 MAX_TESTS = 200_000
 MAX_FAILING = 20_000
@@ -19,7 +19,7 @@ _FIRST_TRY = {outcome: (outcome,) for outcome in Outcome}
 
 
 class Tally:
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: LogSteps) -> None:
         self.steps = steps
         self.line = 0
         self.text = ""

@@ -30,7 +30,7 @@ class Copy:
         return f"on the branch as {self.commit.sha[:9]}: {', '.join(self.signs)}"
 
 
-class Copies:
+class BackportIndex:
     """Looks in `branch` for copies of commits. `origin` is the history that those commits come from."""
 
     def __init__(self, branch: Span, origin: Span, repository: str | None = None) -> None:

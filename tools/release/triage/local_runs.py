@@ -13,7 +13,7 @@ from ..git.export import has_local_changes
 from ..project import Project
 from ..text import plural
 from .commands import TESTS, Checkout, execute, exported, in_place
-from .evidence import TRIAL, Evidence, Result, Run, run_of
+from .evidence import BASE_RERUN, Evidence, Result, Run, run_of
 from .gathering import base_of, trunk_around, with_history
 from .options import TriageSettings, settings_of
 from .reading import Findings, Kind
@@ -38,13 +38,13 @@ def try_checkout(
         base = repo.merge_base(head, project.trunk.tip)
     else:
         base = base_of(repo, head, project.trunk.tip)
-    trial = Trial(project, settings_of(project), history, job, repo.state_dir / "triage.log", progress)
-    progress(f"Running the tests, with their output in {trial.log}")
-    return trial.judge(head, in_place(repo.root), base, partial(exported, project))
+    local_run = LocalRun(project, settings_of(project), history, job, repo.state_dir / "triage.log", progress)
+    progress(f"Running the tests, with their output in {local_run.log}")
+    return local_run.judge(head, in_place(repo.root), base, partial(exported, project))
 
 
 @dataclass(frozen=True)
-class Trial:
+class LocalRun:
     project: Project
     settings: TriageSettings
     history: History
@@ -132,7 +132,9 @@ class Trial:
         selections = [tests]
         for chosen in selections:
             if chosen and len(runs) < _MOST_BASE_RUNS:
-                runs.append(replace(self._rerun(base, there, chosen, whole=whole), series=f"{TRIAL}{uuid.uuid4()}"))
+                runs.append(
+                    replace(self._rerun(base, there, chosen, whole=whole), series=f"{BASE_RERUN}{uuid.uuid4()}")
+                )
                 if not runs[-1].results and len(chosen) > 1 and TESTS in self._rerun_command and not whole:
                     selections += [chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]]
         return [run for run in runs if run.results]

@@ -28,11 +28,11 @@ class NoBranch(ReleaseError):
     """The remote lacks a branch that was asked for."""
 
 
-class Outpaced(Refusal):
+class RemoteMoved(Refusal):
     """A branch moved on the remote between reading it and pushing to it."""
 
 
-class Hub:
+class StackRemote:
     """`branches`, `slots` and `pulls` hold what has been read so far."""
 
     def __init__(self, project: Project, tell: Callable[[str], None]) -> None:
@@ -44,7 +44,7 @@ class Hub:
                 "Stacks need a remote on GitHub, and this clone has none. "
                 "Add one as `origin`, or name an Enterprise host in GH_HOST."
             )
-        self.repo, self.remote, self.github, self.tell = project.repo, project.remote, project.github, tell
+        self.repo, self.name, self.github, self.tell = project.repo, project.remote, project.github, tell
         self.forge = self.github.forge
         self.rc = rc.values if rc and rc.host == self.forge.api_host else {}
         self.branches: dict[str, str] = {}
@@ -100,7 +100,7 @@ class Hub:
 
     def named_base(self, given: str | None) -> str | None:
         """The branch that `--base` means."""
-        name = given and given.removeprefix("refs/heads/").removeprefix(f"{self.remote}/")
+        name = given and given.removeprefix("refs/heads/").removeprefix(f"{self.name}/")
         if name is not None and (
             slots.BRANCH.fullmatch(name) or not refs.is_valid_name(self.repo, f"refs/heads/{name}")
         ):
@@ -113,12 +113,12 @@ class Hub:
         wanted = {*usual, *branches, *(f"gh/{user}/*" for user in users)}
         if not (patterns := wanted | self._fetched if again else wanted - self._fetched):
             return
-        tracking = f"refs/remotes/{self.remote}/"
+        tracking = f"refs/remotes/{self.name}/"
         try:
-            remotes.fetch(self.repo, self.remote, *(f"+refs/heads/{p}:{tracking}{p}" for p in patterns), prune=True)
+            remotes.fetch(self.repo, self.name, *(f"+refs/heads/{p}:{tracking}{p}" for p in patterns), prune=True)
         except GitError as error:
             if missing := re.search(r"couldn't find remote ref refs/heads/(\S+)", error.detail):
-                raise NoBranch(f"{self.remote} has no branch {missing[1]}. Name another with --base.") from error
+                raise NoBranch(f"{self.name} has no branch {missing[1]}. Name another with --base.") from error
             raise
         self._fetched |= patterns
         prefixes = tuple(pattern[:-1] for pattern in self._fetched if pattern.endswith("*"))
@@ -144,10 +144,10 @@ class Hub:
         if all(update.old == update.new for update in updates):
             return
         try:
-            remotes.push(self.repo, self.remote, updates)
+            remotes.push(self.repo, self.name, updates)
         except PushRejected as error:
             if re.search("stale info|but expected|reference already exists", str(error)):
-                raise Outpaced(f"{error}\nSomeone pushed in the meantime. Run the command again.") from error
+                raise RemoteMoved(f"{error}\nSomeone pushed in the meantime. Run the command again.") from error
             raise
         except GitError as error:
             raise ReleaseError(f"{error}\nRun the command again to finish.") from error

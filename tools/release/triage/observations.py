@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from .evidence import Result, Run, TrunkCommit
-from .jobs import family
+from .jobs import shard_group
 
 Subject = tuple[str | None, str]
 """A test, whatever its signature; or None and a signature."""
@@ -21,7 +21,7 @@ def subject_of(result: Result) -> Subject:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """One subject at one commit."""
 
     failed: Sequence[tuple[Run, Result]] = ()
@@ -57,7 +57,7 @@ class Sighting:
         return [(run, seen) for run, seen in self.failed if _MEASUREMENT.sub("#", seen.signature) == shape]
 
 
-class Sightings:
+class Observations:
     """Runs, indexed by commit and subject."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
@@ -65,19 +65,19 @@ class Sightings:
         self._runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
         self.failing: set[Subject] = set()
         for run in runs:
-            self._runs[run.commit, family(run.job)].append(run)
+            self._runs[run.commit, shard_group(run.job)].append(run)
             for result in run.results:
                 self._results[subject_of(result)][run.commit].append((run, result))
                 if result.failures:
                     self.failing.add(subject_of(result))
 
-    def families(self, subject: Subject, commit: str) -> set[str]:
+    def shard_groups(self, subject: Subject, commit: str) -> set[str]:
         """The jobs that name the subject at this commit."""
-        return {family(run.job) for run, _ in self._results[subject].get(commit, ())}
+        return {shard_group(run.job) for run, _ in self._results[subject].get(commit, ())}
 
-    def at(self, commit: str, job: str, subject: Subject) -> Sighting:
-        """What the family `job` saw."""
-        named = [(run, result) for run, result in self._results[subject].get(commit, ()) if family(run.job) == job]
+    def at(self, commit: str, job: str, subject: Subject) -> Observation:
+        """What the shard group `job` saw."""
+        named = [(run, result) for run, result in self._results[subject].get(commit, ()) if shard_group(run.job) == job]
         failed = [(run, result) for run, result in named if result.failures]
         # Two files of one run that disagree about a test may be two configurations, so that is no retry.
         passed = [run for run, result in named if result.passes and (result.failures or not _has(failed, run))]
@@ -91,14 +91,14 @@ class Sightings:
             passed += [run for run in silent if any(run.job == other.job for other, _ in named)]
         elif {run.job for run in silent} == {run.job for run in runs}:
             passed += silent[:1]
-        return Sighting(failed, passed)
+        return Observation(failed, passed)
 
 
 def _has(results: Iterable[tuple[Run, Result]], run: Run) -> bool:
     return any(run is other for other, _ in results)
 
 
-Timeline = Sequence[tuple[TrunkCommit, Sighting]]
+Timeline = Sequence[tuple[TrunkCommit, Observation]]
 
 
 @dataclass(frozen=True)
@@ -121,21 +121,21 @@ def flakiness(timeline: Timeline, result: Result | None = None) -> Flakiness | N
     proven, blips, passes = False, 0, 0
     flakes: list[tuple[Run, Result]] = []
 
-    def matching(sighting: Sighting) -> list[tuple[Run, Result]]:
-        return sighting.failed_like(result) if result else list(sighting.failed)
+    def matching(observation: Observation) -> list[tuple[Run, Result]]:
+        return observation.failed_like(result) if result else list(observation.failed)
 
-    seen = [(position, sighting) for position, (_, sighting) in enumerate(timeline) if sighting]
+    seen = [(position, observation) for position, (_, observation) in enumerate(timeline) if observation]
     stretches = [list(stretch) for _, stretch in groupby(seen, lambda each: bool(each[1].passed))]
     for index, stretch in enumerate(stretches):
         if stretch[0][1].passed:
-            for _, sighting in stretch:
-                passes += len(sighting.passed)
-                if sighting.failed and sighting.retries_that_passed and (found := matching(sighting)):
+            for _, observation in stretch:
+                passes += len(observation.passed)
+                if observation.failed and observation.retries_that_passed and (found := matching(observation)):
                     proven = True
                     flakes += found
         elif 0 < index < len(stretches) - 1 and len(stretch) <= _LONGEST_BLIP:
             until_mended = timeline[stretch[0][0] + 1 : stretches[index + 1][0][0] + 1]
-            found = [each for _, sighting in stretch for each in matching(sighting)]
+            found = [each for _, observation in stretch for each in matching(observation)]
             if found and not any(commit.is_revert for commit, _ in until_mended):
                 blips += 1
                 flakes += found
