@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tools.release.github.markdown import cell, code, code_block, escape, fit
+from tools.release.github.markdown import code, code_block, escape, fit
 
 render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 PIECES = [*"\\`*_[]()<>&|~$!#-+=:@. a1é", "```", "1.", "<b>", "&amp;", "](x)", "---", "://", "www.", "abc1234"]
@@ -58,7 +58,6 @@ def test_ordinary_titles_stay_readable_in_the_source():
 
 def test_line_breaks_and_terminal_escapes():
     assert escape("one\n\n# two\x1b[0m") == r"one  # two\\x1b\[0m"
-    assert cell("a|b\r\nc\n") == r"a\|b<br>c"
 
 
 def test_fit_keeps_whole_lines_and_counts_the_rest():

@@ -32,11 +32,6 @@ def escape(text: str) -> str:
     return line.replace(_BREAK, _ZERO_WIDTH_SPACE)
 
 
-def cell(text: str) -> str:
-    """`text` for a table cell, with its line breaks kept."""
-    return "<br>".join(escape(line) for line in printable(text).strip().split("\n"))
-
-
 def code(text: str, *, in_table: bool = False) -> str:
     """`text` as a code span. Unlike `escape` it adds nothing invisible, so it suits what people will copy."""
     if not (line := _one_line(text)):
