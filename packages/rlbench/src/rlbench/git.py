@@ -1,15 +1,32 @@
-"""The only code that runs git. It reads the user's repository, and writes only to scratch folders."""
+"""The only code that runs git. It reads the user's repository, and writes only to scratch folders.
+
+GitPython starts each command. Its object layer is not used, since that fails on SHA-256 and on index version 4.
+"""
 
 import os
 import shutil
-import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .errors import BenchError
 
+if TYPE_CHECKING:
+    from git import Git
+
 # A git hook sets these, and they would point every command at the user's index.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class GitError(BenchError):
+    """git ran, and failed."""
+
+
+def is_installed() -> bool:
+    return shutil.which("git") is not None
 
 
 @dataclass(frozen=True)
@@ -18,21 +35,29 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
-        top = cls(folder).ask("rev-parse", "--show-toplevel") if shutil.which("git") else None
+        top = cls(folder).ask("rev-parse", "--show-toplevel") if is_installed() else None
         return cls(Path(top).resolve()) if top else None
 
     def run(self, *args: str) -> str:
-        env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
         command = ["git", "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", "-C", str(self.top), *args]
-        done = subprocess.run(command, input=b"", capture_output=True, env=env, check=False)
-        if done.returncode != 0:
-            raise BenchError(f"`git {args[0]}` failed in {self.top}: {os.fsdecode(done.stderr).strip()}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        # GitPython can add to the environment, but cannot take from it.
+        if unset := [f"-u{name}" for name in LOCATION_VARIABLES if name in os.environ]:
+            command = ["env", *unset, *command]
+        started = _gitpython().execute(command, as_process=True)
+        assert started.proc is not None
+        with started.proc as process:
+            try:
+                stdout, stderr = process.communicate()
+            finally:
+                process.terminate()  # If we were interrupted, git must not go on writing to a scratch folder.
+        if process.returncode != 0:
+            raise GitError(f"`git {args[0]}` failed in {self.top}: {os.fsdecode(stderr).strip()}")
+        return os.fsdecode(stdout).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
         try:
             return self.run(*args)
-        except BenchError:
+        except GitError:
             return None
 
     def commit(self, revision: str) -> str | None:
@@ -75,3 +100,17 @@ class Repository:
             inner = Repository(self.top / path)
             if mode == "160000" and (inner.top / ".git").exists() and inner.commit(pinned):
                 inner.export(pinned, folder / path)
+
+
+@cache
+def _gitpython() -> "Git":
+    """Imported on first use, because the import is slow, and fails where there is no git."""
+    # `python -m` and `PYTHONPATH=.` put the user's project first, and it may have a module named git.
+    with suppress(FileNotFoundError):  # The current folder may have been deleted.
+        here = os.path.realpath(os.curdir)
+        sys.path[:] = sorted(sys.path, key=lambda entry: os.path.realpath(entry) == here)
+    try:
+        from git import Git
+    except ImportError as error:
+        raise BenchError(f"GitPython, which runs git, could not be imported: {error}") from error
+    return Git()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from . import settings
 from .errors import BenchError
-from .git import Repository
+from .git import Repository, is_installed
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Project:
         if commit:
             return Origin(name, commit)
         if not folder.is_dir():
+            if not is_installed():
+                raise BenchError(f"{name} is not a folder, and git is not installed, or not on PATH.")
             advice = "Check the spelling, or fetch it" if self.repo else f"{self.folder} is in no git repository"
             raise BenchError(f"{name} is neither a revision nor a folder. {advice}.")
         if folder == self.folder:
