@@ -20,6 +20,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from git import Git
+
 from . import gate_projects, gate_simulation
 
 PLANTED_SUITE = 48
@@ -77,11 +79,12 @@ def simulated(folder: Path, runs: int) -> None:
 
 
 def _commit_twice(folder: Path, count: int, plants: Mapping[int, str] = {}, with_torch: bool = False) -> None:
-    git = ["git", "-C", str(folder), "-c", "user.name=Sample", "-c", "user.email=sample@example.invalid"]
     for version, changes in (("1.0.0", {}), ("1.0.1", plants)):
         gate_projects.write(folder, version, count, changes, with_torch)
-        for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", version]):
-            subprocess.run([*git, *command], check=True)
+        git = Git(folder)
+        git.init("--quiet")
+        git.add("--all")
+        git(c=["user.name=Sample", "user.email=sample@example.invalid"]).commit("--quiet", message=version)
 
 
 def _compare(folder: Path) -> Any:

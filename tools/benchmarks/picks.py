@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from git import Git, GitCommandError
+
 BRANCH = "release/benchmark"
 
 
@@ -23,8 +25,11 @@ BRANCH = "release/benchmark"
 class Clone:
     folder: Path
 
-    def git(self, *args: str, stdin: str | None = None) -> str:
-        return subprocess.check_output(["git", "-C", self.folder, *args], input=stdin, text=True).strip()
+    def git(self, *args: str, stdin: str = "") -> str:
+        with tempfile.TemporaryFile() as stream:
+            stream.write(stdin.encode())
+            stream.seek(0)
+            return str(Git(self.folder).execute(["git", *args], istream=stream)).strip()
 
     def release(self, onto: str, *args: str) -> Any:
         self.git("branch", "--force", "--no-track", BRANCH, onto)
@@ -38,8 +43,11 @@ class Clone:
         """Whether git applies them cleanly, and how long it takes."""
         self.git("checkout", "--quiet", "--force", "--detach", onto)
         start = time.perf_counter()
-        command = ["git", "-C", str(self.folder), "cherry-pick", "-x", "--keep-redundant-commits", *commits]
-        clean = subprocess.run(command, capture_output=True).returncode == 0
+        try:
+            Git(self.folder).cherry_pick("-x", "--keep-redundant-commits", *commits)
+            clean = True
+        except GitCommandError:
+            clean = False
         seconds = time.perf_counter() - start
         self.git("cherry-pick", "--quit")
         return clean, seconds
@@ -100,7 +108,7 @@ def scaling(folder: Path) -> None:
 
 def generated(folder: Path, size: int) -> Clone:
     """A history in which commit N lands pull request N, and the last one adds a file."""
-    subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
+    Git().init("--quiet", "--initial-branch=main", folder)
     clone = configured(folder)
     stream = "".join(
         f"commit refs/heads/main\ncommitter A <a@example.invalid> {number * 600} +0000\n"
@@ -122,7 +130,7 @@ def configured(folder: Path) -> Clone:
 def main(source: str) -> None:
     cases = json.loads(Path(__file__).with_name("rl_picks.json").read_text())
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run(["git", "clone", "--quiet", "--shared", source, Path(scratch, "rl")], check=True)
+        Git().clone("--quiet", "--shared", source, Path(scratch, "rl"))
         clone = configured(Path(scratch, "rl"))
         for measure in (accuracy, plans, speed):
             measure(clone, cases)

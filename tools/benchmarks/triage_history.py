@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ..release.triage import store
 from ..release.triage.evidence import Result, Run
+from .picks import Clone
 
 COMMITS, SHARDS = 500, 4
 TESTS = [f"tests/test_{number // 50}.py::test_{number}" for number in range(2000)]
@@ -34,10 +35,12 @@ def runs_of(commit: str, failing: Sequence[str]) -> Iterator[Run]:
 
 
 def make_commits(folder: Path, count: int) -> list[str]:
-    subprocess.run(["git", "init", "-q", "--initial-branch=main", folder], check=True)
+    folder.mkdir()
+    clone = Clone(folder)
+    clone.git("init", "--quiet", "--initial-branch=main")
     stream = "commit refs/heads/main\ncommitter A <a@example.invalid> 1 +0000\ndata 0\n" * count
-    subprocess.run(["git", "-C", folder, "fast-import", "--quiet"], input=stream, text=True, check=True)
-    return subprocess.check_output(["git", "-C", folder, "rev-list", "--reverse", "main"], text=True).split()
+    clone.git("fast-import", "--quiet", stdin=stream)
+    return clone.git("rev-list", "--reverse", "main").split()
 
 
 def measure(label: str, folder: Path, *flags: str | Path) -> None:

@@ -51,10 +51,13 @@ def _settings(root: Path) -> dict[str, Any]:
 
 
 def _export(revision: str, folder: Path) -> None:
-    done = subprocess.run(["git", "archive", "--end-of-options", revision], capture_output=True)
-    if done.returncode:
-        raise CannotCompare("this clone has no such revision. Check the name, or run `git fetch --tags`")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+    from git import Git, GitCommandError  # Without git this raises ImportError, which `main` reports.
+
+    try:
+        data = Git().archive("--end-of-options", revision, stdout_as_string=False, strip_newline_in_stdout=False)
+    except GitCommandError as error:
+        raise CannotCompare("this clone has no such revision. Check the name, or run `git fetch --tags`") from error
+    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
         archive.extractall(folder, filter="data")
 
 
