@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.repos import Repository
-from tools.release.git import repo as git
+from tools.release.git import runner
 
 from .stories import BRANCH, edit, numbered, on, pick, picked, revert, statuses
 
@@ -148,11 +148,11 @@ def test_the_queue_survives_a_kill_after_any_git_command_that_writes(repo, tmp_p
     class Killed(BaseException):
         pass
 
-    real, left = git.subprocess.run, None
+    real, left = runner.run, None
 
-    def run(command, **options):
+    def run(command, *rest):
         nonlocal left
-        done = real(command, **options)
+        done = real(command, *rest)
         if left is not None and {"update-ref", "checkout", "clean", "cherry-pick", "worktree"} & {*command}:
             left -= 1
             if left < 0:
@@ -160,7 +160,7 @@ def test_the_queue_survives_a_kill_after_any_git_command_that_writes(repo, tmp_p
                 raise Killed
         return done
 
-    monkeypatch.setattr(git.subprocess, "run", run)
+    monkeypatch.setattr(runner, "run", run)
     edit(repo, "Conflicts too (#3)", 1, "theirs again")
     final = BOTH.replace("ours and theirs", "all three")
     start = repo.sha(BRANCH)

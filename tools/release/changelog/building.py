@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .. import templates
 from ..errors import ReleaseError
-from ..git import objects
-from ..git.repo import Repo, call
+from ..git import copies, objects
+from ..git.repo import Repo
 from ..templates import Values
 from ..text import decode, printable
 from . import documents, fragments
@@ -30,7 +30,7 @@ def build(repo: Repo, commit: str, setup: Setup, values: Values) -> dict[str, by
     with tempfile.TemporaryDirectory(prefix="rlrelease-towncrier-") as scratch:
         folder = Path(scratch).resolve()
         # towncrier stages what it writes, so it needs a repository that is not the user's.
-        call(folder, "init", "--quiet", "--template=")
+        copies.start_empty(folder)
         for parent in (setup.base, posixpath.dirname(path)):
             (folder / parent).mkdir(parents=True, exist_ok=True)
         for name, document in inputs.items():

@@ -15,6 +15,11 @@ _REDIRECTING = re.compile(r"GIT_(?!EXEC_PATH$|SSL_).*")
 _SEALED_SETTINGS = "[user]\nname = Rehearsal\nemail = rehearsal@example.invalid\n[gc]\nauto = 0\n"
 
 
+def start_empty(folder: Path) -> None:
+    """Start a repository in `folder`, for a program that will only work in one."""
+    call(folder, "init", "--quiet", "--template=")
+
+
 def lend_objects(source: Repo, folder: Path, *, bare: bool = False) -> None:
     """Start a repository in `folder` that has no refs, and reads `source`'s objects."""
     folder.mkdir(parents=True, exist_ok=True)

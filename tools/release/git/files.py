@@ -8,7 +8,6 @@ from .objects import TreeEntry
 from .repo import Repo
 
 _MAX_PATHSPEC_BYTES = 24_000
-_OPERATIONS = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 
 
 def in_checkout(repo: Repo) -> list[str]:
@@ -53,11 +52,6 @@ def is_bare(repo: Repo) -> bool:
 def private_path(repo: Repo, name: str) -> Path:
     """A file in this worktree's own part of `.git`."""
     return Path(repo.text("rev-parse", "--path-format=absolute", "--git-path", name))
-
-
-def unfinished_operation(repo: Repo) -> str | None:
-    """The merge, cherry-pick or revert that waits for a commit in this worktree."""
-    return next((operation for name, operation in _OPERATIONS.items() if private_path(repo, name).exists()), None)
 
 
 def staged(repo: Repo, paths: Iterable[str]) -> dict[str, TreeEntry]:

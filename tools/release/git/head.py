@@ -1,15 +1,12 @@
 """What is checked out here, and moving it without touching anyone's uncommitted work."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from ..errors import ReleaseError
-from . import refs
+from . import operations, refs
 from .refs import RefUpdate
 from .repo import GitError, Repo
-
-_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
 @dataclass(frozen=True)
@@ -42,12 +39,12 @@ class Head:
         if self.detached:
             detach(self.repo, commit)
         else:
-            _require_idle(self.repo)
+            operations.require_none(self.repo)
             refs.move_branch(self.repo, RefUpdate(self.ref, self.sha, commit), reason)
 
 
 def detach(repo: Repo, commit: str) -> None:
-    _require_idle(repo)
+    operations.require_none(repo)
     try:
         repo.run("checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit, env={"GIT_LITERAL_PATHSPECS": "0"})
     except GitError as error:
@@ -59,9 +56,3 @@ def once_held(repo: Repo, ref: str, commit: str) -> bool:
     past = repo.text("rev-list", "--walk-reflogs", ref, "--", ok=(0, 128)).split()
     request = "".join(f"{line}\n" for line in (commit, *(f"^{sha}" for sha in {ref, *past})))
     return not repo.run("rev-list", "--max-count=1", "--stdin", stdin=request.encode())
-
-
-def _require_idle(repo: Repo) -> None:
-    folder = Path(repo.text("rev-parse", "--absolute-git-dir"))
-    if any((folder / name).exists() for name in _UNDER_WAY):
-        raise ReleaseError("A rebase, merge, cherry-pick or revert is under way here. Finish or abort that first.")

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .objects import Commit, serialize, store_commit
+from .objects import Commit, commit_hash, serialize, store_commit, store_commits
 from .repo import GitError, Repo, call
 
 # git looks for a merge base newest commit first, so an old date would have it walk the whole history.
@@ -36,11 +36,26 @@ def replay(repo: Repo, commit: Commit, tree: str) -> Merged:
     return merge(repo, base=commit.parents[0] if commit.parents else None, ours=tree, theirs=commit.sha)
 
 
-def merge_trees(repo: Repo, *, base: str, ours: str, theirs: str) -> Merged:
+def merge_trees(repo: Repo, base: str, ours: str, theirs: str) -> Merged:
     """Apply to the tree `ours` what changed from the tree `base` to the tree `theirs`."""
-    root = store_commit(repo, serialize(base, [], _NOBODY, _NOBODY, b"stand-in\n"))
-    change = store_commit(repo, serialize(theirs, [root], _NOBODY, _NOBODY, b"stand-in\n"))
-    return merge(repo, base=root, ours=ours, theirs=change)
+    if base == ours:
+        return Merged(theirs, True, ())
+    if theirs in (base, ours):
+        return Merged(ours, True, ())
+    older, newer = stand_ins(repo, base, theirs)
+    return merge(repo, base=older, ours=ours, theirs=newer)
+
+
+def stand_ins(repo: Repo, *trees: str) -> list[str]:
+    """A line of throwaway commits with these trees, for the parts of git that take only commits."""
+    hashes: list[str] = []
+    contents = []
+    for tree in trees:
+        data = serialize(tree, hashes[-1:], _NOBODY, _NOBODY, b"their version\n")
+        contents.append(data)
+        hashes.append(commit_hash(data))
+    store_commits(repo, contents)
+    return hashes
 
 
 def merge_lines(repo: Repo, *, base: bytes, ours: bytes, theirs: bytes) -> list[bytes | Conflict] | None:

@@ -1,5 +1,6 @@
 """Commits and trees as values, read from and written to the object store. Nothing here touches a checkout."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -188,6 +189,26 @@ def serialize(
 def store_commit(repo: Repo, data: bytes) -> str:
     # Unlike commit-tree, hash-object neither recodes the message nor tidies the author's name.
     return repo.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=data)
+
+
+def store_commits(repo: Repo, contents: Sequence[bytes]) -> None:
+    """Store many commits with one process."""
+    if not contents:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        listing = b""
+        for number, data in enumerate(contents):
+            file = Path(folder, str(number))
+            file.write_bytes(data)
+            listing += bytes(file) + b"\n"
+        # Without --literally, git 2.40 and later refuse to copy an author's line that an older tool wrote badly.
+        repo.run("hash-object", "-t", "commit", "-w", "--literally", "--stdin-paths", stdin=listing)
+
+
+def commit_hash(data: bytes) -> str:
+    """The hash that git will give this commit. The length of its tree's hash shows which algorithm is in use."""
+    algorithm = "sha1" if data.index(b"\n") == len("tree ") + 40 else "sha256"
+    return hashlib.new(algorithm, b"commit %d\0%b" % (len(data), data)).hexdigest()
 
 
 def _write_signed(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ReleaseError
+from . import operations
 from .repo import GitError, Repo, call
 
 
@@ -68,7 +69,7 @@ def update(repo: Repo, updates: Sequence[RefUpdate], reason: str) -> None:
 
 def move_branch(repo: Repo, change: RefUpdate, reason: str) -> None:
     """Move a branch. A worktree that has it checked out follows as in a fast-forward, and keeps its local edits."""
-    _require_not_rebasing(repo, change.name)
+    operations.require_not_rebasing(repo, change.name)
     folder = checkouts(repo).get(change.name)
     if folder is None or change.old is None or change.new is None:
         update(repo, [change], reason)
@@ -80,13 +81,6 @@ def move_branch(repo: Repo, change: RefUpdate, reason: str) -> None:
     except ReleaseError:
         _switch_files(folder, change.new, change.old)
         raise
-
-
-def _require_not_rebasing(repo: Repo, name: str) -> None:
-    """A rebase detaches HEAD, and overwrites the branch when it ends."""
-    markers = (*repo.common_dir.glob("rebase-*/head-name"), *repo.common_dir.glob("worktrees/*/rebase-*/head-name"))
-    if any(os.fsdecode(marker.read_bytes()).strip() == name for marker in markers):
-        raise ReleaseError(f"{name.removeprefix('refs/heads/')} is being rebased. Finish or abort that first.")
 
 
 def _switch_files(folder: Path, old: str, new: str) -> None:

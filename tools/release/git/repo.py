@@ -9,19 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from ..errors import ReleaseError
+from ..errors import ReleaseError, without_credentials
+from . import runner
 
 OLDEST_GIT = (2, 39)
-# A hook or an alias exports these, and they would point every command at the caller's repository.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
 
 
 class GitError(ReleaseError):
     """git failed. `detail` is what it said, without any credentials in a URL."""
 
     def __init__(self, command: str, stderr: bytes) -> None:
-        self.detail = _URL_PASSWORD.sub("", stderr.decode(errors="replace").strip())
+        self.detail = without_credentials(stderr.decode(errors="replace").strip())
         super().__init__(f"git {command} failed: {self.detail}")
 
 
@@ -29,12 +27,7 @@ def call(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `folder`. Any exit status outside `ok` is a `GitError`."""
-    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    environment |= {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", **env}
-    try:
-        done = subprocess.run(["git", "-C", folder, *args], input=stdin, capture_output=True, env=environment)
-    except FileNotFoundError as error:
-        raise ReleaseError("git is not installed, or not on PATH.") from error
+    done = runner.run(["-C", str(folder), *args], stdin, {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", **env})
     if done.returncode not in ok:
         raise GitError(next(arg for arg in args if not arg.startswith("-") and "=" not in arg), done.stderr)
     return done

@@ -21,7 +21,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from ..errors import ReleaseError
+from ..errors import ReleaseError, without_credentials
 from ..text import decode
 
 _PROBE = Path(__file__).with_name("probe.py")
@@ -29,7 +29,6 @@ _WITHHELD = re.compile(
     r"PYTHON(PATH|HOME|STARTUP|INSPECT)|__PYVENV_LAUNCHER__|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR)"
     r"|PIP_(TARGET|PREFIX|ROOT|USER|PYTHON)|TWINE_.*|(GH|GITHUB)_(ENTERPRISE_)?TOKEN|ACTIONS_ID_TOKEN_.*"
 )
-_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
 _SHOWN_LINES = 30
 
 
@@ -254,5 +253,5 @@ def _run(
     output = decode(done.stdout)
     if done.returncode != 0:
         last = "".join(f"\n  {line}" for line in output.rstrip().splitlines()[-_SHOWN_LINES:])
-        raise CommandFailed(_URL_PASSWORD.sub("", f"{what} failed with exit status {done.returncode}.{last}"))
+        raise CommandFailed(without_credentials(f"{what} failed with exit status {done.returncode}.{last}"))
     return output

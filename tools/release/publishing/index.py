@@ -20,7 +20,7 @@ from twine.package import PackageFile
 from twine.repository import Repository
 from urllib3 import Retry
 
-from ..errors import ReleaseError
+from ..errors import ReleaseError, without_credentials
 from .distributions import Distribution, digest
 from .targets import Target
 
@@ -211,7 +211,7 @@ class Index:
     def _redact(self, text: str) -> str:
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
-        return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+        return without_credentials(text)
 
 
 def _origin(url: str) -> tuple[str, str]:

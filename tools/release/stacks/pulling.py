@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 
 from ..errors import Refusal
 from ..git import objects
-from ..git.batches import Batch, merge_trees
+from ..git.batches import Batch
+from ..git.merge import merge_trees
 from ..git.objects import Commit
 from . import freshness, local, memory, trailers
 from .local import Entry, Stack

@@ -9,8 +9,8 @@ from msgspec import field
 
 from ..errors import Refusal, ReleaseError
 from ..git import objects, state
-from ..git.batches import stand_ins
 from ..git.conflicts import ConflictTree, count_markers
+from ..git.merge import stand_ins
 from ..git.repo import Repo
 
 

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from packaging.version import Version
 
 from ..errors import ReleaseError
-from ..git import files, objects, refs
+from ..git import files, objects, operations, refs
 from ..git.repo import Repo
 from ..history.generalizing import holds_version
 from ..project import Project
@@ -204,7 +204,7 @@ def _with_commit(
     repo = checkout.repo
     if checkout.head is None:
         raise ReleaseError("This repository has no commits to add a bump to. Commit first, or leave out --commit.")
-    if operation := files.unfinished_operation(repo):
+    if operation := operations.awaiting_commit(repo):
         raise ReleaseError(f"A {operation} is in progress. Finish or abort it, or leave out --commit.")
     real = {site: found[0].document.path for sites, _ in assignments for site, found in sites.items()}
     lock_paths = [lock.path for lock in reading.locks]

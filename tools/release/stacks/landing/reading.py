@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from ... import settings
 from ...errors import Refusal
 from ...git import objects
-from ...git.batches import merge_trees
 from ...git.head import Head
-from ...git.merge import Merged
+from ...git.merge import Merged, merge_trees
 from ...git.objects import Commit
 from ...github import protection, reviews
 from ...github.pulls import Pull

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...git import objects
-from ...git.batches import merge_trees
+from ...git.merge import merge_trees
 from ...git.objects import Commit
 from ...git.refs import RefUpdate
 from ...github import protection, pulls
