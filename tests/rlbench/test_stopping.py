@@ -3,7 +3,9 @@ import signal
 
 import pytest
 
-from .samples import eventually, is_alive, project, spawn
+from tests.support.waiting import eventually
+
+from .samples import is_alive, project, spawn
 
 STUBBORN = """
 import os, signal, subprocess, time

@@ -2,10 +2,11 @@
 
 import signal
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
+
+from tests.support.waiting import eventually
 
 from .stories import junit, verdicts
 
@@ -54,10 +55,11 @@ def test_a_writer_killed_in_its_transaction_leaves_the_history_whole(repo, db):
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM runs").fetchall()
         writer = repo.spawn(*ingesting(db, job="killed"))
-        while not journal.exists() and writer.poll() is None:
-            time.sleep(0.01)
-        writer.kill()
-        writer.communicate()
+        try:
+            eventually(lambda: journal.exists() or writer.poll() is not None)
+        finally:
+            writer.kill()
+            writer.communicate()
     assert writer.returncode == -signal.SIGKILL
     assert dump(db) == before
     repo.release(*ingesting(db, job="killed"))
