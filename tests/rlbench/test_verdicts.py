@@ -1,4 +1,8 @@
-"""One real comparison, in which something different has happened to each benchmark."""
+"""One real comparison, in which something different has happened to each benchmark.
+
+The sample's functions say how long they take, and the workers' clock believes them, so every figure is exact.
+test_clock.py has the real clock.
+"""
 
 import json
 
@@ -11,31 +15,42 @@ from .samples import project, rlbench
 pytestmark = pytest.mark.slow
 
 BASE = """
-import itertools, time
-calls = itertools.count(1)
-def steady(): return sum(range(300))
-def more_work(): return sum(range(300))
-def less_work(): return sum(range(30_000))
-def waits(): return sum(range(300))
-def rarely_slow(): return sum(range(300))
-def known(): return sum(range(300))
-def raises(): pass
-def answer(): return 42
+import itertools
+calls, elapsed_ms = itertools.count(1), 0
+def take(ms):
+    global elapsed_ms
+    elapsed_ms += ms
+def steady(): take(1)
+def more_work(): take(1)
+def less_work(): take(10)
+def over_its_allowance(): take(1)
+def rarely_slow(): take(1)
+def known(): take(1)
+def raises(): take(1)
+def answer(): take(1); return 42
 """
 HEAD = """
-def more_work(): return sum(range(30_000))
-def less_work(): return sum(range(300))
-def waits(): time.sleep(0.001)
-def rarely_slow(): return sum(range(300_000 if next(calls) % 20 == 0 else 300))
-def known(): return sum(range(30_000))
+def more_work(): take(10)
+def less_work(): take(1)
+def over_its_allowance(): take(3)
+def rarely_slow(): take(101 if next(calls) % 20 == 0 else 1)
+def known(): take(10)
 def raises(): raise ValueError("no such <b>state</b>")
-def answer(): return 41
-def brand_new(): pass
+def answer(): take(1); return 41
+def brand_new(): take(1)
 """
 SUITE = """
 import lib, pytest
+from _rlbench_worker.clock import Clock
 
-@pytest.mark.parametrize("name", ["steady", "more_work", "less_work", "waits", "known", "raises"])
+def declared_time(clock, stretch):
+    start = lib.elapsed_ms
+    stretch()
+    return (lib.elapsed_ms - start) / 1000
+
+Clock.time = declared_time
+
+@pytest.mark.parametrize("name", ["steady", "more_work", "less_work", "over_its_allowance", "known", "raises"])
 def test_call(benchmark, name):
     benchmark(getattr(lib, name))
 
@@ -77,13 +92,10 @@ def story(tmp_path_factory):
     repo = Repository.create(tmp_path_factory.mktemp("repo"))
     repo.commit("Base", project(BASE, SUITE + ONLY_BASE))
     repo.commit(
-        "Head", project(BASE + HEAD, SUITE + ONLY_HEAD, 'accept = { "*known*" = 1e6, "*waits*" = 150, typo = 5 }')
+        "Head", project(BASE + HEAD, SUITE + ONLY_HEAD, 'accept = { "*known*" = 1e6, "*allowance*" = 150, typo = 5 }')
     )
     before = repo.state()
-    with pytest.MonkeyPatch.context() as patch:
-        # Noise cannot reach this project's threshold of 100%, so half the usual pairs are proof enough.
-        patch.setattr("rlbench.rule.FALSE_ALARMS", 1)
-        result = rlbench(repo.path, "compare", "HEAD~", "HEAD", "--json", "--markdown=out/comment.md", code=1).json
+    result = rlbench(repo.path, "compare", "HEAD~", "HEAD", "--json", "--markdown=out/comment.md", code=1).json
     comment = (repo.path / "out/comment.md").read_text()
     repo.write({"out/comment.md": None})
     assert (repo.state(), repo.git("status", "--porcelain", "--ignored")) == (before, "")
@@ -97,7 +109,7 @@ def test_each_benchmark_gets_its_verdict(story):
     assert {name: row["verdict"] for name, row in rows.items()} == {
         "test_call[steady]": "same",
         "test_call[more_work]": "slower",
-        "test_call[waits]": "slower",
+        "test_call[over_its_allowance]": "slower",
         "test_call[known]": "slower",
         "test_rarely_slow": "slower",
         "test_call[less_work]": "faster",
@@ -112,8 +124,16 @@ def test_each_benchmark_gets_its_verdict(story):
         "test_now_skipped": "removed",
     }
     assert [name for name, row in rows.items() if row["accepted"]] == ["test_call[known]"]
-    assert 500 < rows["test_call[more_work]"]["low_pct"] <= rows["test_call[more_work]"]["change_pct"]
-    assert rows["test_rarely_slow"]["change_pct"] > 200
+
+
+@pytest.mark.parametrize(
+    ("name", "change_pct"),
+    [("test_call[steady]", 0), ("test_call[more_work]", 900), ("test_call[less_work]", -90), ("test_rarely_slow", 500)],
+)
+def test_each_change_is_measured_in_full(story, name, change_pct):
+    _, _, rows, _ = story
+
+    assert [rows[name][key] for key in ("low_pct", "change_pct", "high_pct")] == [change_pct] * 3
 
 
 def test_notes_say_why(story):
