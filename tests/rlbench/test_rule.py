@@ -1,6 +1,7 @@
+"""The decision rule on scores that are written out. test_rule_simulation.py gives it noise."""
+
 import itertools
-import random
-from collections import Counter
+import math
 from statistics import fmean
 
 import pytest
@@ -8,35 +9,158 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlbench import rule
-from tools.benchmarks.gate_simulation import Noise, unchanged_suites, verdict
+from rlbench.rule import Estimate, Score
 
-USUAL = Noise(bias=1.3, jitter=0.8)
-
-
-def outcomes(noise, *change, runs=200):
-    rng = random.Random(0)
-    return Counter(verdict(rng, noise, 145, *change) for _ in range(runs))
+THRESHOLD_PCT = 3
+THRESHOLD = rule.points(THRESHOLD_PCT)
+either_way = pytest.mark.parametrize("sign", [1, -1])
 
 
-def test_at_most_one_unchanged_suite_in_a_hundred_cries_wolf():
-    found = unchanged_suites(random.Random(0), suites=200, size=10)
+def pairs(count, typical=0, total=None, *, typical_noise=0, total_noise=0):
+    """Scores that lie above and below their centre by turns."""
+    if total is None:
+        total = typical
+    signs = [(-1) ** number for number in range(count)]
+    return [Score(typical + sign * typical_noise, total + sign * total_noise) for sign in signs]
 
-    assert found["same"] == 200
-    assert max(found["slower"], found["faster"]) <= 2
+
+def noisy(count, typical=0, total=None):
+    return pairs(count, typical, total, typical_noise=40, total_noise=40)
 
 
-@pytest.mark.parametrize("planted", [5, 10, 100])
-def test_a_bisection_takes_few_pairs_to_place_a_commit_and_never_the_wrong_end(planted):
-    rng, placed = random.Random(0), Counter()
-    for _ in range(1000):
-        noise = Noise.draw(rng)
-        for change, truth in ((0, "same"), (planted, "slower")):
-            scores = [noise.score(rng, change, change) for _ in range(3)]
-            assert rule.place(scores[:2], rule.points(planted)) is None
-            placed[{None: "open", truth: "right"}.get(rule.place(scores, rule.points(planted)), "wrong")] += 1
+def decide(scores, suite_size=1):
+    return rule.decide(scores, THRESHOLD_PCT, suite_size)
 
-    assert placed["wrong"] == 0
-    assert placed["right"] > {5: 0, 10: 200, 100: 1600}[planted]
+
+def first_decision(scores, suite_size=1):
+    """The verdict, and how many of the scores it took."""
+    for count in range(len(scores) + 1):
+        if decision := decide(scores[:count], suite_size):
+            return decision, count
+    return None
+
+
+@pytest.mark.parametrize(("change", "expected"), [(50, "slower"), (-50, "faster")])
+@pytest.mark.parametrize(("suite_size", "needed"), [(1, 8), (10, 11), (145, 15)])
+def test_a_larger_suite_asks_for_more_evidence(change, expected, suite_size, needed):
+    assert first_decision(pairs(20, change), suite_size) == (expected, needed)
+
+
+@pytest.mark.parametrize(("sign", "expected"), [(1, "slower"), (-1, "faster")])
+def test_a_certain_change_counts_from_the_threshold_on(sign, expected):
+    assert decide(pairs(20, sign * THRESHOLD)) == expected
+    assert decide(pairs(20, sign * (THRESHOLD - 0.01))) == "same"
+
+
+def test_rare_slow_calls_are_a_slowdown_though_the_typical_turn_is_unchanged():
+    assert decide(pairs(12, typical=0, total=15)) == "slower"
+
+
+def test_even_a_perfectly_quiet_benchmark_takes_five_pairs():
+    assert first_decision(pairs(10)) == ("same", 5)
+    assert rule.decide(pairs(4), threshold_pct=100, suite_size=1) is None
+
+
+@pytest.mark.parametrize(
+    ("noise", "expected"),
+    [
+        ({"typical_noise": 4}, "same"),
+        ({"typical_noise": 6}, None),
+        ({"total_noise": 9}, "same"),
+        ({"total_noise": 10}, None),
+    ],
+)
+def test_same_needs_a_change_of_5_percent_ruled_out_for_typical_turns_and_of_10_for_totals(noise, expected):
+    assert decide(pairs(10, **noise)) == expected
+
+
+@either_way
+def test_same_needs_a_change_ruled_out_in_both_directions(sign):
+    assert decide([*pairs(6), *pairs(2, sign * 30)]) is None
+
+
+@either_way
+@pytest.mark.parametrize("total", [THRESHOLD, THRESHOLD + 0.2])
+def test_it_is_not_the_same_while_the_totals_reach_the_threshold(sign, total):
+    assert decide(pairs(20, typical=sign * 2.5, total=sign * (THRESHOLD - 0.01))) == "same"
+    assert decide(pairs(20, typical=sign * 2.5, total=sign * total)) is None
+
+
+@pytest.mark.parametrize(
+    ("typical", "total", "most"),
+    [
+        pytest.param(0, 0, 30, id="unchanged"),
+        pytest.param(-10, -10, 30, id="perhaps faster"),
+        pytest.param(3.2, 2.5, 60, id="perhaps slower by the typical turn"),
+        pytest.param(2.5, 3.2, 60, id="perhaps slower by the totals"),
+    ],
+)
+def test_noise_ends_as_inconclusive_but_a_possible_slowdown_gets_twice_the_pairs(typical, total, most):
+    def scores(count):
+        return [*noisy(count - count % 2, typical, total), *pairs(count % 2, typical, total)]
+
+    assert [decide(scores(most + extra)) for extra in (-1, 0, 1)] == [None, "inconclusive", "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "share_open", "expected"),
+    [
+        pytest.param(pairs(15), 0.03, True, id="one of the last few"),
+        pytest.param(pairs(20, 2.9), 0.01, True, id="below the threshold"),
+        pytest.param(pairs(15), 0.04, False, id="many are open"),
+        pytest.param(pairs(14), 0.03, False, id="too early"),
+        pytest.param(pairs(15, THRESHOLD, 2.5), 0.03, False, id="slower by the typical turn"),
+        pytest.param(pairs(15, 2.5, 3.2), 0.03, False, id="slower by the totals"),
+        pytest.param(pairs(15, -10), 0.03, False, id="faster"),
+    ],
+)
+def test_only_a_straggler_that_has_long_looked_unchanged_is_given_up(scores, share_open, expected):
+    assert rule.is_straggler(scores, THRESHOLD_PCT, share_open) == expected
+
+
+@pytest.mark.parametrize(
+    ("last", "end", "expected"),
+    [
+        (Score(2.4, -2.4), 0, "same"),
+        (Score(7.6, 12.4), 10, "slower"),
+        (Score(2.5, 0), 0, None),
+        (Score(0, -2.6), 0, None),
+        (Score(10, 7.5), 10, None),
+        (Score(12.6, 10), 10, None),
+        (Score(10, 10), 0, None),
+    ],
+)
+def test_a_bisection_places_a_commit_once_three_pairs_are_all_within_a_quarter_of_one_end(last, end, expected):
+    placed = [rule.place([*pairs(others, end), last], whole=10) for others in (1, 2, 3)]
+    assert placed == [None, expected, expected]
+
+
+@either_way
+@pytest.mark.parametrize(("total", "noise", "expected"), [(5.5, 0, 5.5), (5, 0, 4), (4.5, 0, 4), (8, 4, 4)])
+def test_the_estimate_follows_the_totals_only_if_they_are_clearly_over_a_point_away(sign, total, noise, expected):
+    assert rule.estimate(pairs(6, sign * 4, sign * total, total_noise=noise)).change == sign * expected
+
+
+@pytest.mark.parametrize("count", [6, 7, 8, 9, 10, 11])
+def test_the_interval_is_the_narrowest_that_covers_the_truth_95_times_in_100(count):
+    """Noise is symmetric, so each choice of signs is equally likely. With these sizes, no two means are equal."""
+    sizes = [3**rank for rank in range(count)]
+    outcomes = list(itertools.product(*((size, -size) for size in sizes)))
+    means = sorted((one + other) / 2 for one, other in itertools.combinations_with_replacement(sizes, 2))
+    found = rule.interval(sizes)
+    left_out = means.index(found.low)
+    rank_sums = [sum(rank for rank, score in enumerate(scores, 1) if score < 0) for scores in outcomes]
+
+    def coverage(left_out):
+        return 1 - 2 * fmean(rank_sum <= left_out for rank_sum in rank_sums)
+
+    assert means[::-1].index(found.high) == left_out
+    assert coverage(left_out) >= 0.95 > coverage(left_out + 1)
+
+
+def test_the_interval_of_under_six_scores_is_their_range_and_an_outlier_hardly_moves_the_centre():
+    assert rule.interval([7]) == Estimate(7, 7, 7)
+    assert rule.interval([1, 2, 3, 6, 1000]) == Estimate(4, 1, 1000)
 
 
 @given(st.lists(st.floats(0, 500), min_size=1, max_size=7))
@@ -47,41 +171,12 @@ def test_the_game_is_fair_whatever_the_sizes_of_the_scores(sizes):
     assert fmean(every_outcome) == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("typical", "total", "expected"),
-    [
-        (10, 10, "slower"),
-        (5, 5, "slower"),
-        (0, 15, "slower"),
-        (-10, -10, "faster"),
-        (1, 1, "same"),
-        (10, -20, "faster"),
-    ],
-)
-def test_changes_get_their_verdicts(typical, total, expected):
-    assert outcomes(USUAL, typical, total, runs=100)[expected] >= 95
+def test_no_gambler_is_ruined_by_one_wild_score():
+    assert rule.evidence([-1000]) > 0
+    assert decide([Score(-1000, -1000), *pairs(12, 50)]) == "slower"
 
 
-def test_a_certain_change_below_the_threshold_passes():
-    assert outcomes(Noise(bias=0.1, jitter=0.05), 2, runs=50)["slower"] == 0
-
-
-def test_a_very_noisy_benchmark_is_seldom_called_the_same_and_never_slower():
-    found = outcomes(Noise(bias=23, jitter=1), 0, runs=20)
-
-    assert found["inconclusive"] >= 15
-    assert found["slower"] == found["faster"] == 0
-
-
-def test_a_larger_suite_asks_for_more_evidence():
-    def pairs_needed(suite_size):
-        return next(n for n in range(60) if rule.decide([rule.Score(50, 50)] * n, 3, suite_size))
-
-    assert [pairs_needed(size) for size in (1, 145)] == [8, 15]
-
-
-def test_the_interval_covers_the_truth():
-    rng = random.Random(0)
-    estimates = [rule.estimate([USUAL.score(rng, 7, 7) for _ in range(12)]) for _ in range(500)]
-
-    assert 0.92 <= fmean(found.low <= rule.points(7) <= found.high for found in estimates) <= 0.98
+@pytest.mark.parametrize(("change_pct", "ratio"), [(100, 2), (-50, 1 / 2), (3, 1.03)])
+def test_points_are_the_logarithm_of_the_ratio(change_pct, ratio):
+    assert rule.points(change_pct) == pytest.approx(100 * math.log(ratio))
+    assert rule.as_percent(100 * math.log(ratio)) == pytest.approx(change_pct)
