@@ -41,6 +41,20 @@ def test_a_merge_is_present_once_each_of_its_commits_is(repo):
     assert notes(repo, "0.7.0") == []
 
 
+@pytest.mark.parametrize("taken_back", [0, 1])
+def test_a_merge_is_not_present_if_the_copy_of_one_of_its_commits_was_reverted(repo, taken_back):
+    repo.git("switch", "-qc", "topic")
+    parts = [repo.commit(f"Add {name}", {name: name}) for name in ("c.txt", "d.txt")]
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--no-ff", "-m", PULL, "topic")
+    pick(repo, *parts)
+    with on(repo, BRANCH):
+        copies = repo.git("rev-list", "--reverse", "v0.6.0..").split()
+        repo.git("revert", "--no-edit", copies[taken_back])
+    assert statuses(pick(repo, "7")) == ["picked"]
+    assert repo.git("diff", "main", BRANCH) == ""
+
+
 @pytest.mark.parametrize("message", [PULL, "Merge branch 'topic'"])
 def test_reverting_a_merge_reverts_its_commits(repo, message):
     parts = merge(repo, message)
