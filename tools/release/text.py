@@ -1,32 +1,44 @@
 """Other people's text: reading it however it was saved, and showing it without obeying it."""
 
-import codecs
+import logging
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+if TYPE_CHECKING:
+    from bs4 import UnicodeDammit
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-
-def byte_order_mark(data: bytes) -> tuple[bytes, str]:
-    """The mark that `data` starts with and the encoding it stands for; no mark means UTF-8."""
-    return next(((mark, encoding) for mark, encoding in _MARKS if data.startswith(mark)), (b"", "utf-8"))
+# Beautiful Soup would warn on stderr of every empty file.
+logging.getLogger("bs4").addHandler(logging.NullHandler())
 
 
-def decode(data: bytes) -> str:
-    """Text by its byte-order mark, else as UTF-8, else as Windows' Latin-1. Never fails."""
-    mark, encoding = byte_order_mark(data)
+def decode(data: bytes, declared: str | None = None) -> str:
+    """A file or message as its author saved it. A program's output is UTF-8, and needs none of this."""
+    return _read(data, declared).unicode_markup or ""
+
+
+def encoding_of(data: bytes, declared: str | None = None) -> str:
+    return _read(data, declared).original_encoding or "utf-8"
+
+
+def encode_like(old: bytes, text: str) -> bytes | None:
+    """`text` with the encoding and the byte-order mark of `old`. None if that encoding lacks one of its characters."""
+    read = _read(old, None)
+    mark = old.removesuffix(read.detector.markup)
     try:
-        return data[len(mark) :].decode(encoding)
-    except UnicodeDecodeError:
-        return data[len(mark) :].decode(encoding if mark else "cp1252", errors="replace")
+        return mark + text.encode(read.original_encoding or "utf-8")
+    except UnicodeEncodeError:
+        return None
+
+
+def _read(data: bytes, declared: str | None) -> "UnicodeDammit":
+    from bs4 import UnicodeDammit
+
+    # Text that can say in ASCII that it is UTF-16 is wrong about that. Real UTF-16 is known by its byte-order mark.
+    encodings = [declared or "utf-8", "utf-8", "cp1252", "latin-1"]
+    return UnicodeDammit(data, user_encodings=encodings, exclude_encodings=["utf-16"])
 
 
 def printable(text: str) -> str:

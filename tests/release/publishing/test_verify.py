@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.projects import package, wheel
 from tools.release.publishing import environments
-from tools.release.publishing.environments import CommandFailed
+from tools.release.publishing.commands import CommandFailed
 from tools.release.publishing.local_index import local_index
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("wheelhouse")]
@@ -102,6 +102,18 @@ def test_versions_must_agree(repo, dist):
 
     wheel(dist, "other")
     assert "several versions (0.6.0, 0.6.1)" in repo.release("verify", dist, code=1).err
+
+
+@pytest.mark.parametrize("content", [None, "changed = 1"])
+def test_a_file_that_is_missing_or_changed_is_named(repo, dist, content):
+    built = wheel(dist, files={"demo/__init__.py": "", "demo/part.py": "original = 1"})
+    with zipfile.ZipFile(built) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()} | {"demo/part.py": content}
+    with zipfile.ZipFile(built, "w") as archive:
+        for name in (name for name in members if members[name] is not None):
+            archive.writestr(name, members[name])
+
+    assert "demo/part.py is not as the wheel's RECORD lists it" in problems(repo, dist)
 
 
 def test_damaged_files_and_descriptions_are_found(repo, dist):

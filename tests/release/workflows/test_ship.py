@@ -79,6 +79,17 @@ def test_with_no_package_no_remote_and_no_github_it_tags_and_skips_the_rest(plai
     assert released(plain) == [FIRST, BUMP]
 
 
+@pytest.mark.parametrize("padding", range(3))
+def test_a_failed_gates_log_is_readable_wherever_its_end_is_cut(plain, padding):
+    output = ("✗" * 50_000 + "x" * padding + "\ncafé ✗\n").encode() + b"stray \xff\n"
+    plain.commit("Add the output", {"output": output})
+    set_gate(plain, "cat output; exit 1")
+
+    shown = plain.release("ship", "0.7.0", code=1).out
+    assert "café ✗\n" in shown
+    assert shown.count("\ufffd") == 1
+
+
 def test_a_failed_gate_stops_it_and_a_picked_fix_finishes_it(plain, origin):
     set_gate(plain, "echo Looking for b.txt\ntest -f b.txt\necho Found")
 

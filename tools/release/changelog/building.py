@@ -12,7 +12,7 @@ from ..errors import ReleaseError
 from ..git import copies, objects
 from ..git.repo import Repo
 from ..templates import Values
-from ..text import decode, printable
+from ..text import printable
 from . import documents, fragments
 from .documents import Document
 from .fragments import Setup
@@ -79,7 +79,7 @@ def _run(folder: Path, setup: Setup, values: Values) -> None:
             "fragment in which text follows a long `::` block. Write that one with `.. code-block::`."
         ) from error
     if done.returncode:
-        said = decode(done.stderr).replace(f"{folder}{os.sep}", "").strip().splitlines()
+        said = done.stderr.decode(errors="replace").replace(f"{folder}{os.sep}", "").strip().splitlines()
         cause = said[-1:] if any(line.startswith("Traceback") for line in said) else said
         raise ReleaseError(
             f"towncrier failed with the settings in {run.config}: {printable(' '.join(cause))}\n"

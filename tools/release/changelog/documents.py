@@ -10,7 +10,7 @@ from functools import cached_property
 from ..errors import ReleaseError
 from ..git import objects
 from ..git.repo import Repo
-from ..text import byte_order_mark, decode
+from ..text import decode, encode_like
 
 _LINE_END = re.compile(r"(\r\n|\n|\r)")
 _MAX_LINKS = 8
@@ -52,16 +52,10 @@ class Document:
         return [*endings[:-1], ""]
 
     def _encode(self, text: str) -> bytes:
-        mark, marked = byte_order_mark(self.data)
-        original = decode(self.data)
-        for encoding in (marked, "cp1252"):
-            if mark + original.encode(encoding, errors="replace") != self.data:
-                continue
-            try:
-                return mark + text.encode(encoding)
-            except UnicodeEncodeError:
-                break
-        raise ReleaseError(f"{self.path} cannot be edited in its present encoding without loss. Save it as UTF-8.")
+        data = encode_like(self.data, text)
+        if data is None:
+            raise ReleaseError(f"{self.path} cannot be edited in its present encoding without loss. Save it as UTF-8.")
+        return data
 
 
 def read(repo: Repo, commit: str, path: str) -> Document | None:

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,6 +14,7 @@ from ..errors import ReleaseError
 from ..git import state
 from ..project import Project
 from ..text import printable
+from .progress import ProgressDisplay
 
 trunk_option = click.option("--trunk", metavar="BRANCH", help="The trunk. Default: the setting, else the remote's.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
@@ -33,6 +34,7 @@ class Invocation:
     folder: Path
     trunk: str | None = None
     as_json: bool = False
+    progress: ProgressDisplay = field(default_factory=ProgressDisplay)
 
     def project(self, *, writes: bool = False) -> Project:
         """Commands that write take turns in a clone, from here until they end."""
@@ -58,7 +60,7 @@ class Invocation:
 
     def tell(self, message: str) -> None:
         """Print progress or a warning, on stderr."""
-        click.echo(printable(message), err=True)
+        self.progress.tell(message)
 
     def answer_no(self) -> NoReturn:
         """End with exit 1, once the result has been shown."""

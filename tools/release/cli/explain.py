@@ -24,7 +24,8 @@ def explain(run: Invocation, file: Path) -> None:
 
     FILE may also be a folder or an archive of them.
     """
-    findings = read_file(run.path(file), _rules(run.folder))
+    with run.progress.spinner(f"Reading {file}"):
+        findings = read_file(run.path(file), _rules(run.folder))
     failed = [case for case in findings.tests if case.failed]
     flaky = [case for case in findings.tests if case.flaky]
     failures = [(case.test, case.message, case.kind) for case in failed]

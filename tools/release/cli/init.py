@@ -9,6 +9,7 @@ from ..text import plural
 from ..versioning import drift
 from ..workflows.init import plan as learning
 from .common import Invocation, dry_run_option, invocation
+from .tables import table
 from .versioning import drift_lines, open_project, suggestion_lines
 
 _GAPS_SHOWN = 12
@@ -20,7 +21,8 @@ _GAPS_SHOWN = 12
 def init(run: Invocation, dry_run: bool) -> None:
     """Learn how the project is released from its files and its last releases, and write the settings."""
     project = open_project(run, writes=not dry_run)
-    plan = learning.plan(project)
+    with run.progress.spinner("Reading the last releases"):
+        plan = learning.plan(project)
     if not dry_run:
         learning.apply(project, plan)
     run.show(plan.setup, _setup_lines(plan.setup, dry_run))
@@ -31,9 +33,8 @@ def _setup_lines(setup: learning.Setup, dry_run: bool) -> Iterator[str]:
         yield str(drift.no_version(setup.from_tags))
     else:
         yield f"Version {setup.version}{', from tags' if setup.from_tags else ''}: {plural(len(setup.sites), 'site')}"
-    width = max((len(site.path) for site in setup.sites), default=0)
-    for site in setup.sites:
-        yield f"  {'+' if site in setup.added else ' '} {site.path:{width}}  {site.pattern}"
+    for site, line in zip(setup.sites, table([(site.path, site.pattern) for site in setup.sites]), strict=True):
+        yield f"  {'+' if site in setup.added else ' '} {line}"
     for name, group in setup.groups.items():
         sizes = f"{plural(len(group.packages), 'package')}, {plural(len(group.sites), 'site')}"
         yield f"Group {name}, at {setup.group_versions[name]}: {sizes}"

@@ -84,13 +84,21 @@ def pick(
     if resume or skip or abort:
         if resume + skip + abort > 1 or any((refs, onto, resolve, push, pr, dry_run, *options.values())):
             raise ReleaseError("--continue, --skip and --abort each stand alone.")
-        plan = (by_hand.resume if resume else by_hand.skip if skip else by_hand.abort)(project)
+        if resume:
+            plan = by_hand.resume(project)
+        elif skip:
+            plan = by_hand.skip(project)
+        else:
+            plan = by_hand.abort(project)
     elif not refs or onto is None:
         raise ReleaseError("Name what to pick, and where: `pick REF... --onto BRANCH`.")
     elif push and pr:
         raise ReleaseError("Choose one of --push and --pr.")
     else:
-        delivery: Delivery = "push" if push else "pr" if pr else "local"
+        delivery: Delivery = "local"
+        if push or pr:
+            delivery = "push" if push else "pr"
+        run.progress.announce(f"Trying the picks on {onto}")
         if resolve and not dry_run:
             plan = by_hand.start(project, names, onto, PickOptions(**options), delivery)
         else:
@@ -126,11 +134,8 @@ def candidates(
     run: Invocation, onto: str, tags: tuple[str, ...], labels: tuple[str, ...], plans: bool | None, quiet: bool
 ) -> None:
     """List the trunk's commits since the branch point, and what picking each would take."""
-
-    def progress(done: int, total: int) -> None:
-        if sys.stderr.isatty():
-            click.echo(f"\r\x1b[KPlanned {done} of {total}" if done < total else "\r\x1b[K", nl=False, err=True)
-
-    found = list_candidates(run.project(), onto, tags=tags, labels=labels, plans=plans, progress=progress)
+    project = run.project()
+    with run.progress.spinner("Trying each commit") as count:
+        found = list_candidates(project, onto, tags=tags, labels=labels, plans=plans, progress=count)
     pickable = (entry.source for entry in found.candidates if entry.status == "clean" or entry.needs)
     run.show(found, pickable if quiet else candidate_lines(found, filtered=bool(tags or labels)))

@@ -43,7 +43,8 @@ def build(run: Invocation, out: Path | None, revision: str, nightly: bool, name:
     if nightly:
         result = _build_nightly(run, project, result, name, dry_run)
     elif not dry_run:
-        result = building.build(project, result.commit, folder, progress=run.tell)
+        with run.progress.spinner("Building"):
+            result = building.build(project, result.commit, folder, progress=run.tell)
     if dry_run:
         run.show(result, [f"Would build {', '.join(result.packages)} from {result.commit:.12} into {folder}."])
         return
@@ -58,11 +59,12 @@ def build(run: Invocation, out: Path | None, revision: str, nightly: bool, name:
 def verify(run: Invocation, folder: Path, version: str | None) -> None:
     """Check built files, and install and import each wheel."""
     project = run.project()
-    if version:
-        report = verifying.verify(project, run.path(folder), version=parse_version(version), progress=run.tell)
-    else:
-        stated, also = _stated_versions(project)
-        report = verifying.verify(project, run.path(folder), stated=stated, also=also, progress=run.tell)
+    with run.progress.spinner("Verifying"):
+        if version:
+            report = verifying.verify(project, run.path(folder), version=parse_version(version), progress=run.tell)
+        else:
+            stated, also = _stated_versions(project)
+            report = verifying.verify(project, run.path(folder), stated=stated, also=also, progress=run.tell)
     run.show(report, _verification_lines(report))
     if not report.passed:
         run.answer_no()
@@ -95,9 +97,10 @@ def publish(
     target = targets.find_target(
         _settings(run), repository=repository, repository_url=repository_url, index_url=index_url, pypi_rules=pypi_rules
     )
-    result = uploading.plan_publish(target, run.path(folder), version=parse_version(version) if version else None)
-    if not dry_run:
-        result = uploading.publish(target, result, progress=run.tell)
+    with run.progress.spinner("Publishing"):
+        result = uploading.plan_publish(target, run.path(folder), version=parse_version(version) if version else None)
+        if not dry_run:
+            result = uploading.publish(target, result, progress=run.tell)
     count = plural(sum(upload.status != "present" for upload in result.uploads), "file")
     lines = [f"{upload.status:<9}{upload.path.name}" for upload in result.uploads]
     summary = f"{'Would upload' if dry_run else 'Uploaded'} {count} to {result.url}"
@@ -109,7 +112,10 @@ def _build_nightly(run: Invocation, project: Project, build: Build, name: str | 
 
     plan = nightly.plan_nightly(project, build, nightly.DEFAULT_NAME if name is None else name)
     run.tell(f"The nightly's version is {plan.version}.")
-    return plan.build if dry_run else nightly.build_nightly(project, plan, run.tell)
+    if dry_run:
+        return plan.build
+    with run.progress.spinner("Building"):
+        return nightly.build_nightly(project, plan, run.tell)
 
 
 def _stated_versions(project: Project) -> tuple[Version | None, list[Version]]:

@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from .common import Invocation, dry_run_option, invocation, only_one
 from .pick_text import pick_rows
 
 _INDENT = " " * 18
+_LONG_STEPS = ("gates", "notes", "build", "verify", "publish", "github", "install")
+"""Those that ask no question, which a spinner would draw over."""
 
 
 @click.command()
@@ -71,6 +74,7 @@ def ship(
     options = PickOptions(with_deps=with_deps, stack=stack, allow_reverted=allow_reverted)
     request = Request(parse_version(version), picks, start, options, tuple(map(run.path, wheels)), onto, also, until)
     project, console = run.project(), _Terminal(run, yes or rehearse)
+    run.progress.announce(f"Planning {version}")
     if rehearse:
         report = rehearsal.rehearse(project, request, console, out=run.path(out) if out else None, dry_run=dry_run)
     else:
@@ -89,6 +93,11 @@ class _Terminal:
         self.run.tell("\n".join([*_plan_lines(report), ""]))
         if not self.yes and not _has_terminal() and reaches(report.until, "push"):
             self.progress("warning: There is no terminal to ask on. Without --yes, ship will stop before the tag.")
+
+    def running(self, step: ShipStep) -> AbstractContextManager[object]:
+        if step.name in _LONG_STEPS:
+            return self.run.progress.spinner(step.name)
+        return nullcontext()
 
     def step(self, step: ShipStep) -> None:
         self.run.tell(f"{step.name:9}{step.status:9}{'' if step.status == 'failed' else step.detail}".rstrip())

@@ -172,7 +172,9 @@ def prune(run: Invocation, dry_run: bool) -> None:
 
 
 def _remote(run: Invocation, *, writes: bool) -> StackRemote:
-    return StackRemote(run.project(writes=writes), run.tell)
+    remote = StackRemote(run.project(writes=writes), run.tell)
+    run.progress.announce(f"Reading the stack from {remote.name}")
+    return remote
 
 
 def _submission_document(submission: plan.Submission) -> dict[str, object]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..text import plural
+from .tables import table
 
 if TYPE_CHECKING:
     from ..stacks.checkout import Checkout
@@ -86,12 +87,16 @@ def pruning_lines(pruning: Pruning, dry_run: bool) -> Iterator[str]:
 
 
 def _standing(row: Row) -> str:
-    parts = [f"needs {row.needs}"] if row.needs else []
-    parts += [f"approved by {', '.join(row.approved)}"] if row.approved else []
-    parts += [f"changes requested by {', '.join(row.changes_requested)}"] if row.changes_requested else []
-    parts += (
-        [f"checks: {', '.join(f'{count} {word}' for word, count in sorted(row.checks.items()))}"] if row.checks else []
-    )
+    parts = []
+    if row.needs:
+        parts.append(f"needs {row.needs}")
+    if row.approved:
+        parts.append(f"approved by {', '.join(row.approved)}")
+    if row.changes_requested:
+        parts.append(f"changes requested by {', '.join(row.changes_requested)}")
+    if row.checks:
+        counts = (f"{count} {word}" for word, count in sorted(row.checks.items()))
+        parts.append(f"checks: {', '.join(counts)}")
     return "; ".join(parts)
 
 
@@ -100,6 +105,4 @@ def _name(pr: int | None) -> str:
 
 
 def _stack(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in reversed(rows):
-        yield "".join(f"  {cell:{width}}" for cell, width in zip(row, widths, strict=True) if width).rstrip()
+    return (f"  {line}" for line in table(rows[::-1]))

@@ -61,7 +61,8 @@ def ingest(
     """Store one attempt of a job: its logs and JUnit reports, or folders and zips of them."""
     project = run.project()
     files, sha = [run.path(path) for path in paths], gathering.commit_named(project.repo, commit)
-    read = ingesting.read_run(files, settings_of(project).rules, sha, job, attempt, pr, conclusion)
+    with run.progress.spinner("Reading the logs and reports"):
+        read = ingesting.read_run(files, settings_of(project).rules, sha, job, attempt, pr, conclusion)
     if read.note:
         run.tell(f"warning: {read.note}")
     if not dry_run:
@@ -104,6 +105,7 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
     if comment and not dry_run:
         github.require_token()
     with _history(run, project, db) as history:
+        run.progress.announce(f"Reading the runs of #{number}")
         result = judge_pull(project, number, history=history, progress=run.tell)
     if comment:
         text = commenting.render(result, settings_of(project).viable_branch)
@@ -140,8 +142,9 @@ def run_tests(run: Invocation, base: str | None, job: str, db: Path | None) -> N
     from ..triage.local_runs import try_checkout
 
     project = run.project()
-    with _history(run, project, db) as history:
-        _answer(run, project, try_checkout(project, history, base, job, run.tell))
+    with _history(run, project, db) as history, run.progress.spinner("Running the tests"):
+        result = try_checkout(project, history, base, job, run.tell)
+    _answer(run, project, result)
 
 
 @triage.command()

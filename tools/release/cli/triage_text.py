@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from ..text import plural, printable
 from ..triage.ranking import Ranking
 from ..triage.report import Report
+from .tables import table
 
 if TYPE_CHECKING:
     from ..triage.viable import Advance
 
-_WIDEST_COLUMN = 48
 _LONGEST_MESSAGE = 200
 
 
@@ -64,9 +64,7 @@ def advance_lines(advance: "Advance", dry_run: bool) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[_one_line(cell) for cell in row] for row in rows]
-    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*cells, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+    return table([list(map(_one_line, row)) for row in rows])
 
 
 def _one_line(text: str) -> str:

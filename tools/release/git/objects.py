@@ -32,7 +32,7 @@ class Commit:
 
     @cached_property
     def message(self) -> str:
-        return self._decode(self.raw_message).replace("\r\n", "\n")
+        return decode(self.raw_message, self.encoding).replace("\r\n", "\n")
 
     @cached_property
     def subject(self) -> str:
@@ -41,17 +41,11 @@ class Commit:
 
     @property
     def author_name(self) -> str:
-        return self._decode(self.author.partition(b"<")[0]).strip()
+        return decode(self.author.partition(b"<")[0], self.encoding).strip()
 
     @property
     def committed_at(self) -> int:
         return int(self.committer.split()[-2])
-
-    def _decode(self, data: bytes) -> str:
-        try:
-            return data.decode(self.encoding or "utf-8")
-        except (LookupError, UnicodeDecodeError):
-            return decode(data)
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,9 @@ from ..git import objects
 from ..git.export import export, is_lfs_pointer
 from ..project import Project
 from . import archives, combining, distributions, environments
+from .commands import CommandFailed
 from .distributions import Distribution
-from .environments import CommandFailed, Environment
+from .environments import Environment
 from .options import BuildSettings, Progress, PublishSettings, silent
 from .packages import Package, packages_of
 

@@ -1,8 +1,6 @@
 """What can be told of an sdist or a wheel without installing it: is it whole, and would PyPI take it?"""
 
-import base64
 import csv
-import hashlib
 import io
 import logging
 import re
@@ -13,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
+from installer.records import InvalidRecordEntry, RecordEntry, parse_record_file
+from installer.sources import WheelFile
 from packaging.metadata import RawMetadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
@@ -60,7 +60,7 @@ def problems(file: Distribution, *, pypi_rules: bool = False, repair: str = REPA
         found = [*_damage(file), *_mismatches(file), *_twine_check(file)]
         if pypi_rules:
             found += _pypi_refusals(file, repair)
-    except (TwineException, *DAMAGE) as error:
+    except (TwineException, InvalidRecordEntry, *DAMAGE) as error:
         found = [f"It cannot be read ({str(error).rstrip('.')}). Build it again."]
     return [Problem(file.path.name, message) for message in found]
 
@@ -70,27 +70,22 @@ def _damage(file: Distribution) -> Iterator[str]:
         with tarfile.open(file.path) as sdist:
             sdist.getmembers()
         return
-    with zipfile.ZipFile(file.path) as wheel:
-        names = [name for name in wheel.namelist() if not name.endswith("/")]
-        records = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/RECORD", name)]
-        if len(records) != 1:
-            raise ValueError("a wheel has one .dist-info folder with a RECORD")
-        recorded = {row[0]: row[1] for row in csv.reader(wheel.read(records[0]).decode().splitlines()) if row[1:]}
-        for name in sorted({*names, *recorded}):
-            if name.startswith(records[0]) or name.endswith("/"):
-                continue
-            algorithm, _, expected = recorded.get(name, "").partition("=")
-            if name not in names or not expected or _record_digest(wheel, name, algorithm) != expected.rstrip("="):
-                yield f"{name} is not as the wheel's RECORD lists it. Build it again."
-                return
+    with WheelFile.open(file.path) as wheel:
+        if name := next(_unlike_the_record(wheel), None):
+            yield f"{name} is not as the wheel's RECORD lists it. Build it again."
 
 
-def _record_digest(wheel: zipfile.ZipFile, name: str, algorithm: str) -> str:
-    digest = hashlib.new(algorithm)
-    with wheel.open(name) as content:
-        while block := content.read(1 << 20):
-            digest.update(block)
-    return base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")
+def _unlike_the_record(wheel: WheelFile) -> Iterator[str]:
+    """installer's own `validate_record` overlooks a file that is listed and missing."""
+    record = f"{wheel.dist_info_dir}/RECORD"
+    missing = {row[0] for row in parse_record_file(filter(None, wheel.read_dist_info("RECORD").splitlines()))}
+    for row, content, _ in wheel.get_contents():
+        entry = RecordEntry.from_elements(*row)
+        missing.discard(entry.path)
+        is_intact = entry.hash_ is not None and entry.validate_stream(content)
+        if not is_intact and not entry.path.startswith(record):
+            yield entry.path
+    yield from sorted(name for name in missing if not name.endswith("/"))
 
 
 def _mismatches(file: Distribution) -> Iterator[str]:

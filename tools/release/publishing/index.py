@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cached_property
-from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import msgspec
 import requests
+from pypi_simple import RepositoryPage, UnsupportedRepoVersionError
 from requests.adapters import HTTPAdapter
 from twine import auth, exceptions
 from twine.package import PackageFile
@@ -43,19 +43,6 @@ class Listed(msgspec.Struct):
 
 class _Page(msgspec.Struct):
     files: list[Listed]
-
-
-class _Links(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.files: list[Listed] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a" and (href := dict(attrs).get("href")):
-            url, _, fragment = href.partition("#")
-            algorithm, _, value = fragment.partition("=")
-            name = unquote(urlsplit(url).path.rpartition("/")[2])
-            self.files.append(Listed(name, url, {algorithm: value} if value else {}))
 
 
 class _Impatient(HTTPAdapter):
@@ -102,7 +89,7 @@ class Index:
                 raise self._refusal(f"{url} could not be read", response)
             try:
                 listed = self._parse(response)
-            except ValueError as error:
+            except (ValueError, UnsupportedRepoVersionError) as error:
                 raise ReleaseError(f"{url} is not a page of a package index. Name one with --index-url.") from error
         return {file.filename: Listed(file.filename, urljoin(response.url, file.url), file.hashes) for file in listed}
 
@@ -175,9 +162,8 @@ class Index:
     def _parse(response: requests.Response) -> list[Listed]:
         if "json" in response.headers.get("content-type", ""):
             return msgspec.json.decode(response.content, type=_Page).files
-        links = _Links()
-        links.feed(response.text)
-        return links.files
+        page = RepositoryPage.from_html(response.content, response.url)
+        return [_listed_at(link.url) for link in page.links]
 
     def _refusal(self, what: str, response: requests.Response) -> ReleaseError:
         text = re.sub(r"(?s)<(head|style|script)\b.*?</\1>|<[^>]*>", " ", self._redact(response.text[:20_000]))
@@ -212,6 +198,14 @@ class Index:
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
         return without_credentials(text)
+
+
+def _listed_at(link: str) -> Listed:
+    """As for pip, the file's name is the end of its address, whatever the link's text says."""
+    url, _, fragment = link.partition("#")
+    algorithm, _, value = fragment.partition("=")
+    name = unquote(urlsplit(url).path.rpartition("/")[2])
+    return Listed(name, url, {algorithm: value} if value else {})
 
 
 def _origin(url: str) -> tuple[str, str]:

@@ -14,10 +14,12 @@ from packaging.version import Version
 from ..errors import ReleaseError
 from ..history.releases import releases
 from ..project import Project
-from . import checks, distributions, environments
+from . import checks, distributions, environments, interpreters
 from .checks import Problem
+from .commands import CommandFailed
 from .distributions import Distribution, Selection
-from .environments import CommandFailed, Environment, Interpreter
+from .environments import Environment
+from .interpreters import Interpreter
 from .options import BuildSettings, Progress, silent
 from .packages import packages_of
 
@@ -172,7 +174,7 @@ def _try_wheels(project: Project, report: Verification, unreleased: Collection[s
 
 def _usable(project: Project, files: Sequence[Distribution]) -> dict[str, list[Distribution]]:
     """By package, the wheels that the shared interpreter can install, best first."""
-    interpreter = environments.describe(project.settings.table("build", BuildSettings).interpreter(project.repo.root))
+    interpreter = interpreters.describe(project.settings.table("build", BuildSettings).interpreter(project.repo.root))
     ranks = {tag: rank for rank, tag in enumerate(interpreter.tags)}
     usable: dict[str, list[Distribution]] = {}
     for file in files:

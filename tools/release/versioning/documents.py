@@ -1,5 +1,6 @@
 """A file as text that can be searched, and written back with every other byte as it was."""
 
+import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
@@ -7,8 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from ..text import byte_order_mark
-
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+    b"": "utf-8",
+}
 _HEADER = re.compile(r"^[ \t]*\[\[?[ \t]*([A-Za-z_][^\]\n,=]*)\]\]?[ \t]*(?:[#;].*)?$", re.MULTILINE)
 
 
@@ -58,7 +66,8 @@ class Document:
     @cached_property
     def _codec(self) -> tuple[bytes, str, str]:
         """A way to decode that loses nothing. Any ASCII-based encoding survives as UTF-8 with escapes."""
-        mark, encoding = byte_order_mark(self.data)
+        mark = next(filter(self.data.startswith, _MARKS))
+        encoding = _MARKS[mark]
         if encoding != "utf-8":
             try:
                 self.data.decode(encoding, "surrogatepass")

@@ -15,7 +15,7 @@ from .. import settings
 from ..git.atomic_write import replace_file
 from ..history.packages import find_packages
 from ..project import Project
-from ..text import byte_order_mark, decode
+from ..text import decode, encode_like
 from . import drift
 from .discovery import Suggestion, places
 from .proposal import ProposedGroup, propose
@@ -246,5 +246,6 @@ def _table(keys: MutableMapping[str, Any], name: str, *, is_heading: bool = True
 def encoded_like(old: bytes, text: str) -> bytes:
     if text == decode(old).replace("\r\n", "\n"):
         return old
-    mark, encoding = byte_order_mark(old)
-    return mark + text.replace("\n", "\r\n" if "\r\n" in decode(old) else "\n").encode(encoding)
+    if "\r\n" in decode(old):
+        text = text.replace("\n", "\r\n")
+    return encode_like(old, text) or text.encode()

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .text import decode
-
 _GUARDIAN = Path(__file__).with_name("guardian.py")
 _KEPT_OUTPUT = 20_000
 
@@ -43,7 +41,7 @@ class Guarded:
             if not self._log.closed:
                 with self._log:
                     self._log.seek(max(0, self._log.seek(0, 2) - _KEPT_OUTPUT))
-                    self.output = decode(self._log.read())
+                    self.output = self._log.read().decode(errors="replace")
         return self._process.returncode
 
 

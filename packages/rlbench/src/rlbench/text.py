@@ -1,18 +1,20 @@
 """Other people's text, read however it was saved and shown without obeying it; and our own numbers, spelled."""
 
-import codecs
+import logging
 import re
 import textwrap
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# Beautiful Soup would warn on stderr of every empty file.
+logging.getLogger("bs4").addHandler(logging.NullHandler())
+
 
 def decode(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    """A file as its author saved it."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def printable(text: str) -> str:

@@ -30,6 +30,19 @@ def test_any_encoding(encoding, newline):
     assert messages(read_bytes((newline + REPORT).encode(encoding), "input")) == {"t.py::a": "café"}
 
 
+@pytest.mark.parametrize("padding", range(4))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_character_at_the_end_of_the_head_does_not_change_the_encoding(encoding, padding):
+    log = "x" * padding + "é🐍\n" * 2000 + "ValueError: café ✗\n"
+    assert read_bytes(log.encode(encoding), "input").cause.text == "ValueError: café ✗"
+
+
+@pytest.mark.parametrize(("declared", "saved"), [("Shift_JIS", "shift_jis"), ("utf-16", "utf-8")])
+def test_a_reports_declared_encoding_counts_where_it_can_be_true(declared, saved):
+    report = f'<?xml version="1.0" encoding="{declared}"?>' + REPORT.replace("café", "日本語")
+    assert messages(read_bytes(report.encode(saved), "input")) == {"t.py::a": "日本語"}
+
+
 @pytest.mark.parametrize(
     "prefix",
     [

@@ -18,7 +18,7 @@ from .findings import Findings
 from .logs import read_log
 from .merging import merge
 from .rules import Rule, Rulebook
-from .streams import PIECE, encoding_of, pieces
+from .streams import HEAD, PIECE, pieces
 
 MAX_BYTES = 1 << 30
 MAX_MEMBERS = 50_000
@@ -26,7 +26,7 @@ MAX_NESTING = 4
 
 _XML = re.compile(r"\s*<(?:\?xml|!DOCTYPE (?!html)|(?:\w+:)?test(?:suite|case)|!--.*?-->\s*<test)", re.DOTALL)
 _LOG_SUFFIX = re.compile(r"|\.(?:log|txt|out|err|stdout|stderr|\d.*)", re.IGNORECASE)
-_CONTROLS = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+_CONTROLS = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -76,7 +76,7 @@ class _Job:
     def read(self, stream: IO[bytes], name: str, *, named: bool, depth: int = 0) -> None:
         if depth > MAX_NESTING:
             raise ReleaseError(f"{name} is inside more than {MAX_NESTING} archives. Unpack it first.")
-        head = stream.read(4096)
+        head = stream.read(HEAD)
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         try:
@@ -129,12 +129,12 @@ class _Job:
             raise ReleaseError(f"{name} holds more than {MAX_MEMBERS:,} files. Give only the logs and reports.")
 
     def _text(self, stream: IO[bytes], name: str, head: bytes, size: int, named: bool) -> None:
-        encoding, suffix = encoding_of(head), PurePath(name).suffix
-        start = head.decode(encoding, "replace").removeprefix("\ufeff")
+        suffix = PurePath(name).suffix
+        start = "".join(pieces(io.BytesIO(head), head))
         if _XML.match(start) or (suffix == ".xml" and start.strip()[:1] in ("", "<")):
             _check_size(name, size, junit.MAX_BYTES)
             try:
-                self.reports.append(junit.read_junit(pieces(stream, encoding), name, self._rulebook))
+                self.reports.append(junit.read_junit(pieces(stream, head), name, self._rulebook))
             except junit.NotJUnit:
                 if named:
                     raise
@@ -143,7 +143,7 @@ class _Job:
                 raise ReleaseError(f"{name} is not text. Give a log, a JUnit report, or a zip, tar or gzip of them.")
         elif named or _LOG_SUFFIX.fullmatch(suffix):
             _check_size(name, size, MAX_BYTES)
-            self.logs.append(read_log(pieces(stream, encoding), self._rulebook))
+            self.logs.append(read_log(pieces(stream, head), self._rulebook))
 
 
 def _check_size(name: str, size: int, limit: int) -> None:

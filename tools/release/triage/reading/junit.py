@@ -8,11 +8,11 @@ from xml.parsers import expat
 from ...errors import ReleaseError
 from . import ids
 from .findings import Case, Cause, Failure, Findings, Kind, Outcome
+from .lines import without_escapes
 from .rules import Rulebook
 from .runners.python import Traceback
 from .runners.tally import MAX_TRIES
 from .signatures import EXCEPTION, headline, shortened
-from .streams import without_escapes
 
 MAX_BYTES = 256 << 20
 MAX_TAG = 16 << 20

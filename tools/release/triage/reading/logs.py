@@ -6,11 +6,11 @@ from itertools import repeat
 
 from .causes import CauseRanker
 from .findings import Cause, Failure, Findings, Kind
+from .lines import batches_of_lines, where
 from .rules import Rulebook
 from .runners import Runners
 from .runners.tally import MAX_FAILING, Tally
 from .steps import MARKERS, LogSteps
-from .streams import batches_of_lines, where
 
 _NOT_ITS_OWN = 124
 """From this exit status on, a timeout, the shell or a signal ended the command."""

@@ -12,7 +12,7 @@ import msgspec
 
 from ...settings import Table
 from .findings import Kind
-from .streams import where
+from .lines import where
 
 Meaning = Literal[
     "error", "diagnostic", "crash", "infrastructure", "hint", "generic", "recovered", "start", "heading", "ignore"

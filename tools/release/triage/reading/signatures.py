@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from .streams import without_escapes
+from .lines import without_escapes
 
 MAX_MESSAGE = 500
 

@@ -1,103 +1,25 @@
-"""Bytes as text and text as clean lines, a piece at a time, so that memory does not grow with the file."""
+"""A file's bytes as text, a piece at a time."""
 
 import codecs
-import json
-import re
-from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from collections.abc import Iterator
 from typing import IO
 
-from ...text import byte_order_mark
+from bs4.dammit import EncodingDetector
+
+from ...text import encoding_of
 
 PIECE = 1 << 20
-MAX_LINE = 4000
-
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
-_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])")
-_GITHUB_PREFIX = re.compile(r"\n[0-9-]{10}T[0-9:.]{16}Z (?!#[0-9]|\[rank|\d\d[OE][ +])")  # The usual case, for speed.
-_PREFIXES = re.compile(
-    r"""\n\ufeff?(?:
-        \[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,\d]*+(?:Z|[+-]\d\d:?\d\d)?\]?(?:\ \d\d[OE][ +]|\ |(?=\n))
-      | \[?\d\d:\d\d:\d\d[.\d]*+\]?\  # Jenkins
-      | [^\t\n]{1,200}+\t[^\t\n]{1,200}+\t\ufeff?\d{4}-\d\d-\d\dT[\d:.]++Z\ ?  # gh run view --log
-      | (?=\#\d|\[rank)
-    )(?:\#\d+\ \d+\.\d+\ |\[rank\d+\]:\ ?)?  # docker build, torchrun""",
-    re.VERBOSE,
-)
+HEAD = 4096
+"""How much of a file is read to tell what it is."""
+_NOT_ASCII = bytes(range(0x80, 0x100))
 
 
-def encoding_of(head: bytes) -> str:
-    """By the byte-order mark, else by UTF-16's zero bytes, else by an XML declaration, else UTF-8."""
-    mark, encoding = byte_order_mark(head)
-    if mark:
-        return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 3 and min(even, odd) < len(head) / 20:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    if declared := _DECLARED.match(head):
-        name = declared[1].decode()
-        try:
-            if b"<?xml ".decode(name) == "<?xml ":
-                return codecs.lookup(name).name
-        except (LookupError, ValueError):
-            pass
-    return "utf-8"
-
-
-def pieces(stream: IO[bytes], encoding: str) -> Iterator[str]:
-    """The stream's text. Bytes that are not UTF-8 are read as Windows' Latin-1, since one log can mix the two."""
-    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8" else "replace")
-    while data := stream.read(PIECE):
-        text = decoder.decode(data).removeprefix("\ufeff")
-        yield text if text.isascii() else _STRAY_BYTES.sub(_as_latin, text)
-
-
-def _as_latin(stray: re.Match[str]) -> str:
-    return stray[0].encode(errors="surrogateescape").decode("cp1252", "replace")
-
-
-def without_escapes(text: str) -> str:
-    return _ESCAPES.sub("", text)
-
-
-def batches_of_lines(text: Iterable[str]) -> Iterator[list[str]]:
-    """Every line as a terminal would leave it, without its timestamp, and cut at `MAX_LINE`."""
-    unfinished, newline = "", ""
-    for piece in text:
-        newline = newline or ("\r" if "\r" in piece and "\n" not in piece else "\n")
-        whole, ended, rest = (unfinished + piece).replace(newline, "\n").rpartition("\n")
-        unfinished = rest[: 2 * MAX_LINE]
-        if ended:
-            yield _clean(whole)
-    if unfinished:
-        yield _clean(unfinished)
-
-
-def where(*columns: Iterable[object]) -> list[int]:
-    """The indices at which any of them is true."""
-    return sorted({index for column in columns for index in compress(count(), column)})
-
-
-def _clean(block: str) -> list[str]:
-    block = block.replace("\0", "").replace("\xa0", " ")
-    block = block.replace("Z \x1b[36;1m", "Z ##[script]")  # GitHub echoes a step's script in cyan.
-    block = without_escapes("\n" + block)
-    lines = _GITHUB_PREFIX.split(block)[1:]
-    if len(lines) != block.count("\n"):
-        lines = _PREFIXES.sub("\n", block).split("\n")[1:]
-    if '"Action":"' in block:
-        lines = [_from_go_json(line) if line.startswith(('{"Time":', '{"Action":')) else line for line in lines]
-    if "\r" in block:
-        lines = [line.rstrip().rpartition("\r")[2] for line in lines]
-    if max(map(len, lines)) > MAX_LINE:
-        lines = [line[:MAX_LINE] for line in lines]
-    return list(map(str.rstrip, lines))
-
-
-def _from_go_json(line: str) -> str:
-    """What `go test -json` would have printed without the flag."""
-    try:
-        return str(json.loads(line).get("Output", "")).partition("\n")[0]
-    except (ValueError, RecursionError):
-        return line
+def pieces(stream: IO[bytes], head: bytes) -> Iterator[str]:
+    """The text of a stream that starts with `head`. NUL is no part of a log or a report, so it is dropped."""
+    if len(head) == HEAD:
+        head = head.rstrip(_NOT_ASCII)  # The cut may have split a character.
+    _, marked = EncodingDetector.strip_byte_order_mark(head)
+    encoding = marked or encoding_of(head, EncodingDetector.find_declared_encoding(head))
+    data = iter(lambda: stream.read(PIECE), b"")
+    for text in codecs.iterdecode(data, encoding, errors="replace"):
+        yield text.removeprefix("\ufeff").replace("\0", "")

@@ -17,11 +17,11 @@ import msgspec
 from ...git import objects, state
 from ...git.export import export
 from ...publishing import building
+from ...publishing.commands import CommandFailed
 from ...publishing.distributions import Distribution
-from ...publishing.environments import CommandFailed, Environment
+from ...publishing.environments import Environment
 from ...publishing.packages import packages_of
 from ...publishing.verifying import installable, overlay_for
-from ...text import decode
 from ...triage import store
 from ...triage.commands import JUNIT, Checkout
 from ...triage.local_runs import LocalRun
@@ -34,6 +34,7 @@ _FORMAT = 2
 _OURS_ALONE = "release"
 _TAIL_LINES = 40
 _TAIL_BYTES = 16_000
+_INSIDE_A_CHARACTER = bytes(range(0x80, 0xC0))
 
 
 @dataclass(frozen=True)
@@ -156,4 +157,5 @@ def _since(started: float) -> float:
 def _tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
-        return "\n".join(decode(file.read()).splitlines()[-_TAIL_LINES:])
+        tail = file.read().lstrip(_INSIDE_A_CHARACTER)
+    return "\n".join(tail.decode(errors="replace").splitlines()[-_TAIL_LINES:])

@@ -17,7 +17,7 @@ from ...git import copies, refs, remotes
 from ...github.forge import Forge
 from ...project import Project
 from ...publishing import verifying
-from ...publishing.environments import CommandFailed
+from ...publishing.commands import CommandFailed
 from ...publishing.local_index import local_index
 from ...publishing.options import BuildSettings, PublishSettings
 from ...text import plural

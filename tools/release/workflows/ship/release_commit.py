@@ -16,7 +16,7 @@ from ...git import diffs, export, objects
 from ...git.objects import Commit
 from ...history.releases import parse_version
 from ...project import Project
-from ...publishing.environments import CommandFailed
+from ...publishing.commands import CommandFailed
 from ...publishing.options import Progress
 from ...publishing.verifying import overlay_for
 from ...templates import Values

@@ -1,6 +1,7 @@
 """What `ship` shows: first as its plan, then filled in as each step ends."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -50,6 +51,8 @@ class Console(Protocol):
     """Whoever is watching."""
 
     def plan(self, report: Report) -> None: ...
+
+    def running(self, step: ShipStep) -> AbstractContextManager[object]: ...
 
     def step(self, step: ShipStep) -> None: ...
 

@@ -68,7 +68,8 @@ class Shipment:
             if step.status == "planned":
                 method: Callable[[], Outcome | None] = getattr(self, step.name)
                 try:
-                    step.status, step.detail = method() or ("done", step.detail)
+                    with self.console.running(step):
+                        step.status, step.detail = method() or ("done", step.detail)
                 except Refusal as error:
                     step.status, step.detail = "failed", str(error)
                 except (ReleaseError, OSError) as error:

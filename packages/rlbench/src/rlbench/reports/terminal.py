@@ -11,7 +11,7 @@ from . import wording
 
 _COLOURS = {"failed": "red", "slower": "red", "inconclusive": "yellow", "faster": "green"}
 _SAME_SHOWN = 20
-_WIDEST_PADDING = 100
+_UNLIMITED = 1_000_000
 
 
 def lines(result: Comparison) -> Iterator[str]:
@@ -43,12 +43,16 @@ def lines(result: Comparison) -> Iterator[str]:
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first and last columns are words, set to the left. Those between are numbers."""
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
-    widths = [min(_WIDEST_PADDING, max(map(len, column))) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]).rstrip()
-        for first, *middle, last in rows
-    ]
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    numbers = (Column(justify="right") for _ in rows[0][2:])
+    grid = Table.grid(Column(), *numbers, Column(), padding=(0, 2))
+    for row in rows:
+        grid.add_row(*(Text(" ".join(printable(cell).splitlines())) for cell in row))
+    rendered = Console(width=_UNLIMITED).render_lines(grid, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in rendered]
 
 
 def interval(low_pct: float | None, high_pct: float | None) -> str:
