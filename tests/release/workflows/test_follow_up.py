@@ -64,6 +64,19 @@ def test_the_branch_goes_on_and_the_trunk_gains_the_release_but_keeps_its_versio
     assert project.git("status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize(("on_trunk", "code"), [("First.", 0), ("The first.", 1)])
+def test_the_branchs_correction_of_an_earlier_section_is_carried_over_or_handed_over(project, on_trunk, code):
+    on_stable(
+        project, "Correct", {"CHANGES.md": project.git("show", "stable:CHANGES.md").replace("First", "1st") + "\n"}
+    )
+    project.commit("Go on", {"CHANGES.md": f"## Unreleased\n\n- Features.\n\n{OLD}".replace("First.", on_trunk)})
+
+    project.release(*SHIP, code=code)
+
+    entries = [line for line in project.git("show", "main:CHANGES.md").split("\n") if line.startswith("- ")]
+    assert entries == (["- Features.", "- The first."] if code else ["- Features.", "- A fix.", "- 1st."])
+
+
 def test_a_second_release_merges_too(project, remote):
     project.release(*SHIP)
     changes = project.git("show", "stable:CHANGES.md").replace("Unreleased\n", "Unreleased\n\n- Another.\n")

@@ -20,12 +20,32 @@ def merged(*, base: Document, trunk: Document, release: Document, by_lines: Docu
     found = sections.naming(sections.read(by_lines), version)
     result: Document | None = by_lines
     if ours and (found is None or _text(found, by_lines) != _text(ours, release)):
-        result = _by_sections(trunk, release)
+        result = _by_sections(_with_corrections(base, trunk, release), release)
     if result is None:
         return None
     still_open = {line for one in sections.read(release) if one.is_open for line in _text(one, release)}
     lost = set(release.lines) - set(base.lines) - set(result.lines) - still_open
     return None if any("unreleased" not in line.lower() for line in lost) else result
+
+
+def _with_corrections(base: Document, trunk: Document, release: Document) -> Document:
+    """The trunk's changelog, with the branch's edits to each earlier section that the trunk has left as it was."""
+    in_base, in_release = _finished(base), _finished(release)
+    lines = list(trunk.lines)
+    for spelling, section in reversed(_finished(trunk).items()):
+        original, corrected = in_base.get(spelling), in_release.get(spelling)
+        if original and corrected and _text(section, trunk) == _text(original, base) != _text(corrected, release):
+            lines[section.start : section.end] = release.lines[corrected.start : corrected.end]
+    return trunk.with_lines(lines)
+
+
+def _finished(document: Document) -> dict[str, Section]:
+    """In the document's order. Of two sections for one version, the first."""
+    found: dict[str, Section] = {}
+    for section in sections.read(document):
+        if section.spelling and not section.is_open:
+            found.setdefault(section.spelling, section)
+    return found
 
 
 def _by_sections(trunk: Document, release: Document) -> Document | None:
