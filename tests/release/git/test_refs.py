@@ -42,7 +42,7 @@ def test_one_transaction_creates_moves_and_deletes_refs(tmp_path, algorithm):
     assert repo.git("reflog", "-1", "--format=%gs", "main") == "rlrelease: undo"
 
 
-@pytest.mark.parametrize("case", ["move", "keep", "delete", "create", "revive"])
+@pytest.mark.parametrize("case", ["move", "keep", "delete", "create", "keep absent", "revive"])
 def test_if_one_ref_has_changed_since_the_plan_then_none_is_updated(repo, git, commits, case):
     old, new = commits
     stale = {
@@ -50,6 +50,7 @@ def test_if_one_ref_has_changed_since_the_plan_then_none_is_updated(repo, git, c
         "keep": RefUpdate(TOPIC, old, old),
         "delete": RefUpdate(TOPIC, old, None),
         "create": RefUpdate(TOPIC, None, old),
+        "keep absent": RefUpdate(TOPIC, None, None),
         "revive": RefUpdate("refs/heads/deleted", old, new),
     }
     before = refs.listing(git)
@@ -58,6 +59,14 @@ def test_if_one_ref_has_changed_since_the_plan_then_none_is_updated(repo, git, c
         refs.update(git, [RefUpdate(TAG, None, new), stale[case]], "test")
 
     assert refs.listing(git) == before
+
+
+def test_a_ref_can_be_held_where_it_is_or_held_absent(git, commits):
+    old, new = commits
+
+    refs.update(git, [RefUpdate(MAIN, old, old), RefUpdate(TAG, None, None)], "test")
+
+    assert refs.listing(git) == {MAIN: old, TOPIC: new}
 
 
 def test_a_checkout_follows_its_branch_and_keeps_its_other_edits(repo, git, commits):

@@ -57,10 +57,7 @@ def checkouts(repo: Repo) -> dict[str, Path]:
 
 def update(repo: Repo, updates: Sequence[RefUpdate], reason: str) -> None:
     """Move refs in one transaction, which fails if any is not where it is expected. Checkouts do not follow."""
-    commands = ""
-    for change in updates:
-        absent = "0" * len(change.old or change.new or "")
-        commands += f"update {change.name}\0{change.new or absent}\0{change.old or absent}\0"
+    commands = "".join(map(_command, updates))
     try:
         repo.run("update-ref", "-m", f"rlrelease: {reason}", "-z", "--stdin", stdin=os.fsencode(commands))
     except GitError as error:
@@ -81,6 +78,17 @@ def move_branch(repo: Repo, change: RefUpdate, reason: str) -> None:
     except ReleaseError:
         _switch_files(folder, change.new, change.old)
         raise
+
+
+def _command(change: RefUpdate) -> str:
+    """For `update-ref -z --stdin`. Its `update` checks nothing without an old value, so each case has its own verb."""
+    if change.old and change.new:
+        return f"update {change.name}\0{change.new}\0{change.old}\0"
+    if change.new:
+        return f"create {change.name}\0{change.new}\0"
+    if change.old:
+        return f"delete {change.name}\0{change.old}\0"
+    return f"verify {change.name}\0\0"
 
 
 def _switch_files(folder: Path, old: str, new: str) -> None:
