@@ -47,9 +47,12 @@ def test_a_larger_suite_asks_for_more_evidence(change, expected, suite_size, nee
 
 
 @pytest.mark.parametrize(("sign", "expected"), [(1, "slower"), (-1, "faster")])
-def test_a_certain_change_counts_from_the_threshold_on(sign, expected):
-    assert decide(pairs(20, sign * THRESHOLD)) == expected
-    assert decide(pairs(20, sign * (THRESHOLD - 0.01))) == "same"
+@pytest.mark.parametrize("threshold_pct", [0.5, 3, 100])
+def test_a_certain_change_counts_from_the_threshold_on(sign, expected, threshold_pct):
+    at, below = (pairs(30, sign * share * rule.points(threshold_pct)) for share in (1, 0.99))
+
+    assert rule.decide(at, threshold_pct, suite_size=1) == expected
+    assert rule.decide(below, threshold_pct, suite_size=1) == "same"
 
 
 def test_rare_slow_calls_are_a_slowdown_though_the_typical_turn_is_unchanged():
@@ -58,20 +61,16 @@ def test_rare_slow_calls_are_a_slowdown_though_the_typical_turn_is_unchanged():
 
 def test_even_a_perfectly_quiet_benchmark_takes_five_pairs():
     assert first_decision(pairs(10)) == ("same", 5)
-    assert rule.decide(pairs(4), threshold_pct=100, suite_size=1) is None
 
 
-@pytest.mark.parametrize(
-    ("noise", "expected"),
-    [
-        ({"typical_noise": 4}, "same"),
-        ({"typical_noise": 6}, None),
-        ({"total_noise": 9}, "same"),
-        ({"total_noise": 10}, None),
-    ],
-)
-def test_same_needs_a_change_of_5_percent_ruled_out_for_typical_turns_and_of_10_for_totals(noise, expected):
-    assert decide(pairs(10, **noise)) == expected
+@pytest.mark.parametrize("threshold_pct", [20, 100])
+@pytest.mark.parametrize(("kind", "thresholds"), [("typical_noise", 5 / 3), ("total_noise", 10 / 3)])
+def test_same_needs_a_margin_ruled_out_which_is_twice_as_wide_for_totals(threshold_pct, kind, thresholds):
+    margin = thresholds * rule.points(threshold_pct)
+    inside, outside = (pairs(8, **{kind: share * margin}) for share in (0.9, 1.05))
+
+    assert rule.decide(inside, threshold_pct, suite_size=1) == "same"
+    assert rule.decide(outside, threshold_pct, suite_size=1) is None
 
 
 @either_way
@@ -141,21 +140,14 @@ def test_the_estimate_follows_the_totals_only_if_they_are_clearly_over_a_point_a
     assert rule.estimate(pairs(6, sign * 4, sign * total, total_noise=noise)).change == sign * expected
 
 
-@pytest.mark.parametrize("count", [6, 7, 8, 9, 10, 11])
-def test_the_interval_is_the_narrowest_that_covers_the_truth_95_times_in_100(count):
-    """Noise is symmetric, so each choice of signs is equally likely. With these sizes, no two means are equal."""
-    sizes = [3**rank for rank in range(count)]
-    outcomes = list(itertools.product(*((size, -size) for size in sizes)))
-    means = sorted((one + other) / 2 for one, other in itertools.combinations_with_replacement(sizes, 2))
-    found = rule.interval(sizes)
-    left_out = means.index(found.low)
-    rank_sums = [sum(rank for rank, score in enumerate(scores, 1) if score < 0) for scores in outcomes]
+@pytest.mark.parametrize(("count", "critical"), [(6, 0), (7, 2), (8, 3), (10, 8), (15, 25), (20, 52), (30, 137)])
+def test_the_interval_leaves_out_as_many_means_as_wilcoxons_table_allows_at_95_percent(count, critical):
+    scores = [2**rank for rank in range(count)]
+    means = sorted(map(fmean, itertools.combinations_with_replacement(scores, 2)))
 
-    def coverage(left_out):
-        return 1 - 2 * fmean(rank_sum <= left_out for rank_sum in rank_sums)
+    found = rule.interval(scores)
 
-    assert means[::-1].index(found.high) == left_out
-    assert coverage(left_out) >= 0.95 > coverage(left_out + 1)
+    assert (found.low, found.high) == (means[critical], means[-1 - critical])
 
 
 def test_the_interval_of_under_six_scores_is_their_range_and_an_outlier_hardly_moves_the_centre():
@@ -169,6 +161,12 @@ def test_the_game_is_fair_whatever_the_sizes_of_the_scores(sizes):
     every_outcome = [rule.evidence([sign * size for sign, size in zip(flips, sizes, strict=True)]) for flips in signs]
 
     assert fmean(every_outcome) == pytest.approx(1)
+
+
+def test_a_score_counts_for_more_the_larger_it_is_but_never_doubles_the_evidence():
+    steps = [rule.evidence([score]) for score in (0, 0.1, 1, 10, 1000)]
+
+    assert 1 == steps[0] < steps[1] < steps[2] < steps[3] < steps[4] < 2
 
 
 def test_no_gambler_is_ruined_by_one_wild_score():

@@ -137,7 +137,9 @@ def test_an_empty_commit_with_no_pull_request_is_left_out():
     ],
 )
 def test_only_the_change_that_reviewers_were_shown_lands(branches, reason, other):
-    assert reason in objection(with_trees(ready(), **dict.fromkeys(branches, other)))
+    candidate = with_trees(ready(), **dict.fromkeys(branches, other))
+    assert reason in objection(candidate)
+    assert planned(candidate).notes == ()
 
 
 def test_a_head_that_has_not_merged_its_base_shows_another_change():

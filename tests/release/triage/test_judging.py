@@ -66,7 +66,7 @@ class TestMerging:
     @pytest.mark.parametrize("word", ["pending", "cancelled"])
     def test_an_unfinished_job_blocks(self, word):
         found = report(run(PASS), run(job="gpu", conclusion=word))
-        assert not found.mergeable
+        assert (found.mergeable, found.failures) == (False, ())
         assert {"pending": found.pending, "cancelled": found.cancelled} == {
             "pending": (),
             "cancelled": (),
@@ -86,6 +86,9 @@ class TestMerging:
             (None, "flaky"),
             ("test_a", "broken-trunk"),
         ]
+
+    def test_a_jobs_errors_outside_tests_are_listed_before_its_tests(self):
+        assert [each.test for each in report(run(BOOM, failure(test=None))).failures] == [None, "test_a"]
 
     @pytest.mark.parametrize(("later", "cancelled"), [("success", ()), ("skipped", ("test",))])
     def test_the_latest_attempt_that_ran_stands(self, later, cancelled):
@@ -217,6 +220,11 @@ class TestBrokenTrunk:
             == "new"
         )
 
+    @pytest.mark.parametrize("head", ["a", "z"])
+    def test_a_commit_on_the_trunk_is_excused_by_the_one_before(self, head):
+        runs = [run(BOOM, commit="base"), run(BOOM, commit=head)]
+        assert judge(Evidence(head, runs[1:], "base", trunk_runs=runs)).mergeable
+
     def test_uncommitted_changes_are_compared_with_their_commit(self):
         [found] = judge(Evidence("head", [run(BOOM)], "head", trunk_runs=[run(BOOM)])).failures
         assert (found.verdict, found.first_bad) == ("broken-trunk", "head")
@@ -244,6 +252,11 @@ class TestBrokenTrunk:
         found = judged(run(BOOM), trunk=trunk)
         assert found.fixed_in == fixed_in
         assert ("a rebase would help" in found.evidence) == bool(fixed_in)
+
+    def test_a_base_that_also_passed_in_another_workflow_run_is_not_its_own_fix(self):
+        found = judged(run(BOOM), trunk="[B]", base_runs=[run(PASS, series="other")])
+        assert (found.first_bad, found.fixed_in) == ("c0", None)
+        assert "since c0. No fix is known" in found.evidence
 
 
 class TestFlakyOnTheTrunk:
@@ -313,6 +326,10 @@ class TestWhyNew:
         found = judged(run(BOOM), trunk=trunk)
         assert (found.verdict, found.evidence) == ("new", reason)
         assert [each.outcome for each in found.runs] == ["failed", *cited]
+
+    def test_it_quotes_the_bases_latest_failure(self):
+        found = judged(run(OOPS), base_runs=attempts(failure("first"), failure("latest")))
+        assert found.evidence == "Fails differently at the base c0: latest"
 
     def test_an_error_in_more_places_than_at_the_base(self):
         found = judged(run(failure(test=None, times=3)), base_runs=[run(failure(test=None, times=2))])
