@@ -63,18 +63,22 @@ def _hurry_rlbench(stage):
 
 @scene("README.md")
 def readme(stage):
-    _release_and_fix(stage.repo)
-    stage.github.host(stage.repo, by_path=True)
+    fixes_since_a_release(stage)
     return [
         Cue("candidates", before=lambda: stage.repo.release("cut", "0.6.1")),
         Cue("ship(?!.*--rehearse)", answer="y"),
     ]
 
 
-@scene("docs/reference/ship.md")
-def releasing(stage):
+@scene("docs/reference/ship.md", "docs/reference/picking.md", "docs/reference/notes.md")
+def fixes_since_a_release(stage):
     _release_and_fix(stage.repo)
     stage.github.host(stage.repo, by_path=True)
+
+
+@scene("docs/how-to/make-a-release.md")
+def releasing(stage):
+    fixes_since_a_release(stage)
     return [Cue("ship(?!.*--rehearse)", answer="y")]
 
 
@@ -113,7 +117,7 @@ def a_project_with_habits(stage):
     stage.github.host(repo, by_path=True)
 
 
-@scene("docs/reference/picking.md")
+@scene("docs/tutorials/patch-release.md")
 def picking(stage):
     def resolve():
         worktree = Repository(Path(stage.terminal.variables["PWD"]))
@@ -130,13 +134,14 @@ def a_package_and_its_core(stage):
     stage.repo.commit("Start", package() | package("demo-core", "2.46.3", folder="core"))
 
 
+@scene("docs/reference/publishing.md")
 def one_package(stage):
     stage.repo.commit("Start", package())
     local = os.environ["TWINE_REPOSITORY_URL"]
     (Path.home() / ".pypirc").write_text(f"[distutils]\nindex-servers = testpypi\n[testpypi]\nrepository = {local}\n")
 
 
-@scene("docs/reference/publishing.md")
+@scene("docs/how-to/publish-compiled-wheels.md")
 def a_wheel_from_elsewhere(stage):
     one_package(stage)
     stage.repo.git("tag", "v0.6.0")
@@ -151,13 +156,23 @@ def comments(stage):
     _open_pull(stage, 12)
 
 
-@scene("docs/reference/stacks.md")
-def stacks(stage):
+def _two_local_commits(stage):
     stage.repo.commit("Start")
     hosted = stage.github.host(stage.repo, by_path=True)
     hosted.first_number = 11
     stage.repo.commit("Add a sampler", {"sampler.py": ""})
     stage.repo.commit("Use the new sampler", {"buffer.py": ""})
+    return hosted
+
+
+@scene("docs/reference/stacks.md")
+def an_unsubmitted_stack(stage):
+    _two_local_commits(stage)
+
+
+@scene("docs/how-to/stack-pull-requests.md")
+def stacks(stage):
+    hosted = _two_local_commits(stage)
     amend = "exec echo size = 1 >> buffer.py && git commit -qa --amend --no-edit"
     stage.terminal.variables["GIT_SEQUENCE_EDITOR"] = f"echo '{amend}' >>"
 
@@ -174,12 +189,17 @@ def a_log(stage):
     stage.repo.write({"job.log": "Setting up\n" * 210 + failure + "=== 1 failed, 7 passed in 1.20s ===\n"})
 
 
-@scene("packages/rlbench/README.md", "docs/reference/rlbench.md")
+@scene("docs/reference/rlbench.md")
 def benchmarks(stage):
     stage.repo.commit("Start", samples.project(suite=samples.ONE_BENCHMARK.replace("test_work", "test_parse")))
     stage.repo.git("tag", "v1.0")
     _open_pull(stage, 2533)
     _hurry_rlbench(stage)
+
+
+@scene("packages/rlbench/README.md", "docs/how-to/catch-slowdowns.md")
+def a_slowdown(stage):
+    benchmarks(stage)
 
     def slow_down():
         stage.repo.git("tag", "-f", "v1.0")

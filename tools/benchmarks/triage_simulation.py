@@ -2,7 +2,7 @@
 
     python -m tools.benchmarks.triage_simulation [SEED]...
 
-The real `judge` and a job-level rule see the same runs. docs/reference/triage.md describes the world that is simulated.
+The real `judge` and a job-level rule see the same runs. docs/explanation/triage-method.md describes the simulation.
 """
 
 import random
