@@ -5,12 +5,13 @@ import torch
 from tensordict import LazyStackedTensorDict, TensorDict
 
 from rlcore import _tensordicts
+from rlcore._private_api import tensordicts
 
 from .support import assert_same
 
 
 def test_the_installed_tensordict_has_the_layout_that_the_fast_constructors_need():
-    assert _tensordicts.USE_PRIVATE
+    assert tensordicts.USE_PRIVATE
 
 
 @pytest.mark.usefixtures("tensordict_api")

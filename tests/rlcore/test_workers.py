@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlcore._workers import SharedTensors, WorkerError, Workers
+from rlcore._workers import SharedTensors, WorkerError, Workers, server
 
 from .support import Toy
 
@@ -143,10 +143,14 @@ def test_a_worker_that_exits_raises(pair):
         pair.call(lambda _: os._exit(3))
 
 
-def test_idle_workers_outlast_the_servers_patience_and_an_interrupt(pair):
+def test_idle_workers_outlast_the_servers_patience_and_an_interrupt(pair, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(server, "_LINGER_SECONDS", 0.0)
+        Workers([Box]).close()
     os.kill(pair[0].pid, signal.SIGINT)
-    time.sleep(2.5)
+    time.sleep(3 * server._TICK_SECONDS)
     assert pair.call("get") == [None, "second"]
+    Workers([Box]).close()  # Gives the server its usual patience back, so that the next test finds it running.
 
 
 def test_dropping_workers_closes_their_objects(tmp_path):

@@ -87,7 +87,7 @@ def test_async_collection_and_a_lost_actor(cluster):
 
     pool = collector._pool
     for _ in range(10):
-        pool._ray.wait(list(pool._under_way.values()), num_returns=2)
+        pool._ray.wait(list(pool._pending.values()), num_returns=2)
         assert [pool.finished(order) for order in ([0, 1], [1, 0])] == [0, 1]
         collector.next()
 

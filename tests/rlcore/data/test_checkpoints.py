@@ -216,7 +216,7 @@ def test_a_mapped_buffer_is_never_in_memory_whole(tmp_path, monkeypatch):
     megabytes = 160
     saved, buffer = (ReplayBuffer(storage=LazyMemmapStorage(megabytes)) for _ in range(2))
     saved.extend(torch.arange(megabytes, dtype=torch.uint8)[:, None].expand(-1, 1 << 20))
-    saved.storage._columns[0].release()
+    saved.storage._ring.columns[0].release()
     monkeypatch.setattr(zipfile, "crc32", checksum)  # Every piece passes here, on its way out and in.
     before = resident()
     saved.dumps(tmp_path)

@@ -26,7 +26,7 @@ def test_reads_agree_with_indexing(storage, shape, dtype):
         batch.zero_()
     for index in (0, -1, slice(0), slice(5, None, 97), torch.tensor([[0, count - 1], [3, 3]])):
         torch.testing.assert_close(buffer[index], rows[index], rtol=0, atol=0)
-    assert buffer.storage._columns[0]._bytes is not None
+    assert buffer.storage._ring.columns[0]._bytes is not None
 
 
 @pytest.mark.parametrize("row", [4, -5, 2**62])

@@ -11,10 +11,9 @@ from tensordict.nn import AddStateIndependentNormalScale, TensorDictModule, Tens
 from torch import nn
 from torch.testing import assert_close
 
-from rlcore import _tensordicts
+from rlcore._private_api import tensordicts
 from rlcore.modules import MLP, ConvNet, IndependentNormal, ProbabilisticActor
-from rlcore.objectives import _plan
-from rlcore.objectives._batch import Batch
+from rlcore.objectives._networks.plan import Planner
 
 from .support import ENSEMBLES, HIDDEN, LOSSES, batch, drift, make, networks, outcome
 
@@ -31,11 +30,11 @@ LAYERS = {
 
 
 def plainly():
-    return mock.patch.object(_plan.Planner, "plan", return_value=None)
+    return mock.patch.object(Planner, "plan", return_value=None)
 
 
 def direct_networks(loss):
-    call = Batch(loss, batch("SACLoss"))
+    call = loss._batch(batch("SACLoss"))
     return {name for name in loss._members if call.network(name).steps is not None}
 
 
@@ -190,5 +189,5 @@ def test_settings_of_the_whole_process_are_honoured(monkeypatch):
     with set_skip_existing(True):
         assert not direct_networks(loss)
     assert direct_networks(loss)
-    monkeypatch.setattr(_tensordicts, "USE_PRIVATE", False)
+    monkeypatch.setattr(tensordicts, "USE_PRIVATE", False)
     assert not direct_networks(make("SACLoss"))

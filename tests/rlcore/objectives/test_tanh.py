@@ -9,8 +9,8 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
-from rlcore.objectives import _tanh
-from rlcore.objectives._tanh import tanh_
+from rlcore.objectives._networks import tanh as _tanh
+from rlcore.objectives._networks.tanh import tanh_
 
 
 @pytest.fixture(autouse=True)

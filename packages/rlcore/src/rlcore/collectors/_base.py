@@ -12,7 +12,7 @@ from tensordict import TensorDict, TensorDictBase
 
 from .._errors import refuse
 from .._tensordicts import build, entries
-from ._runner import Batch, Recipe
+from ._runner import Batch, RunnerConfig
 from ._trajectories import Numbering
 from .utils import split_trajectories
 
@@ -41,9 +41,9 @@ def limit(name: str, value: float | None) -> int | None:
     return None if value is None or value <= 0 or value == float("inf") else count(name, value)
 
 
-def recipe_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a collector's arguments that are fields of `Recipe`."""
-    options = {field.name: arguments[field.name] for field in fields(Recipe) if field.name in arguments}
+def runner_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a collector's arguments that are fields of `RunnerConfig`."""
+    options = {field.name: arguments[field.name] for field in fields(RunnerConfig) if field.name in arguments}
     return options | {"max_frames_per_traj": limit("max_frames_per_traj", options["max_frames_per_traj"])}
 
 

@@ -8,9 +8,9 @@ from .._errors import refuse
 from .._exploration import ExplorationType
 from ..data._specs.base import Device
 from . import _weights
-from ._base import Postproc, count, recipe_options, refuse_others
+from ._base import Postproc, count, refuse_others, runner_options
 from ._processes import ProcessPool
-from ._remote import RemoteCollector, count_workers, recipes_for
+from ._remote import RemoteCollector, configs_for, count_workers
 from ._runner import EnvSource, Policy
 
 Devices = Device | Sequence[Device | None] | None
@@ -71,10 +71,10 @@ class _MultiCollector(RemoteCollector):
         else:
             requested = count("frames_per_batch", frames_per_batch)
             shares = [-(-requested // workers) if self._sync else requested] * workers
-        recipes = recipes_for(workers, **recipe_options(locals()), frames=shares)
-        self._start(recipes, requested, partial(ProcessPool, threads=count("num_sub_threads", num_sub_threads)))
+        configs = configs_for(workers, **runner_options(locals()), frames=shares)
+        self._start(configs, requested, partial(ProcessPool, threads=count("num_sub_threads", num_sub_threads)))
         places = [value.device for value in _weights.weights_of(self._network).values()]
-        places += [place for recipe in recipes if (place := recipe.device_of("policy")) is not None]
+        places += [place for config in configs if (place := config.device_of("policy")) is not None]
         self._follows_policy = update_at_each_batch or all(place.type == "cpu" for place in places)
 
     def set_seed(self, seed: int, static_seed: bool = False) -> int:
@@ -87,7 +87,7 @@ class _MultiCollector(RemoteCollector):
             raise ValueError(
                 f"reset_idx has {len(reset_idx)} entries. Give one for each of {self.num_workers} workers."
             )
-        self._settle()
+        self._discard_pending()
         for worker in range(self.num_workers):
             if reset_idx is None or reset_idx[worker]:
                 self._pool.call(worker, "reset")

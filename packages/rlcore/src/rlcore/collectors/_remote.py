@@ -13,7 +13,7 @@ from .._errors import refuse
 from .._tensordicts import entries, stack
 from . import _weights
 from ._base import BaseCollector, count
-from ._runner import Batch, Recipe
+from ._runner import Batch, RunnerConfig
 from ._trajectories import Numbering
 from ._weights import Weights
 
@@ -36,14 +36,14 @@ class Pool(Protocol):
     def close(self, timeout: float | None) -> None: ...
 
 
-def recipes_for(workers: int, **options: Any) -> list[Recipe]:
-    """One recipe for each worker. An option that is a list or a tuple has a value for each."""
+def configs_for(workers: int, **options: Any) -> list[RunnerConfig]:
+    """One config for each worker. An option that is a list or a tuple has a value for each."""
     options["policy"] = [options["policy"]] * workers
     for name, value in options.items():
         if isinstance(value, list | tuple) and len(value) != workers:
             raise ValueError(f"{name} has {len(value)} entries for {workers} workers. Give one, or one for each.")
     own = {name: value if isinstance(value, list | tuple) else [value] * workers for name, value in options.items()}
-    return [Recipe(**{name: values[index] for name, values in own.items()}) for index in range(workers)]
+    return [RunnerConfig(**{name: values[index] for name, values in own.items()}) for index in range(workers)]
 
 
 def count_workers(envs: object, given: int | None, name: str) -> int:
@@ -67,9 +67,11 @@ class RemoteCollector(BaseCollector):
     #: Whether changes to the parent's policy reach the workers without `update_policy_weights_`.
     _follows_policy = False
 
-    def _start(self, recipes: list[Recipe], requested: int, open_pool: Callable[[list[Recipe]], Pool]) -> None:
-        self.num_workers = len(recipes)
-        self.policy = recipes[0].policy
+    def _start(
+        self, configs: list[RunnerConfig], requested: int, open_pool: Callable[[list[RunnerConfig]], Pool]
+    ) -> None:
+        self.num_workers = len(configs)
+        self.policy = configs[0].policy
         self._network = _weights.network_of(self.policy)
         if any(map(nn.parameter.is_lazy, _weights.weights_of(self._network).values())):
             raise ValueError(
@@ -77,13 +79,13 @@ class RemoteCollector(BaseCollector):
                 "Call it once first, as in policy(env.reset())."
             )
         self._sent = self._snapshot(self._network)
-        self._unsent: list[Weights] = [{} for _ in recipes]
+        self._unsent: list[Weights] = [{} for _ in configs]
         self._busy: list[int] = []
         # As in DataLoader, workers' seeds follow from the parent's generator, so `torch.manual_seed` fixes a run.
         seed = int(torch.randint(2**31, (), device="cpu"))
         network = None if self.policy is None else self._network
         self._pool = open_pool(
-            [dataclasses.replace(recipe, seed=seed + index, network=network) for index, recipe in enumerate(recipes)]
+            [dataclasses.replace(config, seed=seed + index, network=network) for index, config in enumerate(configs)]
         )
         try:
             sizes, self._shares, self._shapes = zip(*self._call_all("describe"), strict=True)
@@ -145,7 +147,7 @@ class RemoteCollector(BaseCollector):
             joined = stack(parts, 0)
         return joined if _is_dense(joined) else joined.clone()  # A lazy stack refers to the parts' lent memory.
 
-    def _settle(self) -> None:
+    def _discard_pending(self) -> None:
         """Drop the batches under way, so that none from before a change is handed out after it."""
         self._require_open()
         while self._busy:
@@ -155,7 +157,7 @@ class RemoteCollector(BaseCollector):
         return [self._pool.call(worker, method) for worker in range(self.num_workers)]
 
     def _seed_workers(self, seed: int, static_seed: bool) -> list[int]:
-        self._settle()
+        self._discard_pending()
         seeds = [seed]
         for worker in range(self.num_workers):
             seeds.append(self._pool.call(worker, "seed", seeds[-1], static_seed))
@@ -172,7 +174,9 @@ class RemoteCollector(BaseCollector):
         refuse(f"{type(self).__name__}.update_policy_weights_", **unsupported)
         self._require_open()
         everyone = range(self.num_workers)
-        chosen = everyone if worker_ids is None else worker_ids if isinstance(worker_ids, Sequence) else [worker_ids]
+        chosen = everyone if worker_ids is None else worker_ids
+        if not isinstance(chosen, Sequence):
+            chosen = [chosen]
         if any(worker not in everyone for worker in chosen):
             raise ValueError(f"worker_ids is {worker_ids!r}. Give indices from 0 to {self.num_workers - 1}.")
         if policy_or_weights is None and self.policy is None and any(self._shapes):
@@ -209,7 +213,7 @@ class RemoteCollector(BaseCollector):
     def _load(self, state_dict: Mapping[str, Any]) -> None:
         if (saved := sum(name.startswith("worker") for name in state_dict)) != self.num_workers:
             raise ValueError(f"The state is of {saved} workers, not {self.num_workers}. Use as many as were saved.")
-        self._settle()
+        self._discard_pending()
         self._sent = self._snapshot(self._network)
         for worker, unsent in enumerate(self._unsent):
             unsent.clear()

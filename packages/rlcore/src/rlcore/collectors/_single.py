@@ -11,8 +11,8 @@ from .._errors import refuse
 from .._exploration import ExplorationType
 from ..data._specs.base import Device
 from . import _weights
-from ._base import BaseCollector, Postproc, count, recipe_options, refuse_others
-from ._runner import EnvSource, Policy, Recipe, Runner
+from ._base import BaseCollector, Postproc, count, refuse_others, runner_options
+from ._runner import EnvSource, Policy, Runner, RunnerConfig
 from ._trajectories import Numbering
 
 
@@ -69,12 +69,12 @@ class Collector(BaseCollector):
         self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         if split_trajs and not track_traj_ids:
             raise ValueError("split_trajs needs trajectory ids. Leave track_traj_ids on.")
-        recipe = Recipe(**recipe_options(locals()), frames=count("frames_per_batch", frames_per_batch))
-        self._runner = Runner(recipe)
+        config = RunnerConfig(**runner_options(locals()), frames=count("frames_per_batch", frames_per_batch))
+        self._runner = Runner(config)
         self.env, self.policy = self._runner.env, self._runner.policy
         self._track_traj_ids = track_traj_ids
         self._numbering = Numbering([self.env.batch_size])
-        self._set_frames_per_batch(recipe.frames, self._runner.frames)
+        self._set_frames_per_batch(config.frames, self._runner.frames)
 
     def _collect(self) -> TensorDictBase:
         batch = self._runner.collect(self._frames < self.init_random_frames, self.reset_at_each_iter)

@@ -1,4 +1,4 @@
-"""A recipe for an env that can be sent to another process, even if it is a lambda."""
+"""A function that makes an env, in a form that can be sent to another process, even if it is a lambda."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,28 +1,43 @@
 """One call of a loss: the batch, the networks as they are now, and the reduction of terms over the batch."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import torch
 from tensordict import TensorDictBase
 from torch import Tensor
 
 from .._tensordicts import NestedKey
-from ._direct import DirectNetwork
-from ._memo import Memo
-from ._network import Network
+from ._networks.memo import Memo
+from ._networks.network import Network
+from ._networks.planned import PlannedNetwork
 from ._states import States
-
-if TYPE_CHECKING:
-    from ._loss import Loss
+from ._weights import Weights
 
 _MASK_KEYS = (("collector", "mask"), "shifted_valid")
+
+
+class Options(Protocol):
+    """The settings of a loss that say how its terms are weighted, masked and reduced."""
+
+    tensor_keys: Any
+    reduction: str
+    loss_mask_key: NestedKey | None
+    use_prioritized_weights: Any
 
 
 class Batch:
     """What the terms of one call share. Networks are named as on the loss, such as "actor_network"."""
 
-    def __init__(self, loss: "Loss", data: TensorDictBase) -> None:
+    def __init__(
+        self,
+        loss: Options,
+        data: TensorDictBase,
+        prepare_network: Callable[[str, Memo], Network],
+        target_weights: Callable[[str], Weights | None],
+    ) -> None:
         self._loss, self.data = loss, data
+        self._prepare_network, self._target_weights = prepare_network, target_weights
         self.now = States(str(type(loss).__name__), data, (), {})
         key = loss.tensor_keys.action
         if getattr(action := self.now.get(key), "requires_grad", False):  # It would lead a term back into the actor.
@@ -42,17 +57,12 @@ class Batch:
     def network(self, name: str) -> Network:
         """The network under the weights that are being trained."""
         if name not in self._networks:
-            loss = self._loss
-            module, members = getattr(loss, name), loss._members[name]
-            mode, use_vmap = loss.deterministic_sampling_mode, loss._uses_vmap
-            network = Network(module, loss._weights(name), members, mode, use_vmap)
-            steps = loss._planners[name].plan(module, network.weights, members is not None)
-            self._networks[name] = network if steps is None else DirectNetwork(network, steps, self._memo)
+            self._networks[name] = self._prepare_network(name, self._memo)
         return self._networks[name]
 
     def target(self, name: str) -> Network:
         """The network under its target copy, or under its present weights if it has none, held constant."""
-        return self.network(name).frozen(self._loss._target_weights(name))
+        return self.network(name).frozen(self._target_weights(name))
 
     def share(self, first: str, second: str) -> None:
         """Have the steps that these two networks have in common computed once, though both are being trained."""
@@ -61,7 +71,7 @@ class Batch:
     def prepare(self, name: str) -> None:
         """Say that the network will be needed on the present states both with and without gradients."""
         network = self.network(name)
-        if isinstance(network, DirectNetwork):
+        if isinstance(network, PlannedNetwork):
             self.share(name, name)
             network.parameters(self.now)
 

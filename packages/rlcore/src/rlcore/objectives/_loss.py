@@ -13,6 +13,9 @@ from .._tensordicts import NestedKey, as_key, as_path, build
 from ..data import Composite, TensorSpec
 from ..modules import OneHotCategorical
 from ._batch import Batch
+from ._networks.memo import Memo
+from ._networks.network import Network
+from ._networks.planned import PlannedNetwork
 from ._terms import distance_loss
 from .common import LossModule
 from .utils import ValueEstimators
@@ -75,7 +78,7 @@ class Loss(LossModule):
         return self._result(tensordict)
 
     def _result(self, data: TensorDictBase) -> TensorDictBase:
-        batch = Batch(self, data)
+        batch = Batch(self, data, self._network, self._target_weights)
         # A subclass may have replaced a term's method with one that expects a TensorDict.
         entries = self._entries(batch, batch if self._is_built_in else data)
         if self._keeps_batch_size:
@@ -90,7 +93,14 @@ class Loss(LossModule):
             return steps
         if not is_tensor_collection(steps):
             raise TypeError(f"{type(self).__name__} got a {type(steps).__name__}. Pass a TensorDict.")
-        return Batch(self, steps)
+        return Batch(self, steps, self._network, self._target_weights)
+
+    def _network(self, name: str, memo: Memo) -> Network:
+        """A network under the weights that are being trained: on the fast path, if it has a plan."""
+        module, members = getattr(self, name), self._members[name]
+        network = Network(module, self._weights(name), members, self.deterministic_sampling_mode, self._uses_vmap)
+        steps = self._planners[name].plan(module, network.weights, members is not None)
+        return network if steps is None else PlannedNetwork(network, steps, memo)
 
     def _value_target(self, batch: Batch, next_value: Tensor) -> Tensor:
         """The estimator's target, `[*batch]`, from the next states' values, `[*batch]`."""
@@ -102,7 +112,7 @@ class Loss(LossModule):
             raise NotImplementedError(f"{type(self).__name__} does not support GAE. Use TD0, TD1 or TDLambda.")
         return super()._estimator_options(value_type)
 
-    def _hold(self, **settings: float | Tensor | None) -> None:
+    def _register_settings(self, **settings: float | Tensor | None) -> None:
         """Keep numbers as buffers: they are then saved and moved, and a compiled loss sees them change."""
         for name, value in settings.items():
             tensor = None if value is None else torch.as_tensor(value, device=self._device()).detach().clone()

@@ -51,7 +51,7 @@ class OnPolicyLoss(Loss):
                 critic, "critic_network", None, delay_value, parameters_if(separate_losses, actor)
             )
         self.separate_losses, self.loss_critic_type = separate_losses, checked_distance(loss_critic_type)
-        self._hold(clip_value=None if clip_value is False else clip_value)
+        self._register_settings(clip_value=None if clip_value is False else clip_value)
         self.make_value_estimator()
         actions, log_probs = getattr(actor, "dist_sample_keys", []), getattr(actor, "log_prob_keys", [])
         if len(actions) == 1 and len(log_probs) == 1:
@@ -62,7 +62,7 @@ class OnPolicyLoss(Loss):
         if samples < 1:
             raise ValueError(f"samples_mc_entropy is {samples}. Give 1 or more.")
         self.entropy_bonus, self.samples_mc_entropy = entropy_bonus, samples
-        self._hold(entropy_coeff=0.01 if coeff is None else coeff)
+        self._register_settings(entropy_coeff=0.01 if coeff is None else coeff)
 
     def train(self, mode: bool = True) -> Self:
         """As in TorchRL, this reaches the networks only if the loss was built with `functional=False`."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..data import Composite, TensorSpec
 from ._batch import Batch
 from ._loss import Loss, action_spec_in, checked_distance, scalars
-from ._network import Network
+from ._networks.network import Network
 from ._states import States
 from ._terms import bellman_error, draw
 
@@ -74,24 +74,25 @@ class EntropyLoss(EnsembleLoss):
             raise ValueError(f"min_alpha is {min_alpha}, above max_alpha, {max_alpha}. Swap them.")
         if isinstance(target_entropy, str) and target_entropy != "auto":
             raise ValueError(f'target_entropy is {target_entropy!r}. Give a number, or "auto".')
-        self._hold(
+        self._register_settings(
             alpha_init=alpha_init,
             min_log_alpha=math.log(min_alpha) if min_alpha else None,
             max_log_alpha=math.log(max_alpha) if max_alpha else None,
         )
         self.fixed_alpha = fixed_alpha
         if fixed_alpha:
-            self._hold(log_alpha=math.log(alpha_init))
+            self._register_settings(log_alpha=math.log(alpha_init))
         else:
             self.log_alpha = nn.Parameter(torch.tensor(math.log(alpha_init), device=self._device()))
         self._action_spec = getattr(self.actor_network, "spec", None) if action_spec is None else action_spec
         self._finds_target_entropy = target_entropy == "auto"
-        self._hold(**{self._target_entropy_name: self._auto_entropy() if target_entropy == "auto" else target_entropy})  # type: ignore[arg-type]
+        entropy = self._auto_entropy() if isinstance(target_entropy, str) else target_entropy
+        self._register_settings(**{self._target_entropy_name: entropy})
 
     def set_keys(self, **keys: Any) -> None:
         super().set_keys(**keys)
         if "action" in keys and self._finds_target_entropy:
-            self._hold(**{self._target_entropy_name: self._auto_entropy()})
+            self._register_settings(**{self._target_entropy_name: self._auto_entropy()})
 
     @property
     def target_entropy(self) -> Tensor:

@@ -8,7 +8,7 @@ from .._errors import refuse
 from ..data import TensorSpec
 from ._batch import Batch
 from ._loss import Weighting, parameters_if
-from ._network import Network
+from ._networks.network import Network
 from ._q_loss import Critics, EntropyLoss
 from ._states import States
 from ._terms import soft_value, temperature_loss

@@ -5,13 +5,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._private_api.torch_state import lerp_each_
+
 
 class TargetNetUpdater:
     """Finds every target copy of `loss_module`, and starts by setting it to the present weights."""
 
     def __init__(self, loss_module: Any) -> None:
         self.loss_module = loss_module
-        if not any(loss_module._target_weights(name) is not None for name in getattr(loss_module, "_members", ())):
+        if not hasattr(loss_module, "_target_pairs") or not loss_module._target_pairs():
             raise RuntimeError(
                 f"{type(loss_module).__name__} has no target parameters to update. "
                 "Build the loss with one of its delay_* arguments set, or leave the updater out."
@@ -39,16 +41,15 @@ class TargetNetUpdater:
         targets: list[Tensor] = []
         sources: list[Tensor] = []
         with torch.no_grad():
-            for name in self.loss_module._members:
-                weights = self.loss_module._weights(name)
-                for key, target in (self.loss_module._target_weights(name) or {}).items():
+            for copies, weights in self.loss_module._target_pairs():
+                for key, target in copies.items():
                     if share == 1 or not target.is_floating_point():
                         target.copy_(weights[key])
                     else:
                         targets.append(target)
                         sources.append(weights[key])
             if targets:
-                torch._foreach_lerp_(targets, sources, share)
+                lerp_each_(targets, sources, share)
 
 
 class SoftUpdate(TargetNetUpdater):

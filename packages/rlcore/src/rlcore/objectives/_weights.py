@@ -1,12 +1,13 @@
 """A network's parameters and buffers, held apart from it: as they are, stacked into an ensemble, or as a target."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from tensordict import TensorDict
 from tensordict.nn import TensorDictParams
 from torch import Tensor, nn
+
+from .._private_api.torch_state import is_func_wrapper, weight_slots
 
 Weights = dict[str, Tensor]
 """Parameters and buffers, by their dotted names in the network."""
@@ -15,11 +16,6 @@ Weights = dict[str, Tensor]
 def weights_of(module: nn.Module) -> Weights:
     """The module's own tensors. One that it holds twice is listed under both names."""
     return dict(module.named_parameters(remove_duplicate=False)) | dict(module.named_buffers(remove_duplicate=False))
-
-
-def held_by(params: nn.Module) -> Weights:
-    """The tensors that `packed` was given, or those that have since replaced them."""
-    return {**params._parameters, **params._buffers}  # type: ignore[dict-item]
 
 
 def packed(weights: Weights, members: int | None = None) -> TensorDictParams:
@@ -58,11 +54,8 @@ def install(module: nn.Module, weights: Weights) -> Weights:
     changes, replaced = [], {}
     for name, tensor in weights.items():  # All are found first, so that an error leaves the module as it was.
         *path, last = name.split(".")
-        owner: Any = module
         try:
-            for part in path:
-                owner = owner._modules[part]
-            slots = owner._parameters if last in owner._parameters else owner._buffers
+            slots = weight_slots(module, path, last)
             own = slots[last]
         except KeyError:
             raise RuntimeError(
@@ -77,17 +70,13 @@ def install(module: nn.Module, weights: Weights) -> Weights:
     return replaced
 
 
-def parted(module: nn.Module, weights: Weights) -> Weights:
+def replaced_weights(module: nn.Module, weights: Weights) -> Weights:
     """The module's tensors that lie elsewhere in memory than those of the same name in `weights`."""
     return {
         name: own
         for name, own in weights_of(module).items()
         if (held := weights.get(name, own)) is not own
         and isinstance(held, nn.Parameter) == isinstance(own, nn.Parameter)  # Or else it stands in on purpose.
-        and not _is_transformed(held)
+        and not is_func_wrapper(held)
         and held.data_ptr() != own.data_ptr()
     }
-
-
-def _is_transformed(tensor: Tensor) -> bool:
-    return torch._C._functorch.is_functorch_wrapped_tensor(tensor)

@@ -55,7 +55,7 @@ class A2CLoss(OnPolicyLoss):
         actor, critic = actor_network if actor is None else actor, critic_network if critic is None else critic
         self._adopt_networks(actor, critic, separate_losses, loss_critic_type, clip_value)
         self._adopt_entropy(entropy_bonus and entropy_coeff != 0, samples_mc_entropy, entropy_coeff)
-        self._hold(critic_coeff=None if critic is None else critic_coeff)
+        self._register_settings(critic_coeff=None if critic is None else critic_coeff)
         self.functional = functional
         critic_keys = [] if self.critic_coeff is None else ["loss_critic"]
         self.out_keys = ["loss_objective", *critic_keys, *(["entropy", "loss_entropy"] if self.entropy_bonus else [])]

@@ -10,9 +10,10 @@ import torch
 from tensordict.nn import InteractionType, TensorDictModuleBase, set_interaction_type
 from torch import Tensor, nn
 
+from .._private_api.torch_state import direct_weights
 from .._tensordicts import NestedKey, as_key, as_path
-from ._plan import Planner
-from ._weights import Weights, held_by, install, packed, parted, stacked, weights_of
+from ._networks.plan import Planner
+from ._weights import Weights, install, packed, replaced_weights, stacked, weights_of
 from .utils import ValueEstimators
 from .value import ValueEstimatorBase
 from .value.advantages import build_estimator
@@ -151,7 +152,7 @@ class LossModule(TensorDictModuleBase):
         for name, members in self._members.items():
             for params in (self._modules[f"{name}_params"], self._modules.get(f"target_{name}_params")):
                 if params is not None:
-                    memo[id(params)] = packed(copy.deepcopy(held_by(params), memo), members)
+                    memo[id(params)] = packed(copy.deepcopy(direct_weights(params), memo), members)
         twin = memo[id(self)] = object.__new__(type(self))
         vars(twin).update(copy.deepcopy(vars(self), memo))
         _reinstall(twin)
@@ -159,7 +160,7 @@ class LossModule(TensorDictModuleBase):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        _reinstall(self)
+        self._reinstall_weights()
 
     def _estimator_options(self, value_type: ValueEstimators | None) -> dict[str, Any]:
         return {"value_network": None, "device": self._device()}
@@ -171,7 +172,7 @@ class LossModule(TensorDictModuleBase):
         return next((parameter.device for parameter in self.parameters()), None)
 
     def _own_weights(self, name: str) -> Weights:
-        return held_by(self._modules[f"{name}_params"])  # type: ignore[arg-type]
+        return direct_weights(self._modules[f"{name}_params"])  # type: ignore[arg-type]
 
     def _weights(self, name: str) -> Weights:
         """All that the network needs: its own weights, and those of other networks that it only reads."""
@@ -183,22 +184,35 @@ class LossModule(TensorDictModuleBase):
 
     def _target_weights(self, name: str) -> Weights | None:
         params = self._modules.get(f"target_{name}_params")
-        return None if params is None else held_by(params)
+        return None if params is None else direct_weights(params)
+
+    def _target_pairs(self) -> list[tuple[Weights, Weights]]:
+        """The target copy of each network that has one, with the weights that it follows."""
+        pairs = []
+        for name in self._members:
+            targets = self._target_weights(name)
+            if targets is not None:
+                pairs.append((targets, self._weights(name)))
+        return pairs
+
+    def _reinstall_weights(self) -> None:
+        """Moving, loading or unpickling may replace tensors. The user's modules must hold the new ones."""
+        names = [name for name, members in self._members.items() if members is None]
+        for name in names:
+            install(getattr(self, name), self._own_weights(name))
+        for name in names:  # A buffer that two networks share has been moved once for each. Both keep the last.
+            for key, tensor in replaced_weights(getattr(self, name), self._own_weights(name)).items():
+                getattr(self, f"{name}_params").set(tuple(key.split(".")), tensor)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-        _reinstall(self)
+        self._reinstall_weights()
         return self
 
 
 def _reinstall(loss: LossModule, *_: object) -> None:
-    """Moving, loading or unpickling may replace tensors. The user's modules must hold the new ones."""
-    names = [name for name, members in loss._members.items() if members is None]
-    for name in names:
-        install(getattr(loss, name), loss._own_weights(name))
-    for name in names:  # A buffer that two networks share has been moved once for each. Both keep the last.
-        for key, tensor in parted(getattr(loss, name), loss._own_weights(name)).items():
-            getattr(loss, f"{name}_params").set(tuple(key.split(".")), tensor)
+    """The hook that runs once a state has been loaded. Pickled losses refer to it by this name."""
+    loss._reinstall_weights()
 
 
 def _without_exploration(forward: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from ..data import TensorSpec
 from ._batch import Batch
 from ._keys import SoftCriticKeys
 from ._loss import Steps, Term, Weighting, scalars
-from ._network import Network
+from ._networks.network import Network
 from ._q_loss import Critics, EntropyLoss
 from ._states import States
 from ._terms import conservative_gap, draw, soft_value, temperature_loss

@@ -10,7 +10,7 @@ from torch import Tensor
 from ._batch import Batch
 from ._keys import CriticKeys
 from ._loss import Loss, Steps, Term, Weighting, checked_distance, parameters_if, scalars
-from ._network import Network
+from ._networks.network import Network
 from ._states import States
 from ._terms import bellman_error
 

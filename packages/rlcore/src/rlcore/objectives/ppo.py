@@ -75,11 +75,11 @@ class ClipPPOLoss(OnPolicyLoss):
         actor, critic = actor_network if actor is None else actor, critic_network if critic is None else critic
         self._adopt_networks(actor, critic, separate_losses, loss_critic_type, clip_value)
         self._adopt_entropy(entropy_bonus, samples_mc_entropy, entropy_coeff)
-        self._hold(critic_coeff=None if critic is None else 1.0 if critic_coeff is None else critic_coeff)
+        self._register_settings(critic_coeff=None if critic is None else 1.0 if critic_coeff is None else critic_coeff)
         if self._is_symmetric:
-            self._hold(clip_epsilon=low)
+            self._register_settings(clip_epsilon=low)
         else:
-            self._hold(clip_epsilon_low=low, clip_epsilon_high=high)
+            self._register_settings(clip_epsilon_low=low, clip_epsilon_high=high)
         self.normalize_advantage = normalize_advantage
         self.normalize_advantage_exclude_dims = tuple(normalize_advantage_exclude_dims)
         self.log_explained_variance, self.functional = log_explained_variance, functional

@@ -62,7 +62,7 @@ class TD3Loss(EnsembleLoss):
         untrained = parameters_if(separate_losses, actor_network)
         self._adopt_critics(qvalue_network, num_qvalue_nets, delay_qvalue, untrained, loss_function, deactivate_vmap)
         low, high = _bounds_of(action_spec) if bounds is None else bounds
-        self._hold(max_action=high, min_action=low)
+        self._register_settings(max_action=high, min_action=low)
         self.delay_actor, self.policy_noise, self.noise_clip = delay_actor, policy_noise, noise_clip
         statistics = ["pred_value", "state_action_value_actor", "next_state_value", "target_value"]
         self.out_keys = ["loss_actor", "loss_qvalue", *statistics]

@@ -1,4 +1,4 @@
-"""Ten algorithms, ready to train. Each has a module here that is meant to be read and copied, not imported."""
+"""Ten algorithms, ready to train. Each has a short module here, which shows how its parts fit together."""
 
 from ._run.envs import make_env
 from ._run.errors import TrainingError

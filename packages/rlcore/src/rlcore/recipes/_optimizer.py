@@ -1,6 +1,6 @@
 """Adam over one vector that holds all the parameters. With small networks, a step's cost is its count of calls.
 
-It takes the steps that `clip_grad_norm_` and `torch.optim.Adam` would, which a copy of a recipe can use instead.
+It takes the steps that `clip_grad_norm_` and `torch.optim.Adam` would.
 """
 
 from collections.abc import Iterable

@@ -10,10 +10,10 @@ from tensordict import TensorDictBase
 from ..._errors import import_extra
 from ..._exploration import ExplorationType
 from ..._workers import WorkerError
-from .._base import Postproc, count, recipe_options, refuse_others
+from .._base import Postproc, count, refuse_others, runner_options
 from .._multi import Devices
-from .._remote import RemoteCollector, count_workers, recipes_for
-from .._runner import Batch, EnvSource, Policy, Recipe, Runner
+from .._remote import RemoteCollector, configs_for, count_workers
+from .._runner import Batch, EnvSource, Policy, Runner, RunnerConfig
 from .._single import Collector
 from .._weights import Weights
 
@@ -84,9 +84,9 @@ class RayCollector(RemoteCollector):
         for extra in extras:
             refuse_others(self, {f"{name} in collector_kwargs": value for name, value in extra.items()})
         requested = count("frames_per_batch", frames_per_batch)
-        recipes = recipes_for(
+        configs = configs_for(
             workers,
-            **recipe_options(locals()),
+            **runner_options(locals()),
             create_env_kwargs=env_kwargs,
             set_truncated=truncates,
             frames=-(-requested // workers) if sync else requested,
@@ -96,7 +96,7 @@ class RayCollector(RemoteCollector):
         if not ray.is_initialized():
             ray.init(**{"include_dashboard": False, **(ray_init_config or {})})
         _warn_if_crowded(ray.available_resources(), options)
-        self._start(recipes, requested, partial(_ActorPool, ray, options))
+        self._start(configs, requested, partial(_ActorPool, ray, options))
 
     def _collect(self) -> TensorDictBase:
         if 0 <= self._update_interval < self._batches - self._updated_at:
@@ -140,8 +140,8 @@ def _warn_if_crowded(free: Mapping[str, float], options: list[dict[str, Any]]) -
 class _Actor:
     """Builds its runner in a call, so that a failure arrives as that exception, not as a dead actor."""
 
-    def start(self, recipe: Recipe) -> None:
-        self.runner = Runner(recipe)
+    def start(self, config: RunnerConfig) -> None:
+        self.runner = Runner(config)
 
     def call(self, method: str, *args: object) -> Any:
         return getattr(self.runner, method)(*args)
@@ -150,15 +150,15 @@ class _Actor:
 class _ActorPool:
     """A `Pool` of Ray actors."""
 
-    def __init__(self, ray: Any, options: list[dict[str, Any]], recipes: list[Recipe]) -> None:
+    def __init__(self, ray: Any, options: list[dict[str, Any]], configs: list[RunnerConfig]) -> None:
         self._ray = ray
         self._actors = [ray.remote(_Actor).options(**own).remote() for own in options]
-        self._under_way: dict[int, Any] = {}
+        self._pending: dict[int, Any] = {}
         try:
-            for worker, recipe in enumerate(recipes):
-                self._under_way[worker] = self._actor(worker).start.remote(recipe)
-            while self._under_way:
-                self.receive(self.finished(list(self._under_way)))
+            for worker, config in enumerate(configs):
+                self._pending[worker] = self._actor(worker).start.remote(config)
+            while self._pending:
+                self.receive(self.finished(list(self._pending)))
         except BaseException:
             self.close(0)
             raise
@@ -167,23 +167,23 @@ class _ActorPool:
         return self._get(worker, self._actor(worker).call.remote(method, *args))
 
     def request(self, worker: int, weights: Weights, at_random: bool, restart: bool) -> None:
-        self._under_way[worker] = self._actor(worker).call.remote("collect", at_random, restart, weights)
+        self._pending[worker] = self._actor(worker).call.remote("collect", at_random, restart, weights)
 
     def finished(self, workers: Sequence[int]) -> int:
         self._actor(workers[0])
-        results = [self._under_way[worker] for worker in workers]
+        results = [self._pending[worker] for worker in workers]
         ready, _ = self._ray.wait(results, num_returns=1)
         # Ray's choice among several is arbitrary. Take the oldest, or a stale batch or a lost actor could wait long.
         ready += self._ray.wait(results, num_returns=len(results), timeout=0)[0]
         return workers[min(map(results.index, ready))]
 
     def receive(self, worker: int) -> Batch:
-        batch: Batch = self._get(worker, self._under_way.pop(worker))
+        batch: Batch = self._get(worker, self._pending.pop(worker))
         return batch
 
     def close(self, timeout: float | None) -> None:
         actors, self._actors = self._actors, []
-        self._under_way.clear()
+        self._pending.clear()
         if actors and self._ray.is_initialized():
             closing = [actor.call.remote("close") for actor in actors]
             self._ray.wait(closing, num_returns=len(closing), timeout=_GRACE_SECONDS if timeout is None else timeout)

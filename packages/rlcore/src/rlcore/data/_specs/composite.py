@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from tensordict import TensorDict, TensorDictBase
@@ -14,14 +14,21 @@ from .base import Device, Leaf, Shape, TensorSpec, as_device, as_size
 _REQUIRED: Any = object()
 
 
+class EditCounter:
+    """Counts the edits of all composites, so that whatever is worked out from a spec can tell when to look again."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+
+EDITS = EditCounter()
+
+
 class Composite(TensorSpec):
     """Specs by name, given as a dict or as keywords. A dict among the values, or a tuple key, nests.
 
     Every entry's shape starts with `shape`. With a `device`, entries are moved to it.
     """
-
-    # Counts the edits of all composites, so that whatever is worked out from a spec can tell when to look again.
-    _edits: ClassVar[int] = 0
 
     def __init__(
         self,
@@ -68,7 +75,7 @@ class Composite(TensorSpec):
             child[tuple(rest)] = spec
             spec = child
         self._specs[name] = self._adopt(name, spec)
-        Composite._edits += 1
+        EDITS.count += 1
 
     def _adopt(self, name: str, spec: Any) -> TensorSpec:
         if isinstance(spec, Composite) and spec.ndim < self.ndim and self.shape[: spec.ndim] == spec.shape:
@@ -89,7 +96,7 @@ class Composite(TensorSpec):
             raise self._missing(key)
         *parents, name = as_path(key)
         del (self[tuple(parents)] if parents else self)._specs[name]
-        Composite._edits += 1
+        EDITS.count += 1
 
     def get(self, item: NestedKey, default: Any = _REQUIRED) -> Any:
         node: TensorSpec = self
@@ -136,9 +143,6 @@ class Composite(TensorSpec):
     def values(self, include_nested: bool = False, leaves_only: bool = False) -> list[Any]:
         return [spec for _, spec in self.items(include_nested, leaves_only)]
 
-    def _leaves(self) -> dict[Path, Leaf]:
-        return {as_path(key): spec for key, spec in self.items(True, True)}
-
     def __iter__(self) -> Iterator[str]:
         return iter(self._specs)
 
@@ -149,7 +153,7 @@ class Composite(TensorSpec):
         return self.get(item, None) is not None if _is_key(item) else self.is_in(item)
 
     def is_empty(self) -> bool:
-        return not self._leaves()
+        return not leaves_of(self)
 
     def empty(self) -> Self:
         return type(self)(shape=self.shape, device=self.device)
@@ -172,7 +176,7 @@ class Composite(TensorSpec):
 
     def project(self, val: TensorDictBase) -> TensorDictBase:
         projected: TensorDictBase = val.copy()
-        for path, spec in self._leaves().items():
+        for path, spec in leaves_of(self).items():
             projected.set(path, spec.project(val[as_key(path)]))
         return projected
 
@@ -214,6 +218,11 @@ class Composite(TensorSpec):
         lines = [f"{name}: {spec!r}," for name, spec in self._specs.items()]
         body = "\n".join([*lines, f"shape={tuple(self.shape)}, device={self.device}"])
         return "Composite(\n    " + body.replace("\n", "\n    ") + ")"
+
+
+def leaves_of(spec: Composite) -> dict[Path, Leaf]:
+    """The spec of each tensor, by its path."""
+    return {as_path(key): leaf for key, leaf in spec.items(True, True)}
 
 
 def _is_key(index: object) -> bool:

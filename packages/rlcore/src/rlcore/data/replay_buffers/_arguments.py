@@ -38,7 +38,7 @@ def cpu_tensor(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     return torch.as_tensor(value.copy() if isinstance(value, np.ndarray) else value, dtype=dtype, device="cpu")
 
 
-def made(given: Any, kind: type) -> Any:
+def instantiate(given: Any, kind: type) -> Any:
     """`given`, or what it makes if it is a function."""
     value = given() if callable(given) and not isinstance(given, kind) else given
     if not isinstance(value, kind):

@@ -1,5 +1,6 @@
 """The replay buffer, which joins a storage to a sampler under the storage's lock."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,8 +12,9 @@ from ..._errors import refuse
 from . import _arguments, _checkpoint, _layout, _rows, _tracing
 from ._layout import Leaf, Node, Shape
 from ._prioritized import PrioritizedSampler
+from ._ring import Index, Ring
 from ._uniform import Info, RandomSampler, RowSampler, Sampler
-from .storages import Index, ListStorage, Storage
+from .storages import ListStorage, Storage
 
 
 class ReplayBuffer:
@@ -47,8 +49,9 @@ class ReplayBuffer:
         **unsupported: Any,
     ) -> None:
         _arguments.refuse_options(type(self).__name__, unsupported)
-        self._storage: Storage = _arguments.made(ListStorage(1000) if storage is None else storage, Storage)
-        self._sampler: Sampler = _arguments.made(RandomSampler() if sampler is None else sampler, Sampler)
+        self._storage: Storage = _arguments.instantiate(ListStorage(1000) if storage is None else storage, Storage)
+        self._sampler: Sampler = _arguments.instantiate(RandomSampler() if sampler is None else sampler, Sampler)
+        self._ring: Ring = self._storage._ring
         self._collate_fn = collate_fn
         self._transforms: list[Callable[[Any], Any]] = []
         if transform is not None:
@@ -84,14 +87,18 @@ class ReplayBuffer:
 
     @_tracing.eager
     def __len__(self) -> int:
-        with self._storage._lock:
+        with self._ring.lock:
             return len(self._storage)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(storage={self._storage}, sampler={self._sampler}, batch_size={self._batch_size})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ring": None}  # The storage pickles it.
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _handle=_tracing.register(self))
+        self._ring = self._storage._ring
 
     def set_rng(self, generator: torch.Generator | None) -> None:
         if generator is not None and not isinstance(generator, torch.Generator):
@@ -109,12 +116,12 @@ class ReplayBuffer:
     def add(self, data: Any) -> Any:
         """Write one step, and return its index."""
         index = self._write([self._inverted(data)], True)
-        return index if self._storage._lanes else int(index)
+        return index if self._ring.lanes else int(index)
 
     def extend(self, data: Any, *, update_priority: bool | None = None) -> torch.Tensor:
         """Write a batch of steps, or a list of them, and return the index of each row."""
         if torch.compiler.is_compiling():
-            return _tracing.extend(self, data, update_priority is not False)
+            return self._extend_traced(data, update_priority is not False)
         return self._extend(data, update_priority is not False)
 
     def sample(self, batch_size: int | None = None, return_info: bool = False, **unsupported: Any) -> Any:
@@ -125,13 +132,13 @@ class ReplayBuffer:
         if size is None:
             raise RuntimeError("There is no batch size. Give batch_size to the buffer, or to sample().")
         if torch.compiler.is_compiling():
-            return _tracing.sample(self, size, return_info)
+            return self._sample_traced(size, return_info)
         return self._sample(size, return_info)
 
     def __iter__(self) -> Iterator[Any]:
         """Batches without end, or until a sampler without replacement ends its pass."""
         while True:
-            with self._storage._lock:
+            with self._ring.lock:
                 batch, is_last = self.sample(), self._sampler.ran_out
             yield batch
             if is_last:
@@ -142,28 +149,28 @@ class ReplayBuffer:
         """A copy of the rows at `index`, or of one entry of all rows."""
         if _is_key(index):
             return self._entry(index)
-        with self._storage._lock:
+        with self._ring.lock:
             rows = self._locate(index)
-            data = _rows.to_batch(self._storage, self._collate_fn, self._storage._take(rows), rows.shape)
-        self._label(data, rows.ndim, self._storage._unravel(rows), {})
+            data = _rows.to_batch(self._storage, self._ring, self._collate_fn, self._ring.take(rows), rows.shape)
+        self._label(data, rows.ndim, self._ring.unravel(rows), {})
         return self._transformed(data)
 
     @_tracing.eager
     def __setitem__(self, index: Any, value: Any) -> None:
         """Replace the rows at `index`, which get the default priority, or one entry of all rows."""
-        storage = self._storage
-        with storage._lock:
+        ring = self._ring
+        with ring.lock:
             rows = self._locate(slice(None) if _is_key(index) else index)
-            node, columns = _rows.part(storage, index if _is_key(index) else None)
+            node, columns = _rows.part(ring, index if _is_key(index) else None)
             if node.kind == "object":
                 values = list(value) if rows.ndim else [value]
                 if len(values) != rows.numel():
                     raise ValueError(f"There are {len(values)} values for {rows.numel()} rows. Give one for each.")
-                leaves = _rows.to_leaves(storage, node, values, (len(values),), 0)
+                leaves = _rows.to_leaves(ring, node, values, (len(values),), 0)
             else:
                 value = value if _is_key(index) else self._inverted(value)
                 leaves = _layout.flatten(node, value, tuple(rows.shape), 0, self._unstored())
-            storage._overwrite(rows, leaves, columns)
+            ring.overwrite(rows, leaves, columns)
             if self._prioritized and not _is_key(index):
                 self._prioritized.update_priority(rows.reshape(-1), self._prioritized.default_priority)
 
@@ -176,22 +183,25 @@ class ReplayBuffer:
     @_tracing.eager
     def empty(self, empty_write_count: bool = True) -> None:
         """Forget all rows and priorities. Later rows must still have the same form."""
-        with self._storage._lock:
-            self._storage._restart(0)
+        with self._ring.lock:
+            self._ring.restart(0)
             if empty_write_count:
                 self._write_count = 0
 
     @_tracing.eager
     def dumps(self, path: str | os.PathLike[str]) -> None:
         """Save a checkpoint in the folder `path`. An earlier one there stays whole until this one is."""
-        with self._storage._lock:
-            _checkpoint.save(self, Path(path))
+        with self._ring.lock:
+            _checkpoint.save(Path(path), self._storage, self._sampler, self._write_count, self._batch_size)
 
     @_tracing.eager
     def loads(self, path: str | os.PathLike[str]) -> None:
         """Replace the rows, priorities, write position and generator's state with those saved in `path`."""
-        with self._storage._lock:
-            _checkpoint.load(self, Path(path))
+        with self._ring.lock:
+            loaded = _checkpoint.load(Path(path), self._storage, self._sampler, self._batch_size)
+            self._write_count, self._batch_size = loaded.write_count, loaded.batch_size
+            if loaded.generator is not None:
+                self.set_rng(loaded.generator)
 
     save = dump = dumps
     load = loads
@@ -226,76 +236,117 @@ class ReplayBuffer:
     @_tracing.eager
     def _write(self, data: Any, use_priorities: bool) -> torch.Tensor:
         """Write a batch, or a list of steps."""
-        storage = self._storage
+        ring = self._ring
         is_list = isinstance(data, list)
-        axis, count = (0, storage.ndim - 1) if is_list else (self.dim_extend, storage.ndim)
+        axis, count = (0, ring.ndim - 1) if is_list else (self.dim_extend, ring.ndim)
         lead = (len(data),) if is_list else _layout.leading(data, count, axis)
         if is_list and data:
             lead += _layout.leading(data[0], count, 0)
         if 0 in lead:
-            return torch.empty((0, storage.ndim) if storage.ndim > 1 else 0, dtype=torch.int64)
-        with storage._lock:
+            return torch.empty((0, ring.ndim) if ring.ndim > 1 else 0, dtype=torch.int64)
+        with ring.lock:
             example, unstored = data[0] if is_list else data, self._unstored()
-            layout = storage._layout or _rows.first_layout(storage, self._collate_fn, example, count, axis, unstored)
-            lead = (lead[0], *storage._lanes) if storage._layout else lead
-            leaves = _rows.to_leaves(storage, layout, data, lead, axis, unstored)
+            layout = ring.layout or _rows.first_layout(self._storage, self._collate_fn, example, count, axis, unstored)
+            lead = (lead[0], *ring.lanes) if ring.layout else lead
+            leaves = _rows.to_leaves(ring, layout, data, lead, axis, unstored)
             priorities = self._priorities(data, lead, axis) if use_priorities else None
             return self._commit(layout, leaves, lead, priorities)
 
     def _commit(self, layout: Node, leaves: list[Leaf], lead: Shape, priorities: torch.Tensor | None) -> torch.Tensor:
-        storage, sampler = self._storage, self._prioritized
+        ring, sampler = self._ring, self._prioritized
         checked = sampler._checked(priorities) if sampler and priorities is not None else None
-        if storage._layout is None:
-            storage._begin(layout, lead, leaves)
-        rows = storage._append(leaves, lead[0])
+        if ring.layout is None:
+            lanes = lead[1:]
+            ring.adopt(layout, lanes, self._storage._allocate(layout, lanes, math.prod(lead), leaves))
+        rows = ring.append(leaves, lead[0])
         self._write_count += lead[0]
         if sampler:
-            tree = sampler._follow(storage)
-            if checked is not None:
-                sampler._assign(tree, rows, checked)
-        index = storage._unravel(torch.from_numpy(rows))
+            sampler._note_write(self._storage, rows, checked)
+        index = ring.unravel(torch.from_numpy(rows))
         return torch.stack(index, -1) if isinstance(index, tuple) else index
 
     @_tracing.eager
     def _sample(self, size: int, return_info: bool) -> Any:
-        with self._storage._lock:
+        with self._ring.lock:
             leaves, rows, index, info = self._draw(size)
             return self._finish(leaves, rows, index, info, return_info)
 
     def _draw(self, size: int) -> tuple[list[Leaf], torch.Tensor, Index, Info]:
-        storage = self._storage
-        if not storage._written:
+        ring = self._ring
+        if not ring.written:
             raise RuntimeError("Cannot sample from an empty buffer. Write rows with add() or extend() first.")
         sampler: Any = self._sampler
         if getattr(sampler.sample, "__func__", None) is RowSampler.sample:
             # A round trip from an array to a tensor and back is slow, once copying rows has emptied the CPU's caches.
-            places, info = sampler._choose(storage, size)
-            leaves, rows = [column.take(places) for column in storage._columns], torch.from_numpy(places)
-            return leaves, rows, storage._unravel(rows) if storage._lanes else rows, info
-        index, info = sampler.sample(storage, size)
-        rows = storage._ravel(index)
-        return storage._take(rows), rows, index, info
+            places, info = sampler._choose(self._storage, size)
+            leaves, rows = [column.take(places) for column in ring.columns], torch.from_numpy(places)
+            return leaves, rows, ring.unravel(rows) if ring.lanes else rows, info
+        index, info = sampler.sample(self._storage, size)
+        rows = ring.ravel(index)
+        return ring.take(rows), rows, index, info
 
     def _finish(self, leaves: list[Leaf], rows: torch.Tensor, index: Index, info: Info, return_info: bool) -> Any:
         lead = rows.shape
-        batch = _rows.to_batch(self._storage, self._collate_fn, leaves, lead)
+        batch = _rows.to_batch(self._storage, self._ring, self._collate_fn, leaves, lead)
         self._label(batch, len(lead), index, info)
         if self._transforms:
             batch = self._transformed(batch)
         return (batch, {**info, "index": index}) if return_info else batch
 
+    def _holds_only_tensors(self) -> bool:
+        columns = self._ring.columns
+        return len(columns) > 0 and all(column.node.dtype is not None for column in columns)
+
+    def _extend_traced(self, data: Any, use_priorities: bool) -> torch.Tensor:
+        """`_extend` under `torch.compile`: as one operator in the graph, if the rows have a fixed form."""
+        ring, axis = self._ring, self.dim_extend
+        if ring.layout is None or not self._holds_only_tensors() or _layout.kind_of(data) in ("list", "object"):
+            return self._extend(data, use_priorities)
+        data = self._inverted(data)
+        lead = (_layout.leading(data, ring.ndim, axis)[0], *ring.lanes)
+        if lead[0] == 0:
+            return self._write(data, use_priorities)
+        leaves = _layout.flatten(ring.layout, data, lead, axis, self._unstored())
+        priorities = self._priorities(data, lead, axis) if use_priorities else None
+        index: torch.Tensor = torch.ops.rlcore.buffer_write(self._handle, leaves, priorities, list(lead))
+        return index
+
+    def _sample_traced(self, size: int, return_info: bool) -> Any:
+        """`_sample` under `torch.compile`: as one operator in the graph, if the batch has a fixed form."""
+        if type(self._sampler) not in (RandomSampler, PrioritizedSampler) or not self._holds_only_tensors():
+            return self._sample(size, return_info)
+        ring = self._ring
+        leaves = [
+            torch.empty((size, *each.node.shape), dtype=each.node.dtype, device=each.device) for each in ring.columns
+        ]
+        rows, info = torch.empty(size, dtype=torch.int64, device="cpu"), {}
+        if self._prioritized is not None:
+            info["priority_weight"] = torch.empty(size, dtype=self._prioritized.dtype, device="cpu")
+        torch.ops.rlcore.buffer_draw(self._handle, [rows, *leaves, *info.values()])
+        return self._finish(leaves, rows, ring.unravel(rows), info, return_info)
+
+    def _write_leaves(self, leaves: list[Leaf], lead: Shape, priorities: torch.Tensor | None) -> torch.Tensor:
+        with self._ring.lock:
+            assert self._ring.layout is not None
+            return self._commit(self._ring.layout, leaves, lead, priorities)
+
+    def _draw_tensors(self, size: int) -> list[torch.Tensor]:
+        with self._ring.lock:
+            leaves, rows, _, info = self._draw(size)
+        return [rows, *leaves, *info.values()]
+
     def _locate(self, index: Any) -> torch.Tensor:
-        if self._storage._layout is None:
+        if self._ring.layout is None:
             raise IndexError("The buffer is empty. Write rows with add() or extend() first.")
-        return self._storage._locate(index, self.dim_extend)
+        return self._ring.locate(index, self.dim_extend)
 
     def _entry(self, key: Any) -> Any:
-        with self._storage._lock:
+        with self._ring.lock:
             rows = self._locate(slice(None))
             if self._transforms or self._collate_fn or key in self._unstored():
                 return self[:][key]
-            node, columns = _rows.part(self._storage, key)
-            return _layout.rebuild(node, iter(self._storage._take(rows, columns)), rows.shape, self._storage.device)
+            node, columns = _rows.part(self._ring, key)
+            return _layout.rebuild(node, iter(self._ring.take(rows, columns)), rows.shape, self._storage.device)
 
 
 def _is_key(index: Any) -> bool:

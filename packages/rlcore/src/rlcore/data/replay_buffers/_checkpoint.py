@@ -5,22 +5,21 @@ ZIP gives every member a checksum. A load fills new columns, and changes the buf
 
 import json
 import math
-import os
-import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from ..._files import atomic_write
 from . import _arguments, _encoding, _layout
 from ._columns import Column
-
-if TYPE_CHECKING:
-    from ._buffer import ReplayBuffer
+from ._prioritized import PrioritizedSampler
+from ._uniform import Sampler
+from .storages import Storage
 
 FILE = "buffer.zip"
 VERSION = 1
@@ -32,43 +31,38 @@ class CheckpointError(ValueError):
     """A checkpoint is damaged, too new, or of another kind of buffer."""
 
 
-def save(buffer: "ReplayBuffer", folder: Path) -> None:
+class Loaded(NamedTuple):
+    """What a checkpoint holds for the buffer itself, besides its storage and its sampler."""
+
+    write_count: int
+    batch_size: int | None
+    generator: torch.Generator | None
+
+
+def save(folder: Path, storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for abandoned in folder.glob(f"{FILE}.*.partial"):
-        abandoned.unlink(missing_ok=True)
-    partial = folder / f"{FILE}.{uuid.uuid4().hex}.partial"
     try:
-        with partial.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                _write(buffer, archive)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(folder / FILE)
+        with atomic_write(folder / FILE) as file, zipfile.ZipFile(file, "w") as archive:
+            _write(archive, storage, sampler, write_count, batch_size)
     except OSError as error:
         reason = f"The buffer was not saved in {folder}: {error.strerror}. Any earlier checkpoint there is whole."
         raise OSError(error.errno, reason) from error
-    finally:
-        partial.unlink(missing_ok=True)
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
-def _write(buffer: "ReplayBuffer", archive: zipfile.ZipFile) -> None:
-    storage, generator = buffer.storage, buffer.sampler._rng
-    state = buffer.sampler._state(storage)
+def _write(
+    archive: zipfile.ZipFile, storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None
+) -> None:
+    ring, generator = storage._ring, sampler._rng
+    state = sampler._state(storage)
     manifest = {
         "version": VERSION,
         "ndim": storage.ndim,
-        "lanes": storage._lanes,
-        "capacity": storage._capacity,
-        "written": storage._written,
-        "write_count": buffer.write_count,
-        "batch_size": buffer.batch_size,
-        "layout": storage._layout and _encoding.encode_layout(storage._layout),
+        "lanes": ring.lanes,
+        "capacity": ring.capacity,
+        "written": ring.written,
+        "write_count": write_count,
+        "batch_size": batch_size,
+        "layout": ring.layout and _encoding.encode_layout(ring.layout),
         "sampler": {name: None if name in ARRAY_DTYPES else value for name, value in state.items()},
         "generator": generator and generator.device.type,
     }
@@ -77,7 +71,7 @@ def _write(buffer: "ReplayBuffer", archive: zipfile.ZipFile) -> None:
         archive.writestr("generator", _encoding.as_bytes(generator.get_state()))
     for name in sorted(state.keys() & ARRAY_DTYPES.keys()):
         archive.writestr(f"sampler/{name}", state[name].view(np.uint8).data)
-    for number, column in enumerate(storage._columns):
+    for number, column in enumerate(ring.columns):
         with archive.open(f"columns/{number}", "w", force_zip64=True) as member:
             for start, stop in _pieces(column, len(storage)):
                 piece = column.view(start, stop)
@@ -94,20 +88,21 @@ def _pieces(column: Column, length: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + step, length)) for start in range(0, length, step))
 
 
-def load(buffer: "ReplayBuffer", folder: Path) -> None:
+def load(folder: Path, storage: Storage, sampler: Sampler, batch_size: int | None) -> Loaded:
+    """Fill the storage and the sampler. A `batch_size` that the buffer has already wins over the saved one."""
     path = folder / FILE
     if not path.is_file():
         raise FileNotFoundError(f"There is no {FILE} in {folder}. Give a folder that rlcore's dumps() wrote.")
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                finish = _read(buffer, archive, path)
+                finish = _read(archive, path, storage, sampler, batch_size)
         except CheckpointError:
             raise
         except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError) as error:
             reason = f"{path} is damaged ({error}). The buffer is unchanged; load another checkpoint."
             raise CheckpointError(reason) from error
-    finish()
+    return finish()
 
 
 def _open(archive: zipfile.ZipFile, name: str, size: int | None = None) -> Any:
@@ -120,9 +115,11 @@ def _open(archive: zipfile.ZipFile, name: str, size: int | None = None) -> Any:
         raise ValueError(error) from error
 
 
-def _read(buffer: "ReplayBuffer", archive: zipfile.ZipFile, path: Path) -> Callable[[], None]:
+def _read(
+    archive: zipfile.ZipFile, path: Path, storage: Storage, sampler: Sampler, batch_size: int | None
+) -> Callable[[], Loaded]:
     """Read and check everything, and return the step that puts it in place, which cannot fail."""
-    storage, sampler = buffer.storage, buffer.sampler
+    ring, own_generator = storage._ring, sampler._rng
     manifest = json.load(_open(archive, "manifest.json"))
     if manifest["version"] > VERSION:
         raise CheckpointError(
@@ -132,25 +129,23 @@ def _read(buffer: "ReplayBuffer", archive: zipfile.ZipFile, path: Path) -> Calla
     written, write_count, capacity = (int(manifest[name]) for name in ("written", "write_count", "capacity"))
     if min(written, write_count) < 0:
         raise ValueError("its write position is negative")
-    if manifest["ndim"] != storage.ndim or capacity != storage._steps_for(lanes):
+    if manifest["ndim"] != storage.ndim or capacity != ring.steps_for(lanes):
         raise CheckpointError(
             f"{path} is of a storage with max_size={capacity * math.prod(lanes)} and ndim={manifest['ndim']}, but this "
             f"one has {storage.max_size} and {storage.ndim}. Load it into a storage like the saved one."
         )
-    if "priorities" in manifest["sampler"] and not buffer._prioritized:
+    if "priorities" in manifest["sampler"] and not isinstance(sampler, PrioritizedSampler):
         raise CheckpointError(
             f"{path} holds priorities, which {sampler} would lose. Load it into a prioritized buffer."
         )
     length = min(written, capacity) * math.prod(lanes)
-    batch_size = buffer.batch_size or (
-        manifest["batch_size"] and _arguments.count("batch_size", manifest["batch_size"])
-    )
+    batch_size = batch_size or (manifest["batch_size"] and _arguments.count("batch_size", manifest["batch_size"]))
 
     state = dict(manifest["sampler"])
     for name in state.keys() & ARRAY_DTYPES.keys():
         state[name] = np.frombuffer(_open(archive, f"sampler/{name}").read(), ARRAY_DTYPES[name]).copy()
     restore_sampler = sampler._restorer(state, length)
-    generator = manifest["generator"] and _read_generator(archive, manifest["generator"], sampler._rng, path)
+    generator = manifest["generator"] and _read_generator(archive, manifest["generator"], own_generator, path)
     layout = manifest["layout"] and _encoding.decode_layout(manifest["layout"])
     if length and not layout:
         raise ValueError("it has rows, but no layout")
@@ -158,13 +153,13 @@ def _read(buffer: "ReplayBuffer", archive: zipfile.ZipFile, path: Path) -> Calla
     for number, column in enumerate(columns):
         _fill(column, archive, f"columns/{number}", length)
 
-    def finish() -> None:
-        storage._adopt(layout, lanes, columns)
-        storage._restart(written)
-        restore_sampler(storage)
-        buffer._write_count, buffer._batch_size = write_count, batch_size
-        if generator:
-            buffer.set_rng((sampler._rng or generator).set_state(generator.get_state()))
+    def finish() -> Loaded:
+        ring.adopt(layout, lanes, columns)
+        ring.restart(written)
+        restore_sampler(ring)
+        if generator and own_generator is not None:
+            return Loaded(write_count, batch_size, own_generator.set_state(generator.get_state()))
+        return Loaded(write_count, batch_size, generator)
 
     return finish
 

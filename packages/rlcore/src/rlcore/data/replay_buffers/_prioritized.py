@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..._errors import refuse
 from . import _arguments
+from ._ring import Ring
 from ._tree import SumTree
 from ._uniform import Info, RowSampler, State
 from .storages import Device, Storage
@@ -75,8 +76,8 @@ class PrioritizedSampler(RowSampler):
         if self._storage is None:
             self._alpha = alpha
             return
-        with self._storage._lock:
-            tree, length = self._follow(self._storage), len(self._storage)
+        with self._storage._ring.lock:
+            tree, length = self._catch_up(self._storage), len(self._storage)
             priorities = tree.priorities[:length].copy()
             self._check(priorities, alpha)
             self._alpha = alpha
@@ -96,7 +97,7 @@ class PrioritizedSampler(RowSampler):
         return self._tree.highest_priority if self._within_buffer and self._tree and self._seen else self._highest
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[NDArray[np.int64], Info]:
-        tree = self._follow(storage)
+        tree = self._catch_up(storage)
         if not tree.total:
             raise RuntimeError("Every row's priority is 0, so none can be drawn. Raise one, or give a positive eps.")
         weights = np.empty(batch_size, np.float32 if self.dtype is torch.float32 else np.float64)
@@ -109,14 +110,15 @@ class PrioritizedSampler(RowSampler):
         if storage is None:
             raise RuntimeError("The sampler has no rows to update. Put it in a buffer, or pass the storage.")
         priorities = self._checked(priority)
-        with storage._lock:
-            rows = _rows(index, storage)
+        ring = storage._ring
+        with ring.lock:
+            rows = _rows(index, ring)
             if len(priorities) not in (1, len(rows)):
                 raise ValueError(f"There are {len(priorities)} priorities for {len(rows)} rows. Give one each, or one.")
             if len(priorities) != len(rows):
                 priorities = priorities.repeat(len(rows))
             wanted = rows >= 0
-            self._assign(self._follow(storage), rows[wanted], priorities[wanted])
+            self._assign(self._catch_up(storage), rows[wanted], priorities[wanted])
 
     def _checked(self, priority: Any) -> Floats:
         priorities: Floats = _arguments.cpu_tensor(priority, torch.float64).detach().reshape(-1).numpy()
@@ -136,36 +138,43 @@ class PrioritizedSampler(RowSampler):
         tree.assign(rows, (priorities + self._eps) ** self._alpha, priorities)
         self._highest = float(priorities.max(initial=self._highest))
 
+    def _note_write(self, storage: Storage, rows: NDArray[np.int64], priorities: Floats | None) -> None:
+        """Give newly written rows these `_checked` priorities, or else the default."""
+        tree = self._catch_up(storage)
+        if priorities is not None:
+            self._assign(tree, rows, priorities)
+
     def _attach(self, storage: Storage) -> None:
         if self._storage is not None and self._storage is not storage:
             raise ValueError("This PrioritizedSampler holds another storage's priorities. Make one for each storage.")
-        if storage.max_size - storage._width >= self.max_size:
+        if storage.max_size - storage._ring.width >= self.max_size:
             raise ValueError(
                 f"The sampler's max_capacity is {self.max_size}, but the storage holds up to {storage.max_size} rows. "
                 "Give both the same size."
             )
         self._storage = storage
 
-    def _follow(self, storage: Storage) -> SumTree:
+    def _catch_up(self, storage: Storage) -> SumTree:
         """The tree, once the rows written since the last call have the default priority."""
         if storage is not self._storage:
             self._attach(storage)
-        if self._tree is None or storage._resets != self._resets or not self._seen:
-            self._tree, self._highest, self._seen, self._resets = SumTree(storage.max_size), 1.0, 0, storage._resets
-        if self._seen != storage._written:
-            start = max(self._seen, storage._written - storage._capacity)
+        ring = storage._ring
+        if self._tree is None or ring.resets != self._resets or not self._seen:
+            self._tree, self._highest, self._seen, self._resets = SumTree(ring.max_size), 1.0, 0, ring.resets
+        if self._seen != ring.written:
+            start = max(self._seen, ring.written - ring.capacity)
             priority = self.default_priority
-            rows = range(start * storage._width, storage._written * storage._width)
-            self._tree.fill(rows, storage.max_size, (priority + self._eps) ** self._alpha, priority)
-            self._seen = storage._written
+            rows = range(start * ring.width, ring.written * ring.width)
+            self._tree.fill(rows, ring.max_size, (priority + self._eps) ** self._alpha, priority)
+            self._seen = ring.written
         return self._tree
 
     def _state(self, storage: Storage) -> State:
-        priorities = self._follow(storage).priorities[: len(storage)]
+        priorities = self._catch_up(storage).priorities[: len(storage)]
         settings = {"alpha": self._alpha, "beta": self._beta, "eps": self._eps, "highest": self._highest}
         return {"priorities": priorities, **settings}
 
-    def _restorer(self, state: State, length: int) -> Callable[[Storage], None]:
+    def _restorer(self, state: State, length: int) -> Callable[[Ring], None]:
         if "priorities" not in state:
             return super()._restorer(state, length)
         priorities = state["priorities"]
@@ -174,23 +183,23 @@ class PrioritizedSampler(RowSampler):
         if len(priorities) != length:
             raise ValueError(f"it has {len(priorities)} priorities for {length} rows")
 
-        def restore(storage: Storage) -> None:
+        def restore(ring: Ring) -> None:
             self._alpha, self._beta, self._eps, self._highest = settings
-            self._tree, self._seen, self._resets = SumTree(storage.max_size), storage._written, storage._resets
+            self._tree, self._seen, self._resets = SumTree(ring.max_size), ring.written, ring.resets
             self._assign(self._tree, np.arange(length), priorities)
 
         return restore
 
 
-def _rows(index: Any, storage: Storage) -> NDArray[np.int64]:
+def _rows(index: Any, ring: Ring) -> NDArray[np.int64]:
     """The rows that an index from `extend` or `sample` names, with -1 where it is negative."""
-    if isinstance(index, tuple) and len(index) == storage.ndim:
+    if isinstance(index, tuple) and len(index) == ring.ndim:
         index = torch.stack([_arguments.cpu_tensor(part) for part in index], -1)
     places = _arguments.cpu_tensor(index).numpy()
     if places.size and places.dtype.kind not in "iu":
         raise IndexError(f"The index has the dtype {places.dtype}. Use the integers that extend() or sample() gave.")
-    has_lanes = storage.ndim > 1 and places.ndim > 1 and places.shape[-1] == storage.ndim
-    shape = tuple(storage.shape) if has_lanes and storage._lanes else (len(storage),)
+    has_lanes = ring.ndim > 1 and places.ndim > 1 and places.shape[-1] == ring.ndim
+    shape = tuple(ring.shape) if has_lanes and ring.lanes else (ring.length,)
     places = places.astype(np.int64, copy=False).reshape(-1, len(shape))
     if (outside := places >= shape).any():
         raise IndexError(f"Index {places[outside][0]} is out of range for a buffer of shape {list(shape)}.")

@@ -11,6 +11,7 @@ from ..._tensordicts import as_path
 from . import _layout
 from ._columns import Column
 from ._layout import Leaf, Node, Shape
+from ._ring import Ring
 from .storages import ListStorage, Storage
 
 Collate = Callable[[Any], Any] | None
@@ -28,13 +29,11 @@ def first_layout(
     return layout
 
 
-def to_leaves(
-    storage: Storage, layout: Node, data: Any, lead: Shape, axis: int, without: tuple[str, ...] = ()
-) -> list[Leaf]:
+def to_leaves(ring: Ring, layout: Node, data: Any, lead: Shape, axis: int, without: tuple[str, ...] = ()) -> list[Leaf]:
     """The leaves of a batch, or of a list of steps."""
     if layout.kind == "object":
         rows = data if isinstance(data, list) else _layout.unbind(data, axis)
-        return [_layout.objects([_layout.own_copy(row, storage.device) for row in rows])]
+        return [_layout.objects([_layout.own_copy(row, ring.device) for row in rows])]
     if not isinstance(data, list):
         return _layout.flatten(layout, data, lead, axis, without)
     steps = [_layout.flatten(layout, step, lead[1:], 0, without) for step in data]
@@ -44,12 +43,12 @@ def to_leaves(
     return [torch.stack(each) if isinstance(each[0], torch.Tensor) else np.stack(each) for each in columns]
 
 
-def to_batch(storage: Storage, collate: Collate, leaves: list[Leaf], lead: torch.Size) -> Any:
+def to_batch(storage: Storage, ring: Ring, collate: Collate, leaves: list[Leaf], lead: torch.Size) -> Any:
     """The batch that these leaves make, or one row if `lead` is empty."""
-    layout = storage._layout
+    layout = ring.layout
     assert layout is not None
     if layout.kind != "object":
-        data = _layout.rebuild(layout, iter(leaves), lead, storage.device)
+        data = _layout.rebuild(layout, iter(leaves), lead, ring.device)
         if collate and lead and isinstance(storage, ListStorage):
             data = _layout.unbind(data, 0)
     else:
@@ -62,11 +61,11 @@ def to_batch(storage: Storage, collate: Collate, leaves: list[Leaf], lead: torch
     return collate(data) if collate and lead else data
 
 
-def part(storage: Storage, key: Any) -> tuple[Node, list[Column]]:
+def part(ring: Ring, key: Any) -> tuple[Node, list[Column]]:
     """The form and the columns of one entry, or of the whole row if `key` is None."""
-    node, path = storage._layout, () if key is None else as_path(key)
+    node, path = ring.layout, () if key is None else as_path(key)
     for name in path:
         node = node and node.children.get(name)
     if node is None:
         raise KeyError(f"The stored rows have no entry {key!r}.")
-    return node, [column for place, column in storage._by_path().items() if place[: len(path)] == path]
+    return node, [column for place, column in ring.by_path().items() if place[: len(path)] == path]

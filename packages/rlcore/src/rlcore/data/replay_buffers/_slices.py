@@ -12,9 +12,10 @@ from ..._errors import refuse
 from ..._tensordicts import NestedKey, Path, as_key, as_path
 from . import _arguments
 from ._columns import Column
+from ._ring import Index, Ring
 from ._tree import kernels
 from ._uniform import Info, Sampler
-from .storages import Index, Storage
+from .storages import Storage
 
 Integers = NDArray[np.int64]
 
@@ -29,39 +30,39 @@ class Trajectories:
     trajectories queue in the order of their ends, which is also the order in which overwriting makes them too short.
     """
 
-    def __init__(self, storage: Storage, marks: list[Column], are_ids: bool, shortest: int) -> None:
+    def __init__(self, ring: Ring, marks: list[Column], are_ids: bool, shortest: int) -> None:
         self._marks, self._are_ids, self._shortest = marks, are_ids, shortest
         self._seen = self._oldest = 0
         self._finished = np.empty((0, 3), np.int64)  # Lane, start, stop.
         self._head = self._tail = 0
-        self._open_starts = np.zeros(storage._width, np.int64)
+        self._open_starts = np.zeros(ring.width, np.int64)
         self._open = np.empty((0, 3), np.int64)
 
     def __len__(self) -> int:
         return self._tail - self._head + len(self._open)
 
-    def follow(self, storage: Storage) -> None:
-        if self._seen == storage._written:
+    def catch_up(self, ring: Ring) -> None:
+        if self._seen == ring.written:
             return
-        self._oldest = oldest = max(storage._written - storage._capacity, 0)
+        self._oldest = oldest = max(ring.written - ring.capacity, 0)
         if self._seen <= oldest:
             self._open_starts[:] = oldest
-        self._push(self._ended_since(max(self._seen - 1, oldest), storage))
-        self._seen = storage._written
+        self._push(self._ended_since(max(self._seen - 1, oldest), ring))
+        self._seen = ring.written
         self._head = bisect.bisect_left(self._finished[:, 2], oldest + self._shortest, self._head, self._tail)
         (lanes,) = np.nonzero(self._seen - np.maximum(self._open_starts, oldest) >= self._shortest)
         self._open = np.stack([lanes, self._open_starts[lanes], np.full(len(lanes), self._seen)], 1)
 
-    def slices(self, fractions: NDArray[np.float64], length: int, storage: Storage) -> tuple[Integers, Integers]:
+    def slices(self, fractions: NDArray[np.float64], length: int, ring: Ring) -> tuple[Integers, Integers]:
         """The rows of one slice for each two fractions, end to end, and where among them each slice stops."""
-        finished, ring = self._finished[self._head : self._tail], (self._oldest, storage._capacity, storage._width)
-        drawn: tuple[Integers, Integers] = kernels().slices(finished, self._open, fractions, length, *ring)
+        finished, bounds = self._finished[self._head : self._tail], (self._oldest, ring.capacity, ring.width)
+        drawn: tuple[Integers, Integers] = kernels().slices(finished, self._open, fractions, length, *bounds)
         return drawn
 
-    def _ended_since(self, first: int, storage: Storage) -> Integers:
-        width = storage._width
-        rows = np.arange(first * width, storage._written * width) % storage.max_size
-        marks = [mark.take(rows).reshape(storage._written - first, width, -1) for mark in self._marks]
+    def _ended_since(self, first: int, ring: Ring) -> Integers:
+        width = ring.width
+        rows = np.arange(first * width, ring.written * width) % ring.max_size
+        marks = [mark.take(rows).reshape(ring.written - first, width, -1) for mark in self._marks]
         values = np.concatenate([mark if isinstance(mark, np.ndarray) else mark.cpu().numpy() for mark in marks], -1)
         ends = values[1:] != values[:-1] if self._are_ids else values[:-1]
         lanes, steps = np.nonzero(ends.any(-1).T)
@@ -148,7 +149,7 @@ class SliceSampler(Sampler):
             self._id_paths, self._end_paths = TRAJECTORY_KEYS, [("next", "done")]
         self._truncated = None if truncated_key is None else as_path(truncated_key)
         self._init = None if init_key is None else as_path(init_key)
-        self._source: tuple[Storage, int] | None = None
+        self._source: tuple[Ring, int] | None = None
         self._columns: dict[Path, Column] = {}
         self._known: dict[int, Trajectories] = {}
 
@@ -162,23 +163,24 @@ class SliceSampler(Sampler):
             name = "num_slices" if self.num_slices else "slice_len"
             raise RuntimeError(f"The batch size, {batch_size}, is not divisible by {name}, {given}. Change either.")
         count, length = (given, batch_size // given) if self.num_slices else (batch_size // given, given)
-        known = self._trajectories(storage, length if self.strict_length else 1)
+        ring = storage._ring
+        known = self._trajectories(ring, length if self.strict_length else 1)
         if not len(known):
             raise RuntimeError(
                 f"No stored trajectory has the {length} steps of a slice. "
                 "Add more steps, ask for shorter slices, or set strict_length=False."
             )
-        rows, stops = known.slices(self._fractions(2 * count), length, storage)
-        index = storage._unravel(torch.from_numpy(rows))
+        rows, stops = known.slices(self._fractions(2 * count), length, ring)
+        index = ring.unravel(torch.from_numpy(rows))
         return index if isinstance(index, tuple) else (index,), self._flags(rows, stops)
 
-    def _trajectories(self, storage: Storage, shortest: int) -> Trajectories:
-        if self._source != (storage, storage._edits):
-            self._source, self._columns, self._known = (storage, storage._edits), storage._by_path(), {}
+    def _trajectories(self, ring: Ring, shortest: int) -> Trajectories:
+        if self._source != (ring, ring.edits):
+            self._source, self._columns, self._known = (ring, ring.edits), ring.by_path(), {}
         if shortest not in self._known:
-            if storage._layout and storage._layout.shape:
+            if ring.layout and ring.layout.shape:
                 raise ValueError(
-                    f"Each stored row is itself a batch of shape {list(storage._layout.shape)}, so it is not a step. "
+                    f"Each stored row is itself a batch of shape {list(ring.layout.shape)}, so it is not a step. "
                     "Give the storage ndim=2 for [env, time] data, or write data.reshape(-1)."
                 )
             ids = [self._columns[path] for path in self._id_paths if path in self._columns][:1]
@@ -188,8 +190,8 @@ class SliceSampler(Sampler):
                 raise KeyError(f"The stored rows have no entry {keys}. Set traj_key or end_key to one that they have.")
             if len(self._known) == REMEMBERED_LENGTHS:
                 del self._known[next(iter(self._known))]
-            self._known[shortest] = Trajectories(storage, ids or ends, bool(ids), shortest)
-        self._known[shortest].follow(storage)
+            self._known[shortest] = Trajectories(ring, ids or ends, bool(ids), shortest)
+        self._known[shortest].catch_up(ring)
         return self._known[shortest]
 
     def _flags(self, rows: Integers, stops: Integers) -> Info:

@@ -8,25 +8,29 @@ which keeps them in order and alive. Whatever has no fixed form runs outside the
 import itertools
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import torch
-
-from . import _layout
-from ._prioritized import PrioritizedSampler
-from ._uniform import RandomSampler
-
-if TYPE_CHECKING:
-    from ._buffer import ReplayBuffer
 
 Tensors = list[torch.Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_buffers: "weakref.WeakValueDictionary[int, ReplayBuffer]" = weakref.WeakValueDictionary()
+
+class Traced(Protocol):
+    """The eager code that the operators run."""
+
+    def _write_leaves(self, leaves: Tensors, lead: tuple[int, ...], priorities: torch.Tensor | None) -> torch.Tensor:
+        """Write the leaves of a batch, and return the index of each row."""
+
+    def _draw_tensors(self, size: int) -> Tensors:
+        """A sample's row numbers, then its leaves, then the sampler's entries."""
+
+
+_buffers: weakref.WeakValueDictionary[int, Traced] = weakref.WeakValueDictionary()
 _numbers = itertools.count()
 
 
-def register(buffer: "ReplayBuffer") -> torch.Tensor:
+def register(buffer: Traced) -> torch.Tensor:
     """The handle by which the operators find this buffer."""
     number = next(_numbers)
     _buffers[number] = buffer
@@ -40,44 +44,8 @@ def eager(function: Function) -> Function:
     return cast(Function, disable(function, reason="This replay buffer call has no fixed form."))
 
 
-def _holds_only_tensors(buffer: "ReplayBuffer") -> bool:
-    columns = buffer._storage._columns
-    return len(columns) > 0 and all(column.node.dtype is not None for column in columns)
-
-
-def extend(buffer: "ReplayBuffer", data: Any, use_priorities: bool) -> torch.Tensor:
-    storage, axis = buffer._storage, buffer.dim_extend
-    if storage._layout is None or not _holds_only_tensors(buffer) or _layout.kind_of(data) in ("list", "object"):
-        return buffer._extend(data, use_priorities)
-    data = buffer._inverted(data)
-    lead = (_layout.leading(data, storage.ndim, axis)[0], *storage._lanes)
-    if lead[0] == 0:
-        return buffer._write(data, use_priorities)
-    leaves = _layout.flatten(storage._layout, data, lead, axis, buffer._unstored())
-    priorities = buffer._priorities(data, lead, axis) if use_priorities else None
-    index: torch.Tensor = torch.ops.rlcore.buffer_write(buffer._handle, leaves, priorities, list(lead))
-    return index
-
-
-def sample(buffer: "ReplayBuffer", size: int, return_info: bool) -> Any:
-    storage, sampler = buffer._storage, buffer._sampler
-    if type(sampler) not in (RandomSampler, PrioritizedSampler) or not _holds_only_tensors(buffer):
-        return buffer._sample(size, return_info)
-    leaves = [
-        torch.empty((size, *each.node.shape), dtype=each.node.dtype, device=each.device) for each in storage._columns
-    ]
-    rows, info = torch.empty(size, dtype=torch.int64, device="cpu"), {}
-    if buffer._prioritized is not None:
-        info["priority_weight"] = torch.empty(size, dtype=buffer._prioritized.dtype, device="cpu")
-    torch.ops.rlcore.buffer_draw(buffer._handle, [rows, *leaves, *info.values()])
-    return buffer._finish(leaves, rows, storage._unravel(rows), info, return_info)
-
-
 def _write(handle: torch.Tensor, leaves: Tensors, priorities: torch.Tensor | None, lead: list[int]) -> torch.Tensor:
-    buffer = _buffers[int(handle)]
-    with buffer._storage._lock:
-        assert buffer._storage._layout is not None
-        return buffer._commit(buffer._storage._layout, leaves, tuple(lead), priorities)
+    return _buffers[int(handle)]._write_leaves(leaves, tuple(lead), priorities)
 
 
 def _write_fake(handle: torch.Tensor, leaves: Tensors, priorities: Any, lead: list[int]) -> torch.Tensor:
@@ -86,10 +54,8 @@ def _write_fake(handle: torch.Tensor, leaves: Tensors, priorities: Any, lead: li
 
 
 def _draw(handle: torch.Tensor, outputs: Tensors) -> None:
-    buffer = _buffers[int(handle)]
-    with buffer._storage._lock:
-        leaves, rows, _, info = buffer._draw(outputs[0].shape[0])
-    for output, value in zip(outputs, [rows, *leaves, *info.values()], strict=True):
+    drawn = _buffers[int(handle)]._draw_tensors(outputs[0].shape[0])
+    for output, value in zip(outputs, drawn, strict=True):
         output.copy_(value)
 
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ..._errors import refuse
 from ._columns import CPU, Rows
+from ._ring import Index, Ring
 from ._tree import kernels
-from .storages import Index, Storage
+from .storages import Storage
 
 Info = dict[Any, torch.Tensor]
 State = dict[str, Any]  # JSON values and one-dimensional NumPy arrays.
@@ -32,20 +33,20 @@ class Sampler(ABC):
         """What a checkpoint must hold to carry on from here."""
         return {}
 
-    def _restorer(self, state: State, length: int) -> Callable[[Storage], None]:
+    def _restorer(self, state: State, length: int) -> Callable[[Ring], None]:
         """Check a saved state for `length` rows, and return what puts it in place once the storage is loaded."""
-        return lambda storage: None
+        return lambda ring: None
 
     def _fractions(self, count: int) -> NDArray[np.float64]:
         """Uniform numbers from 0 up to 1, which the next call overwrites."""
         generator = self._rng
         if generator is not None and generator.device != CPU:
             return torch.rand(count, dtype=torch.float64, generator=generator, device=generator.device).cpu().numpy()
-        array, tensor = self._room(count, np.float64)
+        array, tensor = self._scratch_for(count, np.float64)
         tensor.uniform_(generator=generator)
         return array
 
-    def _room(self, count: int, dtype: type) -> tuple[NDArray[Any], torch.Tensor]:
+    def _scratch_for(self, count: int, dtype: type) -> tuple[NDArray[Any], torch.Tensor]:
         """An array and a tensor that share their memory, for torch to draw into. A sampler uses one dtype."""
         if self._scratch is None or len(self._scratch[0]) != count:
             array: NDArray[Any] = np.empty(count, dtype)
@@ -65,7 +66,7 @@ class RowSampler(Sampler):
 
     def sample(self, storage: Storage, batch_size: int) -> tuple[Index, Info]:
         rows, info = self._choose(storage, batch_size)
-        return storage._unravel(torch.from_numpy(rows)), info
+        return storage._ring.unravel(torch.from_numpy(rows)), info
 
     @abstractmethod
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]: ...
@@ -78,14 +79,14 @@ class RandomSampler(RowSampler):
         refuse("RandomSampler", **{"replacement=False (use SamplerWithoutReplacement)": not replacement})
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]:
-        generator = self._rng
-        if not storage._lanes and (generator is None or generator.device == CPU):
-            array, tensor = self._room(batch_size, np.int64)
-            tensor.random_(storage._length, generator=generator)
+        ring, generator = storage._ring, self._rng
+        if not ring.lanes and (generator is None or generator.device == CPU):
+            array, tensor = self._scratch_for(batch_size, np.int64)
+            tensor.random_(ring.length, generator=generator)
             return array.copy(), {}
         device = CPU if generator is None else generator.device
-        index = [torch.randint(size, (batch_size,), generator=generator, device=device).cpu() for size in storage.shape]
-        return storage._ravel(tuple(index)).numpy(), {}
+        index = [torch.randint(size, (batch_size,), generator=generator, device=device).cpu() for size in ring.shape]
+        return ring.ravel(tuple(index)).numpy(), {}
 
 
 class SamplerWithoutReplacement(RowSampler):
@@ -103,23 +104,24 @@ class SamplerWithoutReplacement(RowSampler):
         self._order = np.empty(0, np.int64)
         self._length = self._drawn = self._resets = 0
 
-    def _follow(self, storage: Storage) -> None:
-        length = storage._length
-        if storage._resets != self._resets or length < self._length:
-            self._order, self._length, self._resets = np.empty(0, np.int64), 0, storage._resets
+    def _catch_up(self, ring: Ring) -> None:
+        length = ring.length
+        if ring.resets != self._resets or length < self._length:
+            self._order, self._length, self._resets = np.empty(0, np.int64), 0, ring.resets
         if length != self._length:
             if length > len(self._order):
-                room = np.arange(len(self._order), min(2 * length, storage.max_size), dtype=np.int64)
+                room = np.arange(len(self._order), min(2 * length, ring.max_size), dtype=np.int64)
                 self._order = np.concatenate([self._order, room])
             self._length, self._drawn = length, 0
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]:
-        if self.drop_last and batch_size > storage._length:
+        ring = storage._ring
+        if self.drop_last and batch_size > ring.length:
             raise ValueError(
-                f"A batch of {batch_size} cannot be drawn from {len(storage)} rows without repeating one. "
+                f"A batch of {batch_size} cannot be drawn from {ring.length} rows without repeating one. "
                 "Add rows, ask for fewer, or set drop_last=False."
             )
-        self._follow(storage)
+        self._catch_up(ring)
         if self.drop_last and self._drawn + batch_size > self._length:
             self._drawn = 0
         start, stop = self._drawn, min(self._drawn + batch_size, self._length)
@@ -131,10 +133,10 @@ class SamplerWithoutReplacement(RowSampler):
         return rows, {}
 
     def _state(self, storage: Storage) -> State:
-        self._follow(storage)
+        self._catch_up(storage._ring)
         return {"order": self._order[: self._length], "drawn": self._drawn if self._length else 0}
 
-    def _restorer(self, state: State, length: int) -> Callable[[Storage], None]:
+    def _restorer(self, state: State, length: int) -> Callable[[Ring], None]:
         if "order" not in state:
             return super()._restorer(state, length)
         order, drawn = state["order"], int(state["drawn"])
@@ -142,7 +144,7 @@ class SamplerWithoutReplacement(RowSampler):
         if not (in_range and np.bincount(order).all() and 0 <= drawn < max(length, 1)):
             raise ValueError("the sampler's order does not fit the rows")
 
-        def restore(storage: Storage) -> None:
-            self._order, self._length, self._drawn, self._resets = order, length, drawn, storage._resets
+        def restore(ring: Ring) -> None:
+            self._order, self._length, self._drawn, self._resets = order, length, drawn, ring.resets
 
         return restore

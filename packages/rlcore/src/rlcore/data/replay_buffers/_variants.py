@@ -8,12 +8,13 @@ from tensordict import TensorDict, TensorDictBase
 from ..._errors import refuse
 from ..._tensordicts import NestedKey, entries, put
 from . import _tracing
-from ._arguments import made
+from ._arguments import instantiate
 from ._buffer import ReplayBuffer
 from ._layout import Shape
 from ._prioritized import REDUCTIONS, PrioritizedSampler
+from ._ring import Index
 from ._uniform import Info
-from .storages import Device, Index, ListStorage, Storage
+from .storages import Device, ListStorage, Storage
 
 
 class TensorDictReplayBuffer(ReplayBuffer):
@@ -41,7 +42,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
     def update_tensordict_priority(self, data: TensorDictBase) -> None:
         """Set the priorities of a sample's rows from its `priority_key`; without that entry, to the default."""
         if self._prioritized:
-            index, layout = data.get("index", None), self._storage._layout
+            index, layout = data.get("index", None), self._ring.layout
             if index is None or layout is None:
                 raise KeyError('The data has no "index" of rows in this buffer. Pass a batch that sample() gave.')
             count = 1 if layout.kind == "object" else max(data.ndim - len(layout.shape), 0)
@@ -59,7 +60,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
         return super()._inverted(data) if self._transforms else data
 
     def _unstored(self) -> tuple[str, ...]:
-        if self._prioritized and self._storage._layout and isinstance(self.priority_key, str):
+        if self._prioritized and self._ring.layout and isinstance(self.priority_key, str):
             return ("index", "priority_weight", self.priority_key)
         return ("index", "priority_weight") if self._prioritized else ("index",)
 
@@ -84,7 +85,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
 
     def _label(self, batch: Any, count: int, index: Index, info: Info) -> None:
         labels = {"index": torch.stack(index, -1) if isinstance(index, tuple) else index, **info}
-        fits = self._storage._is_plain and not self._collate_fn
+        fits = self._ring.is_plain and not self._collate_fn
         for key, value in labels.items():
             if fits and value.is_cpu:
                 put(batch, key, value)
@@ -133,7 +134,7 @@ def _with_sampler(
     **options: Any,
 ) -> dict[str, Any]:
     refuse(type(buffer).__name__, sampler=sampler, sync=not sync)
-    storage = made(ListStorage(1000) if storage is None else storage, Storage)
+    storage = instantiate(ListStorage(1000) if storage is None else storage, Storage)
     if storage.max_size == ListStorage().max_size:
         raise ValueError("A prioritized buffer needs a storage of limited size. Give ListStorage a max_size.")
     made_sampler = PrioritizedSampler(storage.max_size, **settings, device=sampler_device)

@@ -1,34 +1,34 @@
-"""Storages: a ring of rows, kept as one column for each leaf.
-
-A step is what `add` writes: one row, or with `ndim > 1` one row for each lane (each environment, say). Row
-`step * width + lane` is at that position in every column.
-"""
+"""Storages, which decide where the rows of a replay buffer are kept."""
 
 import math
 import os
 import sys
 import tempfile
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import torch
 
 from ..._errors import refuse
-from . import _arguments, _layout
-from ._columns import CPU, Column, MappedColumn, Rows
+from . import _arguments
+from ._columns import CPU, Column, MappedColumn
 from ._layout import Leaf, Node, Shape
+from ._ring import Ring
 
 __all__ = ["LazyMemmapStorage", "LazyTensorStorage", "ListStorage", "Storage"]
 
 Device = torch.device | str | int | None
-Index = torch.Tensor | tuple[torch.Tensor, ...]
+
+#: The key of each of the ring's fields in a pickled storage. Stored pickles depend on these.
+_PICKLED_AS = {name: name for name in ("max_size", "ndim", "device")} | {
+    name: f"_{name}"
+    for name in ("layout", "lanes", "width", "capacity", "written", "length", "is_plain", "resets", "edits")
+}
 
 
 class Storage:
-    """What the storages share. Its private members are for this package's buffers and samplers."""
+    """What the storages share. The rows are in a `Ring`, whose columns a subclass makes in `_column`."""
 
     def __init__(self, max_size: int) -> None:
         if hasattr(self, "get") or hasattr(self, "set"):
@@ -36,47 +36,61 @@ class Storage:
                 f"rlcore's buffers would never call {type(self).__name__}'s get() or set(). "
                 "To change what is read or written, give the buffer a transform."
             )
-        self.max_size = _arguments.count("max_size", max_size)
-        self.ndim = 1
-        self.device: torch.device | None = None
-        self._lock = threading.RLock()
-        self._layout: Node | None = None
-        self._columns: list[Column] = []
-        self._lanes: Shape = ()
-        self._width = 1
-        self._capacity = self.max_size  # In steps.
-        self._written = 0  # Steps since the storage was last empty, overwritten ones included.
-        self._length = 0  # In rows.
-        self._is_plain = False  # Whether a row is a TensorDict without batch dimensions, that takes CPU tensors.
-        # Samplers compare these with what they last saw: how often all rows, or any, were replaced.
-        self._resets = self._edits = 0
+        self._ring = Ring(_arguments.count("max_size", max_size))
+
+    @property
+    def max_size(self) -> int:
+        return self._ring.max_size
+
+    @max_size.setter
+    def max_size(self, value: int) -> None:
+        self._ring.max_size = value
+
+    @property
+    def ndim(self) -> int:
+        return self._ring.ndim
+
+    @ndim.setter
+    def ndim(self, value: int) -> None:
+        self._ring.ndim = value
+
+    @property
+    def device(self) -> torch.device | None:
+        return self._ring.device
+
+    @device.setter
+    def device(self, value: torch.device | None) -> None:
+        self._ring.device = value
 
     def __len__(self) -> int:
-        return self._length
+        return self._ring.length
 
     @property
     def shape(self) -> torch.Size:
         """The steps held, and then the lanes."""
-        return torch.Size((min(self._written, self._capacity), *self._lanes))
+        return self._ring.shape
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(len={len(self)}, max_size={self.max_size})"
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            return vars(self) | {"_lock": None, "_columns": [column.pickled(self._length) for column in self._columns]}
+        ring = self._ring
+        with ring.lock:
+            state = vars(self) | {key: getattr(ring, name) for name, key in _PICKLED_AS.items()}
+            state["_columns"] = [column.pickled(ring.length) for column in ring.columns]
+        del state["_ring"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        columns = [Column.unpickled(*each) for each in state["_columns"]]
-        vars(self).update(state, _lock=threading.RLock(), _columns=columns)
-
-    def _steps_for(self, lanes: Shape) -> int:
-        """The capacity in steps, if each has these lanes."""
-        return -(-self.max_size // math.prod(lanes))
+        ring = Ring(state["max_size"])
+        for name, key in _PICKLED_AS.items():
+            setattr(ring, name, state.pop(key))
+        ring.columns = [Column.unpickled(*each) for each in state.pop("_columns")]
+        vars(self).update(state, _ring=ring)
 
     def _allocate(self, layout: Node, lanes: Shape, rows: int, like: Iterable[Leaf] = ()) -> list[Column]:
         """New columns with room for `rows`, on the storage's device or else where the leaves `like` are."""
-        limit = self._steps_for(lanes) * math.prod(lanes)
+        limit = self._ring.steps_for(lanes) * math.prod(lanes)
         devices = [] if self.device else [leaf.device if isinstance(leaf, torch.Tensor) else CPU for leaf in like]
         columns = []
         for number, (_, node) in enumerate(layout.leaves()):
@@ -87,103 +101,6 @@ class Storage:
 
     def _column(self, number: int, node: Node, limit: int, device: torch.device) -> Column:
         return Column(node, limit, limit, device)
-
-    def _adopt(self, layout: Node | None, lanes: Shape, columns: list[Column]) -> None:
-        self._layout, self._lanes, self._columns = layout, lanes, columns
-        self._width, self._capacity = math.prod(lanes), self._steps_for(lanes)
-        self.max_size = self._capacity * self._width
-        is_flat = layout is not None and layout.kind == "tensordict" and not layout.shape and layout.cls is None
-        self._is_plain = is_flat and (self.device is None or self.device == CPU)
-
-    def _begin(self, layout: Node, lead: Shape, leaves: list[Leaf]) -> None:
-        """Take the form of the first data, whose leading dimensions are `lead`."""
-        self._adopt(layout, lead[1:], self._allocate(layout, lead[1:], math.prod(lead), leaves))
-
-    def _restart(self, written: int) -> None:
-        self._written, self._length = written, min(written, self._capacity) * self._width
-        self._resets += 1
-        self._edits += 1
-
-    def _append(self, leaves: list[Leaf], steps: int) -> Rows:
-        """Write leaves of shape `[steps, *lanes, ...]` over the oldest steps, and return their rows.
-
-        What can fail is done first.
-        """
-        count, limit = steps * self._width, self.max_size
-        start, length = self._written * self._width % limit, min(self._length + count, limit)
-        rows = np.arange(start, start + count)
-        placed = []
-        for column, leaf in zip(self._columns, leaves, strict=True):
-            placed.append(column.placed(leaf, count))
-            column.reserve(length)
-        if start + count <= limit:
-            for column, leaf in zip(self._columns, placed, strict=True):
-                column.write(slice(start, start + count), leaf)
-        else:
-            rows %= limit
-            skipped = max(count - limit, 0)
-            start = (start + skipped) % limit
-            turn = skipped + limit - start
-            for column, leaf in zip(self._columns, placed, strict=True):
-                column.write(slice(start, limit), leaf[skipped:turn])
-                column.write(slice(count - turn), leaf[turn:])
-        self._written, self._length = self._written + steps, length
-        return rows
-
-    def _overwrite(self, rows: torch.Tensor, leaves: list[Leaf], columns: list[Column]) -> None:
-        placed = [column.placed(leaf, rows.numel()) for column, leaf in zip(columns, leaves, strict=True)]
-        for column, leaf in zip(columns, placed, strict=True):
-            column.write(rows.numpy().ravel(), leaf)
-        self._edits += 1
-
-    def _take(self, rows: torch.Tensor, columns: list[Column] | None = None) -> list[Leaf]:
-        """Copies of these rows' leaves, with the shape of `rows` in front."""
-        columns, places = self._columns if columns is None else columns, rows.numpy()
-        if places.ndim == 1:
-            return [column.take(places) for column in columns]
-        return [column.take(places.ravel()).reshape((*places.shape, *column.node.shape)) for column in columns]
-
-    def _by_path(self) -> dict[_layout.Path, Column]:
-        paths = [path for path, _ in self._layout.leaves()] if self._layout else []
-        return dict(zip(paths, self._columns, strict=True))
-
-    def _ravel(self, index: Index) -> torch.Tensor:
-        """Row numbers, from steps and lanes."""
-        if not isinstance(index, tuple):
-            return index
-        rows = index[0]
-        for size, lane in zip(self._lanes, index[1:], strict=True):
-            rows = rows * size + lane
-        return rows
-
-    def _unravel(self, rows: torch.Tensor) -> Index:
-        """Steps and lanes, from row numbers. Without lanes, the rows themselves."""
-        if not self._lanes:
-            return rows
-        lanes: list[torch.Tensor] = []
-        for size in reversed(self._lanes):
-            lanes.insert(0, rows % size)
-            rows = rows // size
-        return (rows, *lanes)
-
-    def _locate(self, index: Any, axis: int) -> torch.Tensor:
-        """The rows that a user's index selects, where `axis` counts the steps."""
-        length = len(self)
-        if isinstance(index, slice) and not self._lanes:
-            chosen = range(length)[index]
-            return chosen.start + chosen.step * torch.arange(len(chosen))
-        if isinstance(index, list | range | np.ndarray | torch.Tensor | int | np.integer):
-            index = _arguments.cpu_tensor(index)
-            index = index if index.numel() else index.long()
-            if index.is_floating_point():
-                raise IndexError("A buffer's index cannot be a float. Use integers, slices, a mask or a key.")
-            if not self._lanes and index.dtype != torch.bool:
-                index = index.long()
-                if len(outside := index[(index < -length) | (index >= length)]):
-                    raise IndexError(f"Index {int(outside[0])} is out of range for a buffer of {length} rows.")
-                return torch.where(index < 0, index + length, index)
-        grid = torch.arange(length).view(self.shape)
-        return (grid.transpose(0, axis) if axis < self.ndim else grid)[index].clone()
 
 
 class ListStorage(Storage):

@@ -1,4 +1,4 @@
-"""Environments from other libraries, each imported only when it is first used."""
+"""Environments from other libraries. Gymnasium is imported at once; dm_control and ale_py when first used."""
 
 from .dm_control import DMControlEnv, DMControlWrapper
 from .gym import GymEnv, GymWrapper

@@ -15,7 +15,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd import forward_ad
+
+from ..._private_api.torch_state import is_forward_ad_on, is_traced
 
 Discount = float | Tensor
 
@@ -72,7 +73,7 @@ def _doubling_scan(discount: Discount, term: Tensor, final: Tensor, done: Tensor
 
 def _suits_kernel(first: Tensor, *others: Discount | None) -> bool:
     """Whether these are ordinary CPU tensors or numbers, and nothing needs to see the operations on them."""
-    if torch.compiler.is_compiling() or _is_traced() or not first.numel():
+    if is_traced() or is_forward_ad_on() or not first.numel():
         return False
     for each in (first, *others):
         if type(each) is Tensor:
@@ -81,16 +82,6 @@ def _suits_kernel(first: Tensor, *others: Discount | None) -> bool:
         elif each is not None and type(each) is not float:
             return False
     return True
-
-
-def _is_traced() -> bool:
-    """Whether `torch.func`, forward-mode autograd, a dispatch mode or `torch.jit.trace` is at work."""
-    return (
-        torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._is_tracing()
-    )
 
 
 @functools.cache

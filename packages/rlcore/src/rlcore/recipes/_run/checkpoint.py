@@ -1,22 +1,19 @@
 """A run's checkpoint: one file of tensors and plain values, put in place by a rename."""
 
-import os
 import pickle
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 import torch
 
+from ..._files import atomic_write
 from .errors import TrainingError
 
 FILE = "checkpoint.pt"
 VERSION = 1
-PARTIAL = ".partial"
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -59,23 +56,9 @@ class Checkpoint(msgspec.Struct):
         return max(self.history, key=lambda evaluation: (evaluation.mean_return, evaluation.steps))
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on disk. The run's lock keeps its name free."""
-    partial = path.with_name(path.name + PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def save(checkpoint: Checkpoint, folder: Path) -> None:
     plain = {"history": msgspec.to_builtins(checkpoint.history), "source": msgspec.to_builtins(checkpoint.source)}
-    with replacing(folder / FILE) as file:
+    with atomic_write(folder / FILE) as file:
         try:
             torch.save({"version": VERSION, **msgspec.structs.asdict(checkpoint), **plain}, file)
         except RuntimeError as error:  # How torch reports a write that failed.

@@ -74,7 +74,7 @@ def _dm_control(name: str, device: Device | None) -> EnvBase:
 def _images(name: str) -> TrainingError:
     return TrainingError(
         f"The observations of {name} are images, and the recipes' networks are perceptrons. "
-        "Copy a recipe and give it a ConvNet, or choose an env whose observations are numbers."
+        "Write a training loop with a ConvNet, or choose an env whose observations are numbers."
     )
 
 

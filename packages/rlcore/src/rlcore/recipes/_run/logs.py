@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from .checkpoint import Checkpoint, Evaluation, replacing
+from ..._files import atomic_write
+from .checkpoint import Checkpoint, Evaluation
 from .errors import TrainingError
 
 TABLE, PICTURE, EVENTS = "progress.csv", "curve.png", "tensorboard"
@@ -26,7 +27,7 @@ def write_table(run: Checkpoint, folder: Path) -> None:
     table.writeheader()
     for row in rows:
         table.writerow({name: f"{value:.6g}" if type(value) is float else value for name, value in row.items()})
-    with replacing(folder / TABLE) as file:
+    with atomic_write(folder / TABLE) as file:
         file.write(text.getvalue().encode())
 
 
@@ -55,7 +56,7 @@ def draw_curve(run: Checkpoint, folder: Path, target: float | None) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    with replacing(folder / PICTURE) as file:
+    with atomic_write(folder / PICTURE) as file:
         figure.savefig(file, format="png")
 
 

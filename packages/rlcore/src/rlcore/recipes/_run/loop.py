@@ -6,13 +6,12 @@ import statistics
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import torch
 from tensordict import TensorDictBase
-from tqdm import tqdm  # type: ignore[import-untyped]
 
 from .._base import EPISODE_RETURN, Offline, OffPolicy, Progress, terms
 from . import checkpoint, envs, logs
@@ -44,12 +43,11 @@ class Loop:
                 self._events = stack.enter_context(closing(logs.Events(self.run, self.plan.folder)))
             logs.write_table(self.run, self.plan.folder)
             batches = self._start(stack)
-            hidden = None if self._progress else True  # None: unless stderr is a terminal.
-            bar = tqdm(total=self.settings.steps, initial=self.recipe.steps, unit="step", leave=False, disable=hidden)
-            stack.enter_context(bar)
+            bar = _progress_bar(self.recipe.steps, self.settings.steps, is_wanted=self._progress)
+            show_steps = stack.enter_context(bar)
             while not (signals or self._is_over()):
                 self._note(*next(batches))
-                bar.update(min(self.recipe.steps, self.settings.steps) - bar.n)
+                show_steps(self.recipe.steps)
                 every, last = self.settings.eval_every, self.run.history[-1].steps
                 if self.recipe.steps // every > last // every or self.recipe.steps >= self.settings.steps:
                     self._evaluate()
@@ -111,7 +109,7 @@ class Loop:
             self._events.add(evaluation)
         if self._progress:
             line = f"{evaluation.steps:>10,} steps  return {evaluation.mean_return:8.1f} ± {evaluation.std_return:.1f}"
-            tqdm.write(line, file=sys.stderr)
+            print(line, file=sys.stderr)
 
     def _save(self) -> None:
         run, recipe = self.run, self.recipe
@@ -122,6 +120,23 @@ class Loop:
             recipe.buffer.dumps(self.plan.folder)
         checkpoint.save(run, self.plan.folder)
         logs.write_table(run, self.plan.folder)
+
+
+@contextmanager
+def _progress_bar(steps: int, total: int, *, is_wanted: bool) -> Iterator[Callable[[int], None]]:
+    """Yields a function that takes the steps done so far. The bar shows only if stderr is a terminal."""
+    if not (is_wanted and sys.stderr.isatty()):
+        yield lambda steps: None
+        return
+    from rich import console, progress
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), "steps", progress.TimeRemainingColumn()
+    terminal = console.Console(stderr=True)
+    with progress.Progress(
+        *columns, console=terminal, transient=True, redirect_stdout=False, refresh_per_second=4
+    ) as bar:
+        task = bar.add_task("Training", total=total, completed=steps)
+        yield lambda steps: bar.update(task, completed=min(steps, total))
 
 
 @contextmanager

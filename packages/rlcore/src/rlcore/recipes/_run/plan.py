@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 import torch
 
+from ..._files import partial_files
 from ...data import LazyTensorStorage, TensorDictReplayBuffer
 from ...data._specs.base import Device
 from ...envs import EnvBase
@@ -100,8 +101,8 @@ def build(algorithm: str, env_name: str, env: EnvBase, settings: Settings) -> Re
 def require_unused(folder: Path) -> None:
     if (folder / checkpoint.FILE).exists():
         raise TrainingError(f"{folder} holds an earlier run. Continue it with --resume, or choose another with --out.")
-    leftovers = (LOCK, checkpoint.FILE + checkpoint.PARTIAL)
-    if folder.exists() and (not folder.is_dir() or any(path.name not in leftovers for path in folder.iterdir())):
+    leftovers = (folder / LOCK, *partial_files(folder / checkpoint.FILE))
+    if folder.exists() and (not folder.is_dir() or any(path not in leftovers for path in folder.iterdir())):
         raise TrainingError(f"{folder} exists, and is not an empty folder. Choose another with --out.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
