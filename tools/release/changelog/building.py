@@ -69,9 +69,10 @@ def _run(folder: Path, setup: Setup, values: Values) -> None:
         command.append(f"--config={folder / run.config}")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment["PYTHONUTF8"] = "1"
+    arguments = [word.encode(errors="surrogateescape") for word in command]
     try:
         done = subprocess.run(
-            command, cwd=folder, env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS
+            arguments, cwd=folder, env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired as error:
         raise ReleaseError(

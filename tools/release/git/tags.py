@@ -1,13 +1,11 @@
 """Making the tag of a release, and reading an earlier one's message."""
 
-import os
-
 from .repo import Repo
 
 
 def create(repo: Repo, name: str, commit: str, message: str) -> None:
     """An annotated tag, signed if `tag.gpgSign` asks for it. Fails if the name is taken."""
-    repo.run("tag", "--annotate", "--cleanup=verbatim", "--file=-", "--", name, commit, stdin=os.fsencode(message))
+    repo.run("tag", "--annotate", "--cleanup=verbatim", "--file=-", "--", name, commit, stdin=message.encode())
 
 
 def message(repo: Repo, name: str) -> str | None:
