@@ -81,7 +81,7 @@ class Page:
 
 PAGES = [
     Page(path)
-    for pattern in ("README.md", "packages/*/README.md", "docs/**/*.md")
+    for pattern in ("README.md", "CONTRIBUTING.md", "packages/*/README.md", "docs/**/*.md")
     for path in sorted(ROOT.glob(pattern))
 ]
 
