@@ -15,6 +15,7 @@ from tests.rlbench import samples as benchmarks
 from tests.support.projects import wheel
 from tools.release.git import state
 from tools.release.git.repo import Repo
+from tools.release.picking.resolutions import remember
 from tools.release.publishing import distributions
 from tools.release.stacks import memory, resolving
 from tools.release.versioning import writing
@@ -77,6 +78,16 @@ def journal(repo, fixture):
 def pick_queue(repo, fixture):
     repo.release("cut", "0.6.1")
     repo.release("pick", "12", "--onto", "release/0.6.1", "--resolve", code=1)
+
+
+def adapting_pick_queue(repo, fixture):
+    repo.release("cut", "0.6.1")
+    repo.release("pick", "12", "--onto", "release/0.6.1", "--resolve", "--adapt", code=1)
+
+
+def resolutions(repo, fixture):
+    """The resolution is the trunk's first change, which every copy of this history has."""
+    remember(Repo.open(repo.path), {repo.sha("HEAD"): repo.sha("HEAD^")})
 
 
 def stack_memory(repo, fixture):

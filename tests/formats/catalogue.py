@@ -69,6 +69,8 @@ FORMATS = {
     "release_habits": Format("rlrelease.toml", "tools.release.settings:FORMAT"),
     "journal": Format(f"{STATE}/journal.json", _RECORD),
     "pick_queue": Format(f"{STATE}/pick.json", _RECORD),
+    "adapting_pick_queue": Format(f"{STATE}/pick.json", _RECORD),
+    "resolutions": Format(f"{STATE}/resolutions.json", _RECORD),
     "stack_memory": Format(f"{STATE}/stacks.json", _RECORD),
     "stack_pull": Format(f"{STATE}/stack-pull.json", _RECORD),
     "passed_gate": Format(f"{STATE}/gates/*", _RECORD),

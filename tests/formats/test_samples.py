@@ -70,6 +70,19 @@ def read_pick_queue(repo, file, fixture):
     assert (pick["source"], pick["conflicts"]) == (repo.sha("HEAD"), ["a.txt"])
 
 
+def read_adapting_pick_queue(repo, file, fixture):
+    repo.git("branch", BRANCH, "v0.6.0")
+    [pick] = repo.release("pick", "--continue", "--json", code=1).json["picks"]
+    assert [declined["path"] for declined in pick["declined"]] == ["a.txt"]
+
+
+def read_resolutions(repo, file, fixture):
+    repo.git("branch", BRANCH, "v0.6.0")
+    answer = repo.release("pick", "12", "--onto", BRANCH, "--adapt", "--json").json
+    assert [each["rule"] for each in answer["picks"][0]["adaptations"]] == ["remembered"]
+    assert answer["tree"] == repo.sha("HEAD^^{tree}")
+
+
 def read_stack_memory(repo, file, fixture):
     known = memory.recall(Repo.open(repo.path))
     assert known.wordings == {11: "0123456789abcdef0123"}

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..adapting.report import RULES, Adaptation
 from ..picking.candidates import Candidate, Candidates, MissingRevert
 from ..picking.outcomes import Pick, PickPlan, Related
 from ..text import plural
 
 _INDENT = " " * 10
+_SAME_LINES, _OTHER_LINES = 6, 60
+"""How much of a patch is shown where it is the original's, and where it is not."""
 _SOURCES = {"forge": "GitHub", "history": "the history"}
 
 
@@ -25,6 +28,10 @@ def pick_rows(picks: Sequence[Pick], *, applied: bool, stack: bool = False) -> I
 def _details(pick: Pick, stack: bool) -> Iterator[str]:
     if pick.evidence != "applies cleanly":
         yield pick.evidence
+    for adaptation in pick.adaptations:
+        yield from _adaptation_lines(adaptation)
+    for declined in pick.declined:
+        yield f"not adapted: {declined.path}: {declined.reason}"
     if pick.prerequisites:
         yield from _listed(f"applies after {plural(len(pick.prerequisites), 'earlier commit')}:", pick.prerequisites)
     elif pick.status == "conflict":
@@ -38,6 +45,22 @@ def _details(pick: Pick, stack: bool) -> Iterator[str]:
         yield from _listed("later fixes on the trunk cite it:", pick.follow_ups)
 
 
+def _adaptation_lines(adaptation: Adaptation) -> Iterator[str]:
+    yield f"{adaptation.path}:{adaptation.line} [{adaptation.rule}] {RULES[adaptation.rule]}"
+    if adaptation.patch == adaptation.original:
+        yield from _patch_lines("as on the trunk:", adaptation.patch, _SAME_LINES)
+        return
+    yield from _patch_lines("on the trunk:", adaptation.original, _OTHER_LINES)
+    yield from _patch_lines("here:", adaptation.patch, _OTHER_LINES)
+
+
+def _patch_lines(heading: str, patch: Sequence[str], most: int) -> Iterator[str]:
+    yield f"  {heading}{'' if patch else ' no change'}"
+    yield from (f"    {line}" for line in patch[:most])
+    if len(patch) > most:
+        yield f"    and {plural(len(patch) - most, 'more line')}, which --json lists"
+
+
 def _listed(heading: str, commits: Sequence[Related]) -> Iterator[str]:
     yield heading
     for commit in commits:
@@ -45,7 +68,7 @@ def _listed(heading: str, commits: Sequence[Related]) -> Iterator[str]:
 
 
 def _conclusion(plan: PickPlan, dry_run: bool) -> Iterator[str]:
-    count = plural(sum(pick.status == "picked" for pick in plan.picks), "commit")
+    count = plural(sum(pick.is_new for pick in plan.picks), "commit")
     if plan.worktree:
         yield f"\nThe conflict waits in {plan.worktree}, with {len(plan.queued)} more queued behind it."
         yield "Edit the files there and `git add` them, then run `pick --continue`; or `--skip` it, or `--abort`."
@@ -63,6 +86,8 @@ def _conclusion(plan: PickPlan, dry_run: bool) -> Iterator[str]:
 
 def _ways_on(picks: Sequence[Pick]) -> Iterator[str]:
     conflicts = [pick for pick in picks if pick.status == "conflict"]
+    if any(not pick.declined for pick in conflicts):
+        yield "--adapt tries to fit a conflicting fix to the branch's code."
     if conflicts and all(pick.needs for pick in conflicts):
         yield "Add --with-deps to pick what is needed too, or --resolve to settle conflicts by hand."
     elif conflicts:

@@ -47,6 +47,7 @@ def cut(run: Invocation, version: str, start: str | None, also: tuple[str, ...],
 @click.argument("refs", nargs=-1, metavar="REF...")
 @click.option("--onto", metavar="BRANCH", multiple=True, callback=only_one, help="The branch that receives the picks.")
 @click.option("--stack", is_flag=True, help="Also pick what is below each pull request in its stack.")
+@click.option("--adapt", is_flag=True, help="Adapt a conflicting pick to the branch's code, where that is safe.")
 @click.option("--with-deps", is_flag=True, help="Also pick the earlier commits that a conflicting pick needs.")
 @click.option("--keep-order", is_flag=True, help="Pick in the order given, not the trunk's.")
 @click.option("--allow-reverted", is_flag=True, help="Pick a commit even if the trunk has reverted it.")
@@ -128,14 +129,21 @@ def _piped_names() -> list[str]:
 @click.option(
     "--plans/--no-plans", default=None, help=f"Find what each conflict needs. On for up to {FEW_CONFLICTS} conflicts."
 )
-@click.option("-q", "--quiet", is_flag=True, help="Print only the hashes that are clean or have a plan, for `pick -`.")
+@click.option("--adapt", is_flag=True, help="Try to adapt each conflict, as `pick --adapt` would.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only the hashes that can be picked, for `pick -`.")
 @invocation
 def candidates(
-    run: Invocation, onto: str, tags: tuple[str, ...], labels: tuple[str, ...], plans: bool | None, quiet: bool
+    run: Invocation,
+    onto: str,
+    tags: tuple[str, ...],
+    labels: tuple[str, ...],
+    plans: bool | None,
+    adapt: bool,
+    quiet: bool,
 ) -> None:
     """List the trunk's commits since the branch point, and what picking each would take."""
     project = run.project()
     with run.progress.spinner("Trying each commit") as count:
-        found = list_candidates(project, onto, tags=tags, labels=labels, plans=plans, progress=count)
-    pickable = (entry.source for entry in found.candidates if entry.status == "clean" or entry.needs)
+        found = list_candidates(project, onto, tags=tags, labels=labels, plans=plans, adapt=adapt, progress=count)
+    pickable = (entry.source for entry in found.candidates if entry.status in ("clean", "adapted") or entry.needs)
     run.show(found, pickable if quiet else candidate_lines(found, filtered=bool(tags or labels)))

@@ -37,6 +37,7 @@ _LONG_STEPS = ("gates", "notes", "build", "verify", "publish", "github", "instal
 @click.option("--until", type=click.Choice(STEPS), metavar="STEP", help=f"Stop after one of {', '.join(STEPS)}.")
 @click.option("--from", "start", metavar="REV", help="Cut the branch here.")
 @click.option("--stack", is_flag=True, help="Also pick the rest of each pick's stack.")
+@click.option("--adapt", is_flag=True, help="Adapt a conflicting pick to the branch's code, where that is safe.")
 @click.option("--with-deps", is_flag=True, help="Also pick the commits that a conflicting pick needs.")
 @click.option("--allow-reverted", is_flag=True, help="Pick a commit even if the trunk has reverted it.")
 @click.option("--wheels", multiple=True, type=Path, metavar="DIR", help="Wheels built elsewhere. Repeat for more.")
@@ -55,6 +56,7 @@ def ship(
     until: str | None,
     start: str | None,
     stack: bool,
+    adapt: bool,
     with_deps: bool,
     allow_reverted: bool,
     wheels: tuple[Path, ...],
@@ -71,7 +73,7 @@ def ship(
     """
     if out and not rehearse:
         raise ReleaseError("--out names the folder of a rehearsal. Add --rehearse, or leave it out.")
-    options = PickOptions(with_deps=with_deps, stack=stack, allow_reverted=allow_reverted)
+    options = PickOptions(with_deps=with_deps, stack=stack, allow_reverted=allow_reverted, adapt=adapt)
     request = Request(parse_version(version), picks, start, options, tuple(map(run.path, wheels)), onto, also, until)
     project, console = run.project(), _Terminal(run, yes or rehearse)
     run.progress.announce(f"Planning {version}")

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,15 @@ class ConflictTree:
         done = call(self.folder, *_PLAINLY, "cherry-pick", *flags, source.sha, ok=(0, 1))
         if done.returncode and not self.differs_from(onto):
             raise GitError("cherry-pick", done.stderr)
+
+    def settle(self, tree: str, paths: Sequence[str], *, add: bool) -> None:
+        """Give these files their contents in `tree`, or delete any that it lacks. Unless `add`, they stay unmerged."""
+        if not paths:
+            return
+        places = ("--worktree", "--staged") if add else ("--worktree",)
+        listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        flags = (f"--source={tree}", "--pathspec-from-file=-", "--pathspec-file-nul")
+        call(self.folder, *_PLAINLY, "restore", *places, *flags, stdin=listing)
 
     def unmerged(self) -> list[str]:
         return self._paths("diff-files", "--name-only", "--diff-filter=U")

@@ -41,6 +41,15 @@ def containing(repo: Repo, commit: str, needles: Iterable[str], paths: Iterable[
     return wanted & {row.partition(":")[2] for row in _records(rows)}
 
 
+def search(repo: Repo, tree: str, needles: Iterable[str]) -> list[str]:
+    """The text files of `tree` that hold any of `needles`, each of which is part of one line."""
+    patterns = "".join(f"{needle}\n" for needle in needles).encode(errors="surrogateescape")
+    if not patterns:
+        return []
+    rows = repo.run("grep", "--no-color", "-l", "-z", "-I", "-F", "-f", "-", tree, "--", stdin=patterns, ok=(0, 1))
+    return [row.partition(":")[2] for row in _records(rows)]
+
+
 def tags_behind(repo: Repo, commit: str) -> set[str]:
     return set(repo.text("for-each-ref", f"--merged={commit}", "--format=%(refname:strip=2)", "refs/tags").split())
 

@@ -3,10 +3,11 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from .objects import Commit, commit_hash, serialize, store_commit, store_commits
+from .objects import Commit, TreeEntry, commit_hash, serialize, store_commit, store_commits
 from .repo import GitError, Repo, call
 
 # git looks for a merge base newest commit first, so an old date would have it walk the whole history.
@@ -29,6 +30,8 @@ class Merged:
     tree: str
     clean: bool
     conflicts: tuple[str, ...]
+    stages: Mapping[str, tuple[TreeEntry | None, ...]] = field(default_factory=dict, compare=False)
+    """Each of those files in the base, in ours and in theirs, through any rename. None where a side lacks it."""
 
 
 def replay(repo: Repo, commit: Commit, tree: str) -> Merged:
@@ -80,10 +83,20 @@ def merge(repo: Repo, *, base: str | None, ours: str, theirs: str) -> Merged:
     """Merge the tree `ours` with the commit `theirs`, taking its ancestor `base` as their common one."""
     # git 2.39's merge-tree cannot be told the base, so it is shown a commit whose only parent is that base.
     stand_in = store_commit(repo, serialize(ours, [base] if base else [], _NOBODY, _NOBODY, b"stand-in\n"))
-    flags = ("--write-tree", "--name-only", "--no-messages", "--allow-unrelated-histories", "-z")
+    flags = ("--write-tree", "--no-messages", "--allow-unrelated-histories", "-z")
     done = call(repo.root, "merge-tree", *flags, stand_in, theirs, ok=(0, 1))
     if not done.stdout:
         repo.require_recent_git()
         raise GitError("merge-tree", done.stderr)
-    tree, *paths = os.fsdecode(done.stdout).rstrip("\0").split("\0")
-    return Merged(tree, done.returncode == 0, tuple(paths))
+    tree, *rows = os.fsdecode(done.stdout).rstrip("\0").split("\0")
+    stages = _stages(rows)
+    return Merged(tree, done.returncode == 0, tuple(stages), stages)
+
+
+def _stages(rows: list[str]) -> dict[str, tuple[TreeEntry | None, ...]]:
+    found: dict[str, dict[str, TreeEntry]] = {}
+    for row in rows:
+        details, _, path = row.partition("\t")
+        mode, sha, stage = details.split()
+        found.setdefault(path, {})[stage] = TreeEntry(mode, sha)
+    return {path: tuple(map(entries.get, "123")) for path, entries in found.items()}

@@ -12,12 +12,15 @@ from pathlib import Path
 from msgspec import field, structs
 
 from ..errors import Refusal, ReleaseError
-from ..git import objects, refs, state
+from ..git import diffs, objects, refs, state
 from ..git.conflicts import ConflictTree, count_markers
+from ..git.merge import Merged
 from ..git.refs import RefUpdate
 from ..project import Project
+from . import resolutions
+from .adapt import adapt
 from .delivery import Delivery, deliver, starting_point
-from .outcomes import Pick, PickPlan
+from .outcomes import Attempt, Pick, PickPlan
 from .plan import PickOptions, blocked, choose, conflict, plan_sources, settled, with_relatives
 from .prerequisites import Search
 from .target import Target
@@ -45,6 +48,7 @@ class _Queue(state.Record, frozen=True):
     """For each source that was settled by hand, a commit with the result."""
     waiting: _Waiting | None = None
     """The conflict in the worktree. None while the worktree is being laid, when it is not to be believed."""
+    adapt: bool = False
 
 
 def outside_worktree(project: Project) -> Project:
@@ -61,7 +65,7 @@ def start(project: Project, names: Sequence[str], onto: str, options: PickOption
     sources, stacks = choose(target, names, options)
     asked = tuple(source.sha for source in sources)
     if (queue := _load(project)) and (queue.branch, queue.asked) == (target.branch, asked):
-        queue = structs.replace(queue, delivery=delivery)
+        queue = structs.replace(queue, delivery=delivery, adapt=options.adapt)
         if queue.waiting and _is_at_work(project, queue):
             state.save(_file(project), queue)
             return _stopped(target, queue, queue.waiting, [])
@@ -81,7 +85,8 @@ def start(project: Project, names: Sequence[str], onto: str, options: PickOption
         sources = [target.commit(sha) for sha in shas]
         sources = sources if options.keep_order else sorted(sources, key=target.rank)
     _discard(project)
-    queue = _Queue(target.branch, project.trunk.name, delivery, asked, tuple(source.sha for source in sources))
+    chosen = tuple(source.sha for source in sources)
+    queue = _Queue(target.branch, project.trunk.name, delivery, asked, chosen, adapt=options.adapt)
     return with_relatives(target, _advance(project, queue), stacks)
 
 
@@ -123,22 +128,42 @@ def _advance(project: Project, queue: _Queue) -> PickPlan:
     for index, source in enumerate(sources):
         if source in skipped:
             continue
+        attempt = None
+        if queue.adapt and source.sha not in target.resolved and not target.replay(source, tree).clean:
+            attempt = adapt(target, source, tree)
         merged = target.replay(source, tree)
         if not merged.clean:
             so_far = plan_sources(target, sources[:index], _AS_QUEUED)
             waiting = _Waiting(source.sha, so_far.tip, merged.conflicts)
             _worktree(project).lay(target.resolved.get(source.sha, source), so_far.tip)
+            if attempt:
+                _lay_settled(project, merged, attempt)
             state.save(_file(project), structs.replace(queue, waiting=waiting))
-            return _stopped(target, queue, waiting, so_far.picks)
+            return _stopped(target, queue, waiting, so_far.picks, attempt)
         tree = merged.tree
     done = deliver(project, plan_sources(target, sources, _AS_QUEUED), queue.delivery)
+    by_hand = [pick for pick in done.picks if pick.source in queue.resolved and pick.is_new]
+    resolutions.remember(project.repo, {pick.source: pick.commit for pick in by_hand if pick.commit})
     _discard(project)
     return done
 
 
-def _stopped(target: Target, queue: _Queue, waiting: _Waiting, earlier: Sequence[Pick]) -> PickPlan:
+def _lay_settled(project: Project, merged: Merged, attempt: Attempt) -> None:
+    """Leave only the conflicts that adapting could not settle."""
+    changes = diffs.changes_between(project.repo, merged.tree, attempt.tree)
+    changed = {path for change in changes for path in (change.old, change.new) if path}
+    left = {declined.path for declined in attempt.declined}
+    _worktree(project).settle(attempt.tree, sorted({*changed, *merged.conflicts} - left), add=True)
+    _worktree(project).settle(attempt.tree, sorted(changed & left), add=False)
+
+
+def _stopped(
+    target: Target, queue: _Queue, waiting: _Waiting, earlier: Sequence[Pick], attempt: Attempt | None = None
+) -> PickPlan:
     source, there = target.commit(waiting.source), Target(target.project, queue.branch, waiting.onto)
     stopped = conflict(there, source, waiting.conflicts, [], Search(there).complete([source]))
+    if attempt:
+        stopped = replace(stopped, adaptations=attempt.adaptations, declined=attempt.declined)
     queued = queue.sources[queue.sources.index(source.sha) + 1 :]
     return replace(blocked(target, [*earlier, stopped]), queued=queued, worktree=str(_worktree(target.project).folder))
 

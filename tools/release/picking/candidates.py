@@ -1,9 +1,10 @@
 """What the trunk has that a release branch might want, and what picking each would take."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from ..adapting.report import Adaptation, summary
 from ..errors import ReleaseError
 from ..git import objects
 from ..git.objects import Commit
@@ -13,10 +14,11 @@ from ..history.kinds import classify, normal_tag
 from ..history.reverts import find_reverts, is_revert, is_undone
 from ..project import Project
 from ..text import comma_separated
+from .adapt import adaptations
 from .prerequisites import Search
 from .target import Target, side_by_side
 
-Standing = Literal["present", "empty", "clean", "conflict", "reverted"]
+Standing = Literal["present", "empty", "clean", "adapted", "conflict", "reverted"]
 FEW_CONFLICTS = 25
 """Up to this many conflicts get a plan unasked. Each takes about a second."""
 
@@ -29,6 +31,7 @@ class Candidate:
     status: Standing
     evidence: str
     needs: tuple[str, ...] | None = None
+    adaptations: tuple[Adaptation, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ def list_candidates(
     tags: Sequence[str] = (),
     labels: Sequence[str] = (),
     plans: bool | None = None,
+    adapt: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Candidates:
     """Each commit judged alone against the branch. Several tags or labels mean any of them."""
@@ -68,6 +72,12 @@ def list_candidates(
     rest = [commit for commit in commits if commit not in found]
     found |= zip(rest, side_by_side(lambda commit: _tried(target, commit), rest), strict=True)
     conflicting = [commit for commit in rest if found[commit].status == "conflict"]
+    for done, commit in enumerate(conflicting if adapt else (), 1):
+        if best := next(adaptations(target, commit, target.tip.tree), None):
+            adapted = _candidate(commit, "adapted", summary(best.adaptations))
+            found[commit] = replace(adapted, adaptations=best.adaptations)
+        progress(done, len(conflicting))
+    conflicting = [commit for commit in conflicting if found[commit].status == "conflict"]
     planned = len(conflicting) <= FEW_CONFLICTS if plans is None else plans
     search = Search(target)
     for done, commit in enumerate(conflicting if planned else (), 1):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from ..adapting.report import rules_by_file
 from ..errors import Refusal, ReleaseError
 from ..git import objects, refs, remotes
 from ..git.refs import RefUpdate
@@ -64,7 +65,7 @@ def _push(project: Project, change: RefUpdate) -> None:
 
 
 def _open_pull_request(project: Project, plan: PickPlan) -> PickPlan:
-    picks = [pick for pick in plan.picks if pick.status == "picked"]
+    picks = [pick for pick in plan.picks if pick.is_new]
     if not picks or project.github is None:
         return plan
     repo, remote = project.repo, _remote(project)
@@ -88,8 +89,16 @@ def _open_pull_request(project: Project, plan: PickPlan) -> PickPlan:
     return replace(plan, tip=unchanged.sha, tree=unchanged.tree, pushed=head, pull_request=url)
 
 
+def _summary(pick: Pick) -> str:
+    subject = markdown.escape(pick.subject[:200])
+    if pick.status != "adapted":
+        return subject
+    files = [f"{path} ({', '.join(rules)})" for path, rules in rules_by_file(pick.adaptations).items()]
+    return f"{subject}. **It conflicted, and was {pick.evidence}.** Review {markdown.escape('; '.join(files)[:2000])}"
+
+
 def _description(picks: list[Pick]) -> str:
-    lines = [f"- {f'#{p.pr}' if p.pr else p.source}: {markdown.escape(p.subject[:200])}" for p in picks[:_MOST_LISTED]]
+    lines = [f"- {f'#{p.pr}' if p.pr else p.source}: {_summary(p)}" for p in picks[:_MOST_LISTED]]
     more = [f"- and {len(picks) - _MOST_LISTED} more"] if len(picks) > _MOST_LISTED else []
     advice = "Merge it by rebasing, so that each change stays a commit of its own."
     return markdown.fit("\n".join([advice, "", *lines, *more]), 60_000)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..adapting.report import Adaptation, Declined
 from ..git.objects import Commit
 from ..history import messages
 from ..history.kinds import classify
 
-Status = Literal["picked", "present", "empty", "conflict", "reverted"]
+Status = Literal["picked", "adapted", "present", "empty", "conflict", "reverted"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,24 @@ class Pick:
     """`needs`, described."""
     stack: StackReport | None = None
     follow_ups: tuple[Related, ...] = ()
+    adaptations: tuple[Adaptation, ...] = ()
+    """Where it did not apply as it was. On a conflict that waits for a person, the regions that are settled."""
+    declined: tuple[Declined, ...] = ()
+    """Why `--adapt` left it a conflict."""
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it adds a commit to the branch."""
+        return self.status in ("picked", "adapted")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A try at adapting a commit. With nothing `declined`, `tree` is the whole pick. Otherwise conflicts are left."""
+
+    tree: str
+    adaptations: tuple[Adaptation, ...]
+    declined: tuple[Declined, ...]
 
 
 @dataclass(frozen=True)

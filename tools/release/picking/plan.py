@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..adapting.report import rules_by_file, summary
 from ..git import journal, objects
 from ..git.objects import Commit
 from ..git.refs import RefUpdate
 from ..history import messages
 from ..project import Project
+from .adapt import adapt
 from .naming import Names
 from .outcomes import Pick, PickPlan, Related, StackReport, describe, relate
 from .prerequisites import Search
@@ -23,6 +25,7 @@ class PickOptions:
     allow_reverted: bool = False
     with_deps: bool = False
     stack: bool = False
+    adapt: bool = False
 
 
 def plan_picks(
@@ -60,12 +63,15 @@ def plan_sources(target: Target, sources: Sequence[Commit], options: PickOptions
     for source in sources:
         if source in outcomes or source in sequence:
             continue
-        merged = target.replay(source, target.tree_after(sequence))
-        if merged.clean:
+        tree = target.tree_after(sequence)
+        merged = target.replay(source, tree)
+        declined = adapt(target, source, tree).declined if options.adapt and not merged.clean else ()
+        if target.replay(source, tree).clean:
             sequence.append(source)
+            outcomes[source] = _applied(target, source, tree, _CLEAN)
             continue
         completed = search.complete([*sequence, source])
-        outcomes[source] = conflict(target, source, merged.conflicts, sequence, completed)
+        outcomes[source] = replace(conflict(target, source, merged.conflicts, sequence, completed), declined=declined)
         sequence = completed or sequence
 
     obstacles = [pick for pick in outcomes.values() if pick.status in ("conflict", "reverted")]
@@ -141,11 +147,25 @@ def _copy(target: Target, source: Commit, parent: Commit, evidence: str) -> tupl
     tree = target.replay(source, parent.tree).tree
     if tree == parent.tree:
         return parent, describe(source, "empty", "changes nothing on this branch")
-    message = messages.picked_message(source)
+    pick = _applied(target, source, parent.tree, evidence)
+    message = messages.picked_message(source) + _adapted_trailers(pick)
     copy = objects.write_commit(
         target.repo, tree, [parent.sha], message, author=source.author, encoding=source.encoding
     )
-    return copy, describe(source, "picked", evidence, copy.sha)
+    return copy, replace(pick, commit=copy.sha)
+
+
+def _applied(target: Target, source: Commit, tree: str, evidence: str) -> Pick:
+    """`source`, which replays on `tree`."""
+    if (adapted := target.adapted.get((source.sha, tree))) is None:
+        return describe(source, "picked", evidence)
+    return replace(describe(source, "adapted", summary(adapted.adaptations)), adaptations=adapted.adaptations)
+
+
+def _adapted_trailers(pick: Pick) -> bytes:
+    """In ASCII, since the message may have any encoding, and a path may hold a newline."""
+    rows = (f"Adapted: {path} ({', '.join(rules)})" for path, rules in rules_by_file(pick.adaptations).items())
+    return b"".join(row.encode("unicode_escape") + b"\n" for row in rows)
 
 
 def _taken_back(target: Target, source: Commit, picked_too: Sequence[Commit]) -> str | None:

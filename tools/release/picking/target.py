@@ -16,6 +16,7 @@ from ..history.release_branches import release_branch
 from ..history.releases import parse_version
 from ..history.span import Span
 from ..project import Project
+from .outcomes import Attempt
 
 T = TypeVar("T")
 
@@ -46,6 +47,8 @@ class Target:
         self.tip = objects.read_commits(self.repo, [start])[0]
         self.resolved: dict[str, Commit] = {}
         """For a commit whose conflict was settled by hand, the commit to replay in its place."""
+        self.adapted: dict[tuple[str, str], Attempt] = {}
+        """For a commit and a tree that it conflicts on, the adaptation to take in its place."""
         self._replays: dict[tuple[str, str], Merged] = {}
         self._depths: dict[str, int] = {}
 
@@ -109,8 +112,13 @@ class Target:
         return (2, depth) if (depth := self._depths[commit.sha]) else (0, commit.committed_at)
 
     def replay(self, commit: Commit, tree: str) -> Merged:
-        """`commit` applied to `tree`. Searching for a plan asks the same many times, so answers are kept."""
-        commit = self.resolved.get(commit.sha, commit)
+        """`commit` applied to `tree`, as it was adapted or resolved by hand if it was."""
+        if adapted := self.adapted.get((commit.sha, tree)):
+            return Merged(adapted.tree, True, ())
+        return self.merge(self.resolved.get(commit.sha, commit), tree)
+
+    def merge(self, commit: Commit, tree: str) -> Merged:
+        """What git makes of `commit` on `tree`. Searching for a plan asks the same many times, so answers are kept."""
         if (commit.sha, tree) not in self._replays:
             self._replays[commit.sha, tree] = replay(self.repo, commit, tree)
         return self._replays[commit.sha, tree]

@@ -16,7 +16,7 @@ _SYNTAX = "a syntax error"
 def name_warnings(project: Project, plan: PickPlan) -> Iterator[str]:
     """The undefined names and syntax errors that Python files have after the picks and had not before."""
     repo = project.repo
-    copies = [pick.commit for pick in plan.picks if pick.status == "picked" and pick.commit]
+    copies = [pick.commit for pick in plan.picks if pick.is_new and pick.commit]
     for change in diffs.changes_between(repo, plan.base, copies[-1]) if copies else ():
         if not change.new or not change.new.endswith(".py"):
             continue

@@ -37,7 +37,7 @@ def _picks(picks: PickPlan | None) -> ShipStep:
         return ShipStep("pick", "skipped", "there is no --pick")
     if picks.blocked:
         return ShipStep("pick", "failed", f"Not every change can be picked, so none is. {_way_past(picks)}")
-    count = sum(pick.status == "picked" for pick in picks.picks)
+    count = sum(pick.is_new for pick in picks.picks)
     return ShipStep("pick", "planned" if count else "present", f"{count} new of {plural(len(picks.picks), 'change')}")
 
 

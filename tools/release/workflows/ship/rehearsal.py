@@ -15,6 +15,7 @@ import msgspec
 from ...errors import Refusal, ReleaseError
 from ...git import copies, refs, remotes
 from ...github.forge import Forge
+from ...picking import resolutions
 from ...project import Project
 from ...publishing import verifying
 from ...publishing.commands import CommandFailed
@@ -113,6 +114,7 @@ def _copy(project: Project, request: Request, scratch: Path) -> Project:
     theirs.pop("refs/heads/HEAD", None)
     clone = copies.borrow(repo, scratch / "clone", ours)
     copies.add_remote(clone, name, copies.borrow(repo, scratch / "remote.git", theirs, bare=True))
+    resolutions.lend(repo, clone)
 
     trunk = project.trunk_option or project.settings.general.trunk or remotes.default_branch(repo, name)
     copy = _Copy(clone, project.settings, trunk, project.forge)

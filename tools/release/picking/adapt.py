@@ -1,0 +1,114 @@
+"""Adapting a pick that conflicts: its files are read from git, handed to `adapting`, and stored as a tree."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..adapting.report import Declined
+from ..git import diffs, files, objects
+from ..git.objects import Commit, TreeEntry
+from ..git.repo import Repo
+from . import resolutions
+from .outcomes import Attempt
+from .target import Target
+
+_REGULAR = ("100644", "100755")
+
+
+def adaptations(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
+    """Each way to adapt all of `source`, which conflicts on `tree`, best first. `Target.adapted` holds a choice."""
+    return (attempt for attempt in attempts(target, source, tree) if not attempt.declined)
+
+
+def attempts(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
+    """The whole adaptations, best first. If there is none, then one attempt that says what it declined."""
+    from ..adapting import fixes
+    from ..adapting.versions import Versions
+
+    repo, merged = target.repo, target.merge(source, tree)
+    if not merged.conflicts or not source.parents:
+        yield Attempt(merged.tree, (), (Declined(".", "the conflict is not within a file"),))
+        return
+    remembered = resolutions.reuse(target, source, tree)
+    start = _stored(repo, merged.tree, remembered.contents)
+    surroundings = _Surroundings(target, source, tree, start)
+    conflicted, unreadable = [], []
+    for path in merged.conflicts:
+        if path in remembered.contents:
+            continue
+        stages = merged.stages[path]
+        if any(entry.mode not in _REGULAR for entry in stages if entry):
+            unreadable.append(Declined(path, "it is a link or a submodule"))
+        else:
+            conflicted.append(Versions(path, *_texts(repo, stages)))
+    cleanly = [path for path in surroundings.changed if path not in {*merged.conflicts, *remembered.contents}]
+    for outcome in fixes.adapt(conflicted, cleanly, surroundings):
+        adapted = _stored(repo, start, {path: _bytes(text) for path, text in outcome.texts.items()})
+        declined = (*unreadable, *outcome.declined)
+        if adapted == tree and not declined:
+            declined = (Declined(merged.conflicts[0], "nothing of the fix would be left"),)
+        yield Attempt(adapted, (*remembered.adaptations, *outcome.adaptations), declined)
+        if declined:
+            return
+
+
+def adapt(target: Target, source: Commit, tree: str) -> Attempt:
+    """The best attempt. If it is whole, `target` replays `source` on `tree` that way from now on."""
+    best = next(attempts(target, source, tree))
+    if not best.declined:
+        target.adapted[source.sha, tree] = best
+    return best
+
+
+@dataclass(frozen=True)
+class _Surroundings:
+    """What `adapting` may ask about the rest of the repository."""
+
+    target: Target
+    source: Commit
+    tree: str
+    merged: str
+
+    @cached_property
+    def changed(self) -> list[str]:
+        return [change.new for change in diffs.changes_between(self.target.repo, self.tree, self.merged) if change.new]
+
+    def on_branch(self, path: str) -> str | None:
+        return self._read(self.tree, path)
+
+    def after_merge(self, path: str) -> str | None:
+        return self._read(self.merged, path)
+
+    def on_trunk(self, path: str) -> str | None:
+        return self._read(self.source.sha, path)
+
+    def at_branch_point(self, path: str) -> str | None:
+        return self._read(self._branch_point, path) if self._branch_point else None
+
+    def files_with(self, texts: Collection[str]) -> list[str]:
+        return files.search(self.target.repo, self.tree, texts)
+
+    @cached_property
+    def _branch_point(self) -> str | None:
+        return self.target.repo.merge_base(self.target.tip.sha, self.source.sha)
+
+    def _read(self, revision: str, path: str) -> str | None:
+        return _text(objects.read_file(self.target.repo, revision, path))
+
+
+def _texts(repo: Repo, stages: tuple[TreeEntry | None, ...]) -> list[str | None]:
+    contents = iter(objects.read_objects(repo, [entry.sha for entry in stages if entry]))
+    return [_text(next(contents)) if entry else None for entry in stages]
+
+
+def _stored(repo: Repo, tree: str, contents: Mapping[str, bytes | None]) -> str:
+    return objects.edit_tree(repo, tree, contents) if contents else tree
+
+
+def _text(content: bytes | None) -> str | None:
+    """Whatever the file's encoding, `_bytes` gives back the same bytes."""
+    return None if content is None else content.decode(errors="surrogateescape")
+
+
+def _bytes(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="surrogateescape")
