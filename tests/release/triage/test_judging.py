@@ -198,11 +198,12 @@ class TestBrokenTrunk:
             (failure("exit code 1", test=None, kind=Kind.GENERIC), "new"),
             (failure("", test=None, kind=Kind.GENERIC), "new"),
             (failure("worker crashed", kind=Kind.GENERIC), "new"),
-            (failure("", kind=Kind.GENERIC), "broken-trunk"),
+            (failure("", kind=Kind.GENERIC), "new"),
+            (failure("AssertionError: False is not true"), "new"),
             (failure("unused import", test=None), "broken-trunk"),
         ],
     )
-    def test_failures_match_only_by_a_cause_or_by_the_name_of_a_silent_test(self, result, expected):
+    def test_failures_match_only_by_a_cause(self, result, expected):
         assert judged(run(result), base_runs=[run(result)]).verdict == expected
 
     @pytest.mark.parametrize(

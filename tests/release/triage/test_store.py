@@ -85,7 +85,7 @@ def test_one_refused_file_stores_none(repo, db, content):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda db: query(db, "PRAGMA user_version = 2"), "Upgrade rlrelease"),
+        (lambda db: query(db, "PRAGMA user_version = 99"), "Upgrade rlrelease"),
         (lambda db: query(db, "PRAGMA application_id = 0"), "another program's database"),
         (lambda db: db.write_text("Some notes. " * 100), "delete this one"),
         (lambda db: db.write_bytes(db.read_bytes()[:5000]), "delete this one"),

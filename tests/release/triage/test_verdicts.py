@@ -81,7 +81,7 @@ def test_an_old_failure_does_not_hide_a_new_one(story, written):
             ["new"],
             id="the same lint error twice",
         ),
-        pytest.param(SILENT, SILENT, ["broken-trunk"], id="a test with no message"),
+        pytest.param(SILENT, SILENT, ["new"], id="a test with no message"),
         pytest.param(EXIT_CODE, EXIT_CODE, ["new"], id="only an exit code"),
         pytest.param("All is quiet.\n", "All is quiet.\n", ["new"], id="no rule matches"),
         pytest.param(junit(test_z=None), LOST, ["flaky"], id="a lost runner"),
@@ -142,9 +142,12 @@ def test_what_the_trunk_saw(story, trunk, tries, expected):
     assert verdicts(story.report()) == {"test_f": expected}
 
 
-@pytest.mark.parametrize(("message", "expected"), [("assert 0.71 < 0.5", "flaky"), (BOOM, "new")])
+@pytest.mark.parametrize(
+    ("message", "expected"), [("assert 0.61 < 0.5", "flaky"), ("assert 71.0 < 0.5", "new"), (BOOM, "new")]
+)
 def test_a_flaky_test_is_excused_only_in_its_usual_way(story, message, expected):
     story.line(".~......", "assert 0.53 < 0.5")
+    story.line("   ~", "assert 0.58 < 0.5")
     story.ingest("topic", junit(test_f=message))
     assert verdicts(story.report()) == {"test_f": expected}
 
@@ -279,8 +282,8 @@ def test_a_tests_own_server_is_not_the_infrastructure(story):
     ],
 )
 def test_an_old_failure_does_not_hide_a_crash(story, crash):
-    story.ingest(story.base, f"tests/test_x.py::test_a FAILED\n{EXIT_CODE}")
-    story.ingest("topic", crash)
+    story.ingest(story.base, log(test_a=BOOM))
+    story.ingest("topic", log(test_a=BOOM).removesuffix(EXIT_CODE) + crash)
     assert verdicts(story.report(code=1)) == {"test_a": "broken-trunk", "test": "new"}
 
 

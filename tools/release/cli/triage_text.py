@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..triage.viable import Advance
 
 _LONGEST_MESSAGE = 200
+_MOST_VANISHED = 100
 
 
 def report_lines(report: Report, viable_branch: str | None = None) -> Iterator[str]:
@@ -22,6 +23,7 @@ def report_lines(report: Report, viable_branch: str | None = None) -> Iterator[s
     ]
     for state, jobs in (("cancelled", report.cancelled), ("missing", report.missing), ("pending", report.pending)):
         rows += [(state, job, "") for job in jobs]
+    rows += [("vanished", "", test) for test in report.vanished[:_MOST_VANISHED]]
     if rows:
         heading, *lines = _table([("VERDICT", "JOB", "TEST"), *rows])
         indent = " " * heading.index("JOB")

@@ -30,6 +30,11 @@ def edited_between(repo: Repo, old: str, new: str) -> set[str]:
     return set(_records(repo.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=M", old, new)))
 
 
+def edited_in_checkout(repo: Repo, commit: str) -> set[str]:
+    """The tracked paths that may differ between `commit` and the checkout."""
+    return set(_records(repo.run("diff-index", "-z", "--name-only", "--no-renames", commit, "--")))
+
+
 def containing(repo: Repo, commit: str, needles: Iterable[str], paths: Iterable[str]) -> set[str]:
     """Those of `paths` that hold any of `needles` in `commit`."""
     wanted = set(paths)

@@ -34,6 +34,7 @@ def render(report: Report, viable_branch: str) -> str:
         _Section("CANCELLED JOBS", "run these again", names(report.cancelled)),
         _Section("MISSING JOBS", "these are required, and have not run", names(report.missing)),
         _Section("PENDING JOBS", "these have not finished", names(report.pending), blocks=False),
+        _Section("VANISHED TESTS", "the head lacks or skips these, so check that it means to", names(report.vanished)),
         _Section("FLAKY", "these fail by chance", failures(report.having("flaky")), blocks=False),
         _Section("BROKEN TRUNK", "these fail at the base too", failures(report.having("broken-trunk")), blocks=False),
         _Section("NOTES", "limits of the evidence", [f"- {escape(_cut(note))}" for note in report.notes], blocks=False),

@@ -1,15 +1,17 @@
 """Everything that a verdict rests on, as plain values."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .reading import Failure, Findings, Kind, Outcome, signature
+from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
+from .reading.runners.tally import MAX_SYMPTOMS
 
 Conclusion = Literal["pending", "skipped", "success", "cancelled", "failure"]
 BASE_RERUN = "trial "
 """Starts the series of a run of some tests only, which is evidence about those and no verdict on its commit."""
+TIMED_OUT = "The test was still running when the time ran out."
 _LONGEST_MESSAGE = 1000
 _CONCLUSIONS: dict[str, Conclusion] = {
     **dict.fromkeys(("success", "passed"), "success"),
@@ -36,6 +38,7 @@ class Result:
     signature: str = ""
     message: str = ""
     kind: Kind = Kind.SPECIFIC
+    symptoms: tuple[Symptom, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,12 +59,26 @@ class Run:
     """Whether it names the tests that passed. If not, its success stands for all of them."""
     stopped_early: bool = False
     results: tuple[Result, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """The tests that it lists and did not run."""
 
 
 @dataclass(frozen=True, slots=True)
 class TrunkCommit:
     sha: str
     is_revert: bool = False
+
+
+@dataclass(frozen=True)
+class TestChanges:
+    """What the change does to the tests themselves."""
+
+    added: frozenset[str] = frozenset()
+    """Of the tests that failed, those that the base does not have under any name."""
+    vanished: tuple[str, ...] = ()
+    """The base's tests that the head does not run."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The runner's own name for a test, where the checkout shows that a report's is not quite that."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +92,17 @@ class Evidence:
     """They need only hold the results of what failed at the head."""
     pr: int | None = None
     required: Sequence[str] = ()
+    changes: TestChanges = TestChanges()
 
 
 def with_ending(findings: Findings, word: str | None) -> Findings:
     """Failed tests do not explain a job that ran out of time."""
-    if word != "timed_out" or findings.failures:
+    if word != "timed_out":
         return findings
-    return replace(findings, failures=(Failure("The job timed out.", Kind.GENERIC),), stopped_early=True)
+    running = set(map(ids.from_node, findings.unfinished)) - {case.test for case in findings.tests}
+    hung = (Case(test, (Outcome.FAILED,), TIMED_OUT) for test in sorted(running))
+    failures = findings.failures or (Failure("The job timed out.", Kind.GENERIC),)
+    return replace(findings, tests=(*findings.tests, *hung), failures=failures, stopped_early=True)
 
 
 def run_of(
@@ -99,18 +120,29 @@ def run_of(
     """A run from what its files say. Errors outside tests are harmless, or mere noise, unless the job failed."""
     results = tuple(result for result in _results(findings) if result.test is not None or conclusion == "failure")
     lists_passes = any(result.passes for result in results)
-    return Run(commit, job, conclusion, attempt, series, pr, url, note, lists_passes, findings.stopped_early, results)
+    skipped = tuple(case.test for case in findings.tests if set(case.tries) == {Outcome.SKIPPED})
+    stopped = findings.stopped_early
+    return Run(commit, job, conclusion, attempt, series, pr, url, note, lists_passes, stopped, results, skipped)
 
 
 def _results(findings: Findings) -> Iterator[Result]:
     for case in findings.tests:
-        passes = 0 if case.failed else case.tries.count(Outcome.PASSED)
+        passes = case.tries.count(Outcome.PASSED)
         if failures := case.tries.count(Outcome.FAILED):
-            message = case.message[:_LONGEST_MESSAGE]
-            yield Result(case.test, passes, failures, signature(case.message), message, case.kind)
+            passes, message = 0 if case.failed else passes, case.message[:_LONGEST_MESSAGE]
+            yield Result(case.test, passes, failures, signature(case.message), message, _kind(case), case.symptoms)
         elif passes:
             yield Result(case.test, passes)
     signatures = [signature(failure.message) for failure in findings.failures]
     examples = dict(zip(signatures, findings.failures, strict=True))
     for text, count in Counter(signatures).items():
         yield Result(None, 0, count, text, examples[text].message[:_LONGEST_MESSAGE], examples[text].kind)
+
+
+def _kind(case: Case) -> Kind:
+    """A case's own kind is that of its first failure, which says nothing of the others."""
+    if len(case.symptoms) > MAX_SYMPTOMS:
+        return Kind.GENERIC
+    if case.kind is Kind.INFRASTRUCTURE and len({signature(each.message) for each in case.symptoms}) > 1:
+        return Kind.SPECIFIC
+    return case.kind

@@ -1,7 +1,7 @@
 """Collecting the evidence about a head from the repository and the history."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..errors import ReleaseError
@@ -9,8 +9,11 @@ from ..git import first_parent, objects
 from ..git.repo import Repo
 from ..history.reverts import is_revert
 from ..project import Project
+from .changes import Change
 from .evidence import BASE_RERUN, Evidence, Run, TrunkCommit
+from .identity import Identities
 from .jobs import matches, possible_shard_group
+from .locating import with_statements
 from .options import settings_of
 from .report import Report
 from .store import History
@@ -34,7 +37,8 @@ def report_on(project: Project, history: History, head: str, base: str | None, p
     head_runs = _newest_series(history.runs([head], lambda job: not matches(job, settings.ignored)))
     pr = pr or next((run.pr for run in head_runs if run.pr), None)
     trunk = trunk_around(project.repo, base, tip, settings.history)
-    return judge(with_history(Evidence(head, head_runs, base, trunk, pr=pr, required=settings.required), history))
+    evidence = Evidence(head, head_runs, base, trunk, pr=pr, required=settings.required)
+    return judge(with_history(evidence, history, Change.between(project.repo, base, head)))
 
 
 def commit_named(repo: Repo, revision: str) -> str:
@@ -42,14 +46,30 @@ def commit_named(repo: Repo, revision: str) -> str:
     return repo.find(revision) or (revision if _FULL_HASH.fullmatch(revision) else repo.resolve(revision))
 
 
-def with_history(evidence: Evidence, history: History) -> Evidence:
-    """`evidence` with the trunk's runs, as far as they bear on what failed at the head."""
+def with_history(evidence: Evidence, history: History, change: Change | None = None) -> Evidence:
+    """`evidence` with the trunk's runs, as far as they bear on what failed at the head, and under the head's ids."""
     failed = [(run.job, result.test) for run in evidence.head_runs for result in run.results if result.failures]
-    jobs, tests = {possible_shard_group(job) for job, _ in failed}, {test for _, test in failed}
+    jobs = {possible_shard_group(job) for job, _ in failed}
+    identities = Identities(evidence, history, change)
+    aliases = identities.aliases()
+    tests = {test for _, test in failed} | aliases.keys()
+    # An error in collecting a test's file, or outside tests, may be why the base did not run it.
+    obstacles = {None, *(test.partition("::")[0] for test in tests if test)}
     commits = (commit.sha for commit in evidence.trunk)
-    return replace(
-        evidence, trunk_runs=history.runs(commits, lambda job: possible_shard_group(job) in jobs, tests, evidence.base)
-    )
+    runs = history.runs(commits, lambda job: possible_shard_group(job) in jobs, tests | obstacles, evidence.base)
+    runs = [_renamed(run, aliases) for run in runs]
+    evidence = replace(evidence, trunk_runs=runs, changes=identities.changes(runs))
+    return with_statements(evidence, change) if change else evidence
+
+
+def _renamed(run: Run, aliases: Mapping[str, str]) -> Run:
+    """A run that has both ids has two tests."""
+    own = {result.test for result in run.results}.union(run.skipped)
+    names: dict[str | None, str] = {old: new for old, new in aliases.items() if old in own and new not in own}
+    if not names:
+        return run
+    results = tuple(replace(result, test=names.get(result.test, result.test)) for result in run.results)
+    return replace(run, results=results, skipped=tuple(names.get(test, test) for test in run.skipped))
 
 
 def base_of(repo: Repo, head: str, tip: str) -> str | None:

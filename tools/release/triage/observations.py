@@ -1,6 +1,5 @@
 """What the runs of each commit saw of one test, or of one error outside tests."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +7,12 @@ from itertools import groupby
 
 from .evidence import Result, Run, TrunkCommit
 from .jobs import shard_group
+from .sameness import alike, same_failure
 
 Subject = tuple[str | None, str]
 """A test, whatever its signature; or None and a signature."""
 
 _LONGEST_BLIP = 2
-_MEASUREMENT = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 
 
 def subject_of(result: Result) -> Subject:
@@ -43,18 +42,15 @@ class Observation:
 
         return list(filter(is_retry, self.passed))
 
-    def failed_as(self, result: Result) -> list[Run]:
-        """The runs with this very failure. One that is in more places than before is not the same."""
-        return [
-            run
-            for run, seen in self.failed
-            if seen.signature == result.signature and (seen.test is not None or seen.failures >= result.failures)
-        ]
+    def failed_as(self, result: Result, nearby: Sequence[Result] = ()) -> list[Run]:
+        """The runs that show this very failure. `nearby` is as for `same_failure`."""
+        if not same_failure(result, [seen for _, seen in self.failed], nearby):
+            return []
+        return [run for run, _ in self.failed_like(result)] or [run for run, _ in self.failed]
 
     def failed_like(self, result: Result) -> list[tuple[Run, Result]]:
-        """As `failed_as`, but a measured value may differ, as it does each time that a tolerance is missed."""
-        shape = _MEASUREMENT.sub("#", result.signature)
-        return [(run, seen) for run, seen in self.failed if _MEASUREMENT.sub("#", seen.signature) == shape]
+        """The failures that differ from this one in their values at most."""
+        return [(run, seen) for run, seen in self.failed if alike(result, seen)]
 
 
 class Observations:
@@ -75,17 +71,23 @@ class Observations:
         """The jobs that name the subject at this commit."""
         return {shard_group(run.job) for run, _ in self._results[subject].get(commit, ())}
 
+    def runs(self, commit: str, job: str) -> Sequence[Run]:
+        return self._runs.get((commit, job), ())
+
     def at(self, commit: str, job: str, subject: Subject) -> Observation:
         """What the shard group `job` saw."""
         named = [(run, result) for run, result in self._results[subject].get(commit, ()) if shard_group(run.job) == job]
         failed = [(run, result) for run, result in named if result.failures]
         # Two files of one run that disagree about a test may be two configurations, so that is no retry.
         passed = [run for run, result in named if result.passes and (result.failures or not _has(failed, run))]
-        runs = self._runs.get((commit, job), ())
+        runs = self.runs(commit, job)
         silent = [
             run
             for run in runs
-            if run.conclusion == "success" and not (run.lists_passes and subject[0]) and not _has(named, run)
+            if run.conclusion == "success"
+            and not (run.lists_passes and subject[0])
+            and not _has(named, run)
+            and subject[0] not in run.skipped
         ]
         if named:
             passed += [run for run in silent if any(run.job == other.job for other, _ in named)]
@@ -106,6 +108,7 @@ class Flakiness:
     failures: int
     tries: int
     runs: Sequence[Run]
+    results: Sequence[Result] = ()
 
     @property
     def rate(self) -> float:
@@ -113,7 +116,7 @@ class Flakiness:
 
 
 def flakiness(timeline: Timeline, result: Result | None = None) -> Flakiness | None:
-    """How often the subject fails by chance on the trunk, in the way of `result` or in any; None if it never does.
+    """How often the subject fails by chance on the trunk, like `result` or in any way; None if it never does.
 
     It takes a commit that both passed and failed, or two blips: failures that ended at once, with no revert. Longer
     stretches of failures are breakage, and say nothing of the rate.
@@ -142,7 +145,7 @@ def flakiness(timeline: Timeline, result: Result | None = None) -> Flakiness | N
     if not proven and blips < 2:
         return None
     failures = sum(tries_failed(seen) for _, seen in flakes)
-    return Flakiness(failures, failures + passes, [run for run, _ in flakes])
+    return Flakiness(failures, failures + passes, [run for run, _ in flakes], [seen for _, seen in flakes])
 
 
 def tries_failed(result: Result) -> int:

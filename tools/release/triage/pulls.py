@@ -16,6 +16,7 @@ from ..github.client import GitHub
 from ..github.errors import RateLimited
 from ..project import Project
 from . import store
+from .changes import Change
 from .evidence import Evidence, Run
 from .fetching import Attempt, Fetcher
 from .gathering import trunk_around, with_history
@@ -124,7 +125,7 @@ class _PullJudge:
             trunk = trunk_around(self._repo, base, tip, self._settings.history)
             evidence = Evidence(self._head, runs, base, trunk, pr=self._pull.number, required=required)
             self._fill_in(evidence, failed)
-            parts.append(with_history(evidence, self._history))
+            parts.append(with_history(evidence, self._history, Change.between(self._repo, base, self._head)))
         report = judge(*parts)
         return replace(report, merge_base=merge_base, notes=(*report.notes, *dict.fromkeys(self._notes)))
 

@@ -47,6 +47,8 @@ class Report:
     notes: tuple[str, ...] = ()
     merge_base: str | None = None
     comment_url: str | None = None
+    vanished: tuple[str, ...] = ()
+    """The base's tests that the head deletes or skips."""
     format: int = 1
 
     def having(self, verdict: Verdict) -> list[Judged]:

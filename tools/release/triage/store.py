@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, get_args
@@ -11,12 +11,21 @@ from typing import Any, get_args
 from ..errors import ReleaseError
 from ..project import Project
 from .evidence import Conclusion, Result, Run
-from .reading import Kind
+from .reading import Frame, Kind, Symptom, ids, signature
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"rlrt")
 _PATIENCE = 120.0
 _OUTSIDE_TESTS = ""
+# A skipped test has neither passes nor failures.
+_RESULTS_SCHEMA = """
+CREATE TABLE results (
+    run INTEGER NOT NULL REFERENCES runs, test INTEGER NOT NULL REFERENCES tests, passes INTEGER NOT NULL,
+    failures INTEGER NOT NULL, signature TEXT NOT NULL, message TEXT NOT NULL, kind TEXT NOT NULL,
+    symptoms TEXT NOT NULL, PRIMARY KEY (run, test, signature, symptoms)
+) WITHOUT ROWID;
+CREATE INDEX failed ON results (run, test) WHERE failures > 0
+"""
 _SCHEMA = f"""
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, sha TEXT NOT NULL, job TEXT NOT NULL, conclusion TEXT NOT NULL, attempt INTEGER NOT NULL,
@@ -24,12 +33,7 @@ CREATE TABLE runs (
     stopped_early INTEGER NOT NULL, UNIQUE (sha, job, series, attempt)
 );
 CREATE TABLE tests (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-CREATE TABLE results (
-    run INTEGER NOT NULL REFERENCES runs, test INTEGER NOT NULL REFERENCES tests, passes INTEGER NOT NULL,
-    failures INTEGER NOT NULL, signature TEXT NOT NULL, message TEXT NOT NULL, kind TEXT NOT NULL,
-    PRIMARY KEY (run, test, signature)
-) WITHOUT ROWID;
-CREATE INDEX failed ON results (run, test) WHERE failures > 0;
+{_RESULTS_SCHEMA};
 CREATE TABLE fetched (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT}
@@ -43,14 +47,42 @@ RETURNING id
 """
 # Two files of one attempt tell of the same tries, so counts do not add up, and one's pass is no retry of a failure.
 _ADD_RESULT = """
-INSERT INTO results VALUES (?, (SELECT id FROM tests WHERE name = ?), ?, ?, ?, ?, ?)
-ON CONFLICT (run, test, signature) DO UPDATE SET
+INSERT INTO results VALUES (?, (SELECT id FROM tests WHERE name = ?), ?, ?, ?, ?, ?, ?)
+ON CONFLICT (run, test, signature, symptoms) DO UPDATE SET
     passes = CASE WHEN (failures > 0) = (excluded.failures > 0) THEN max(passes, excluded.passes)
         WHEN failures > 0 THEN passes ELSE excluded.passes END,
     failures = max(failures, excluded.failures), kind = iif(failures > 0, kind, excluded.kind)
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_RESULTS = "SELECT run, name, passes, failures, signature, message, kind FROM results JOIN tests ON tests.id = test"
+_RESULTS = """
+SELECT run, name, passes, failures, signature, message, kind, symptoms FROM results JOIN tests ON tests.id = test
+"""
+_FAILURES = f"""
+SELECT name, sha FROM runs CROSS JOIN results INDEXED BY failed ON run = runs.id CROSS JOIN tests ON tests.id = test
+WHERE sha {_AMONG} AND failures > 0 AND name != '' ORDER BY run
+"""
+_ONLY_IN = f"""
+SELECT name FROM tests WHERE name != '' AND id IN (
+    SELECT test FROM results WHERE run {_AMONG} AND passes + failures > 0
+    EXCEPT SELECT test FROM results WHERE run {_AMONG} AND passes + failures > 0
+) ORDER BY name
+"""
+# Format 1 kept the first line of one message for a failed test, and its signature left measured values out. So the
+# count of an error outside tests may be of several errors. What GitHub still has is downloaded again.
+_FROM_FORMAT_1 = f"""
+DROP INDEX failed;
+ALTER TABLE results RENAME TO old_results;
+{_RESULTS_SCHEMA};
+INSERT OR IGNORE INTO tests (name) SELECT without_group(name) FROM tests WHERE name LIKE '%.py::%@%';
+INSERT OR IGNORE INTO results
+    SELECT run, iif(name LIKE '%.py::%@%', (SELECT id FROM tests WHERE name = without_group(named.name)), test), passes,
+        iif(name = '' AND signature LIKE '%<measured>%', 1, failures), iif(failures > 0, signature_of(message), ''),
+        message, kind, ''
+    FROM old_results JOIN tests AS named ON named.id = test ORDER BY failures = 0;
+DROP TABLE old_results;
+DELETE FROM fetched;
+PRAGMA user_version = 2
+"""
 
 
 class History:
@@ -65,7 +97,7 @@ class History:
                 if conclusive and run.conclusion != "failure":
                     outside = "(SELECT id FROM tests WHERE name = ?)"
                     self._db.execute(f"DELETE FROM results WHERE run = ? AND test = {outside}", (key, _OUTSIDE_TESTS))
-                self._add_results(key, run.results)
+                self._add_results(key, run)
 
     def replace(self, runs: Iterable[Run], fetched: Mapping[str, str]) -> None:
         """Store runs that were read whole. `fetched` names what need not be downloaded again, with a word on each."""
@@ -73,9 +105,9 @@ class History:
             for run in runs:
                 key = self._add_run(run, conclusive=True)
                 # A slower reader may still have seen the job running.
-                if run.conclusion != "pending":
+                if run.conclusion != "pending" and not (run.note and self._is_from_format_1(key)):
                     self._db.execute("DELETE FROM results WHERE run = ?", (key,))
-                    self._add_results(key, run.results)
+                    self._add_results(key, run)
             self._db.executemany("INSERT OR IGNORE INTO fetched VALUES (?, ?)", fetched.items())
 
     def fetched(self, key: str) -> str | None:
@@ -108,21 +140,42 @@ class History:
             self._collect(results, every, failed)
         return [_run(row, results[row[0]]) for row in rows]
 
+    def only_in(self, runs: Iterable[Run], others: Iterable[Run]) -> list[str]:
+        """The tests that these stored runs ran, and that the others skipped or do not list."""
+        return [name for (name,) in self._db.execute(_ONLY_IN, (self._keys(runs), self._keys(others)))]
+
+    def holds(self, runs: Iterable[Run]) -> bool:
+        return self._keys(runs) != _list(())
+
+    def last_failures(self, commits: Iterable[str]) -> dict[str, str]:
+        """Each test that failed at any of these commits, with the commit of its latest stored failure."""
+        return dict(self._db.execute(_FAILURES, (_list(commits),)))
+
+    def _keys(self, runs: Iterable[Run]) -> str:
+        query = "SELECT id FROM runs WHERE sha = ? AND job = ? AND series = ? AND attempt = ?"
+        found = (self._db.execute(query, (run.commit, _text(run.job), run.series, run.attempt)) for run in runs)
+        return _list(key for rows in found for (key,) in rows)
+
+    def _is_from_format_1(self, run: int) -> bool:
+        """Such a run is worth more than a second reading of it, once its log has expired."""
+        query = "SELECT 1 FROM results WHERE run = ? AND failures > 0 AND symptoms = '' AND kind != 'generic'"
+        return self._db.execute(query, (run,)).fetchone() is not None
+
     def _add_run(self, run: Run, conclusive: bool) -> int:
         fields = (run.commit, _text(run.job), run.conclusion, run.attempt, run.series, run.pr, _text(run.url))
         flags = (run.lists_passes, run.stopped_early, conclusive and run.conclusion != "pending")
         [(key,)] = self._db.execute(_ADD_RUN, (*fields, _text(run.note), *flags)).fetchall()
         return int(key)
 
-    def _add_results(self, run: int, results: Iterable[Result]) -> None:
-        rows = [_row(run, result) for result in results]
+    def _add_results(self, key: int, run: Run) -> None:
+        rows = [_row(key, result) for result in (*run.results, *map(Result, run.skipped))]
         self._db.executemany("INSERT OR IGNORE INTO tests (name) VALUES (?)", (row[1:2] for row in rows))
         self._db.executemany(_ADD_RESULT, rows)
 
     def _collect(self, into: dict[int, list[Result]], runs: str, tests: Iterable[int]) -> None:
         rows = self._db.execute(f"{_RESULTS} WHERE run {_AMONG} AND test {_AMONG}", (runs, _list(tests)))
-        for run, name, passes, failures, signature, message, kind in rows:
-            into[run].append(Result(name or None, passes, failures, signature, message, Kind(kind)))
+        for run, name, passes, failures, text, message, kind, symptoms in rows:
+            into[run].append(Result(name or None, passes, failures, text, message, Kind(kind), _symptoms(symptoms)))
 
 
 def default_path(project: Project) -> Path:
@@ -138,7 +191,8 @@ def opened(path: Path | None) -> Iterator[History]:
         with closing(sqlite3.connect(path or ":memory:", timeout=_PATIENCE, isolation_level=None)) as connection:
             connection.create_function("gravity", 1, get_args(Conclusion).index, deterministic=True)
             _prepare(connection, path)
-            yield History(connection)
+            with _upgraded(connection) as current:
+                yield History(current)
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
@@ -161,8 +215,35 @@ def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:
                 connection.execute(statement)
     if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise ReleaseError(f"{path} is another program's database. Name another file with --db.")
-    if (found := connection.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+    if (found := connection.execute("PRAGMA user_version").fetchone()[0]) not in (1, FORMAT):
         raise ReleaseError(f"{path} has format {found}, and this version reads format {FORMAT}. Upgrade rlrelease.")
+
+
+@contextmanager
+def _upgraded(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """A file that may only be read is upgraded in memory."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+        try:
+            _upgrade(connection)
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                raise
+            connection.backup(copy)
+            _upgrade(connection := copy)
+            copy.execute("PRAGMA query_only = ON")
+        yield connection
+
+
+def _upgrade(connection: sqlite3.Connection) -> None:
+    def is_old() -> bool:
+        return bool(connection.execute("PRAGMA user_version").fetchone()[0] == 1)
+
+    if is_old():
+        connection.create_function("signature_of", 1, signature)
+        connection.create_function("without_group", 1, ids.without_group)
+        with _transaction(connection, "IMMEDIATE"):
+            for statement in _FROM_FORMAT_1.split(";") if is_old() else ():
+                connection.execute(statement)
 
 
 @contextmanager
@@ -173,14 +254,24 @@ def _transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
 
 
 def _row(run: int, result: Result) -> tuple[str | int, ...]:
+    test = _text(result.test or _OUTSIDE_TESTS)
+    if not result.failures:
+        return run, test, result.passes, 0, "", "", "specific", ""
     texts = map(_text, (result.signature, result.message, result.kind.value))
-    return run, _text(result.test or _OUTSIDE_TESTS), result.passes, result.failures, *texts
+    return run, test, result.passes, result.failures, *texts, json.dumps(result.symptoms)
 
 
-def _run(row: tuple[Any, ...], results: Iterable[Result]) -> Run:
+def _symptoms(stored: str) -> tuple[Symptom, ...]:
+    rows = json.loads(stored) if stored else ()
+    return tuple(Symptom(message, tuple(Frame(*each) for each in frames), *rest) for message, frames, *rest in rows)
+
+
+def _run(row: tuple[Any, ...], listed: Sequence[Result]) -> Run:
     _, commit, job, conclusion, attempt, series, pr, url, note, lists_passes, stopped_early = row
     flags = bool(lists_passes), bool(stopped_early)
-    return Run(commit, job, conclusion, attempt, series, pr, url, note, *flags, tuple(results))
+    results = tuple(result for result in listed if result.passes or result.failures)
+    skipped = tuple(result.test for result in listed if result.test and not (result.passes or result.failures))
+    return Run(commit, job, conclusion, attempt, series, pr, url, note, *flags, results, skipped)
 
 
 def _list(values: Iterable[str | int]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from ..text import plural
 from .evidence import Evidence, Result, Run
@@ -10,12 +11,15 @@ from .jobs import matches, may_be_shards, possible_shard_group, shard_group
 from .observations import Observation, Observations, Subject, Timeline, flakiness, subject_of, tries_failed
 from .reading import Kind
 from .report import Citation, Judged, Report, Verdict
+from .sameness import difference, same_failure
 
 _TOO_UNLIKELY = 0.05
 """A flaky test is called new once chance would fail all of its reruns less often than this."""
 _TOO_MANY_FAULTS = 3
 """On this many attempts, the same network error may as well be a wrong address, and needs the trunk's evidence."""
 _MOST_CITED = 5
+_MOST_NAMED = 3
+_MOST_NEARBY = 20
 _ORDER: Sequence[Verdict] = ("new", "flaky", "broken-trunk")
 
 
@@ -33,6 +37,9 @@ def judge(evidence: Evidence, *others: Evidence) -> Report:
     notes += [f"{run.job} stopped early, so some of its tests may not have run." for run in ran if run.stopped_early]
     if not blocked:
         notes += [f"{run.job} was skipped, perhaps because of an excused failure." for run in _held_back(latest, ran)]
+    vanished = tuple(dict.fromkeys(test for part in (evidence, *others) for test in part.changes.vanished))
+    if vanished:
+        notes.append(_about_vanished(vanished))
     return Report(
         mergeable=bool(ran) and not blocked,
         head=evidence.head,
@@ -44,7 +51,15 @@ def judge(evidence: Evidence, *others: Evidence) -> Report:
         cancelled=cancelled,
         missing=missing,
         notes=tuple(dict.fromkeys(notes)),
+        vanished=vanished,
     )
+
+
+def _about_vanished(tests: Sequence[str]) -> str:
+    named = ", ".join(tests[:_MOST_NAMED])
+    if len(tests) > _MOST_NAMED:
+        named += f" and {len(tests) - _MOST_NAMED:,} more"
+    return f"The head lacks or skips {plural(len(tests), 'test')} of the base: {named}"
 
 
 def standing(runs: Iterable[Run]) -> list[Run]:
@@ -112,30 +127,42 @@ class _FailureJudge:
     def verdict(self) -> Judged:
         """A test can fail in another way on each attempt, and then every way needs its excuse."""
         passed = {run.series: run for run in self._at_head.retries_that_passed}
-        ways = {(run.series, result.signature): (run, result) for run, result in self._at_head.failed}
+        ways = {(run.series, result.signature, result.symptoms): (run, result) for run, result in self._at_head.failed}
         found = [self._judge(run, result, passed.get(run.series)) for run, result in ways.values()]
         return min(found, key=lambda judged: _ORDER.index(judged.verdict))
 
     def _judge(self, run: Run, result: Result, passed: Run | None) -> Judged:
         def ruling(verdict: Verdict, reason: str, *cited: Citation) -> Judged:
-            return Judged(run.job, result.test, verdict, reason, result.message, (*_cite([run]), *cited))
+            test = result.test and self.evidence.changes.names.get(result.test, result.test)
+            return Judged(run.job, test, verdict, reason, result.message, (*_cite([run]), *cited))
 
+        if origin := self._brought_by_the_change():
+            if passed is not None:
+                return ruling(
+                    "new", f"{origin} It passed on another try, so it is flaky.", *_cite([passed], passed=True)
+                )
+            return ruling("new", origin)
         if passed is not None:
             when = "a retry" if passed is run else f"attempt {passed.attempt}"
             reason = f"Failed on attempt {run.attempt} and passed on {when}, with the same code."
             return ruling("flaky", reason, *_cite([passed], passed=True))
-        attempts = {other.attempt for other in self._at_head.failed_as(result) if other.series == run.series}
+        attempts = {other.attempt for other, _ in self._at_head.failed_like(result) if other.series == run.series}
         if result.kind is Kind.INFRASTRUCTURE and len(attempts) < _TOO_MANY_FAULTS:
             return ruling("flaky", f"Attempt {run.attempt} met a known fault of the infrastructure.")
-        # Some runners give no message at all, and then the test's name is the whole signature.
-        if result.kind is Kind.GENERIC and (result.test is None or result.message):
+        if result.kind is Kind.GENERIC:
             return ruling("new", "Nothing names the cause, so it cannot be matched with another failure.")
         if self.subject in self.trunk.failing:
             if shared := self._shared_with_base(result):
                 return self._with_its_course(ruling("broken-trunk", "", *_cite(shared)), result, shared)
             if flaky := flakiness(self._timeline, result):
                 record = f"{flaky.failures} of {flaky.tries} tries on the trunk"
-                tries = sum(tries_failed(seen) for other, seen in self._at_head.failed if other.series == run.series)
+                if result.test is not None and not same_failure(result, flaky.results):
+                    reason = f"Fails {record}, but with other values: {flaky.results[-1].message:.200}"
+                    return ruling("new", reason, *_cite(flaky.runs))
+                by_run = {
+                    other: tries_failed(seen) for other, seen in self._at_head.failed if other.series == run.series
+                }
+                tries = sum(by_run.values())
                 if flaky.rate ** (tries - 1) < _TOO_UNLIKELY:
                     reason = f"Failed all {tries} tries, which is too many for a flake that fails {record}."
                     return ruling("new", reason, *_cite(flaky.runs))
@@ -144,24 +171,49 @@ class _FailureJudge:
         base = self._at_base
         return ruling("new", self._why_new(result), *_cite(base.passed, passed=True), *_cite(r for r, _ in base.failed))
 
+    def _brought_by_the_change(self) -> str:
+        """Why the test is the change's own, if it is. Then no failure of it is unrelated."""
+        test, base = self.subject[0], self.evidence.base
+        if test is None or self._at_base.failed or self.trunk.shard_groups(self.subject, base or ""):
+            return ""
+        if test in self.evidence.changes.added:
+            return "The change adds this test."
+        if any(test in run.skipped for run in self._base_runs):
+            return f"Skipped at the base {base:.9}."
+        return ""
+
     def _shared_with_base(self, result: Result) -> list[Run]:
         """The runs which show that the base has this failure: its own, or those on both sides of an untested base."""
+        nearby = self._same_breakage(result)
         if self._at_base:
-            return [] if self._at_base.retries_that_passed else self._at_base.failed_as(result)
+            return [] if self._at_base.retries_that_passed else self._at_base.failed_as(result, nearby)
         before, after = self._around_base
         earlier, later = (next((seen for _, seen in side if seen), Observation()) for side in (before, after))
-        if all(seen.failed_as(result) and not seen.passed for seen in (earlier, later)):
-            return [*earlier.failed_as(result), *later.failed_as(result)]
+        if all(seen.failed_as(result, nearby) and not seen.passed for seen in (earlier, later)):
+            return [*earlier.failed_as(result, nearby), *later.failed_as(result, nearby)]
         return []
+
+    def _same_breakage(self, result: Result) -> list[Result]:
+        """A failure like this one from each commit of the unbroken stretch around the base, oldest first."""
+
+        def stretch(side: Timeline) -> Iterator[Result]:
+            for seen in islice((seen for _, seen in side if seen), _MOST_NEARBY):
+                if seen.passed or not (failures := seen.failed_like(result)):
+                    return
+                yield failures[-1][1]
+
+        before, after = self._around_base
+        return [*reversed(list(stretch(before))), *stretch(after)]
 
     def _with_its_course(self, judged: Judged, result: Result, shared: Sequence[Run]) -> Judged:
         """Add when the breakage began, and whether it is over."""
         before, after = self._around_base
         first_bad, start, untested = shared[0].commit, " or earlier", 0
+        nearby = self._same_breakage(result)
         for commit, seen in before:
             if not seen:
                 untested += 1
-            elif seen.failed_as(result) and not seen.passed:
+            elif seen.failed_as(result, nearby) and not seen.passed:
                 first_bad, untested = commit.sha, 0
             else:
                 start = f" or the {plural(untested, 'untested commit')} before it" if untested else ""
@@ -185,11 +237,30 @@ class _FailureJudge:
         if seen.passed:
             return f"Passed at the base {base:.9}."
         if not seen.failed:
-            return f"Not seen at the base {base:.9}."
+            return self._why_unseen(result)
         other = seen.failed[-1][1]
-        if other.signature == result.signature:
+        if result.test is None:
             return f"Occurs {result.failures} times, against {other.failures} at the base {base:.9}."
-        return f"Fails differently at the base {base:.9}: {other.message:.200}"
+        return f"Fails {difference(result, other)} at the base {base:.9}: {other.message:.200}"
+
+    def _why_unseen(self, result: Result) -> str:
+        base = f"the base {self.evidence.base:.9}"
+        if result.test is None:
+            return f"Not seen at {base}."
+        failed = [each for run in self._base_runs for each in run.results if each.failures]
+        file = result.test.partition("::")[0]
+        if obstacle := next((each for each in failed if each.test == file), None):
+            return f"Could not be run at {base}: {obstacle.message:.200}"
+        if any(run.stopped_early or run.conclusion == "cancelled" for run in self._base_runs):
+            return f"May not have been run at {base}, where the job stopped early."
+        broke = [run for run in self._base_runs if run.conclusion == "failure" and not run.lists_passes]
+        if broke and failed and all(each.test is None for each in failed):
+            return f"Could not be run at {base}: {failed[0].message:.200}"
+        return f"Not seen at {base}."
+
+    @cached_property
+    def _base_runs(self) -> Sequence[Run]:
+        return self.trunk.runs(self.evidence.base or "", self.job)
 
     @cached_property
     def _at_head(self) -> Observation:

@@ -19,7 +19,8 @@ from tools.release.triage.reading.signatures import shortened
         ("CUDA out of memory. Tried to allocate {}", "2.00 GiB", "512 MiB"),
         ("No such container: {}", "f7e78856fdd99a29", "0a1b2c3d4e5f6a7b"),
         ("ImportError: cannot import name 'a' from 'b' ({}/b.py)", "/checkout", "/worktree"),
-        ("assert {} < 0.5", "0.51234567", "0.73456789"),
+        ("assert <a.Env obj...{}> is None", "7f17dd11ce50", "f99aa00e010"),
+        ("assert <MagicMock name='f' id='{}'> == 1", "140231", "140999"),
     ],
 )
 def test_two_runs_of_one_error_are_equal(template, one, other):
@@ -33,6 +34,13 @@ def test_two_runs_of_one_error_are_equal(template, one, other):
         ("assert {} == 3", "1", "2"),
         ("assert {} == 3", "1.5", "2.5"),
         ("assert {} == 0", "0xff", "0xfe"),
+        ("assert {} > 0.95", "0.9487123456", "0.0100000012"),
+        ("ValueError: max error {}", "0.0000002", "812.4412345"),
+        ("ValueError: max error {}", "0.12345678901", "0.98765432109"),
+        ("ValueError: got np.int64({})", "3", "4"),
+        ("assert 'localhost:{}' == 'localhost'", "80", "443"),
+        ("assert 'rank {}' == ''", "2", "3"),
+        ("word " * 200 + "{}", "0.1", "812.4"),
         ("assert '{}' == ''", "f7e78856fdd99a29", "0a1b2c3d4e5f6a7b"),
         ("shape {} is invalid", "[3, 4]", "[4, 3]"),
         ("HTTP Error {}", "404", "500"),

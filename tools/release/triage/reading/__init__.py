@@ -1,7 +1,7 @@
 """Reading a job's logs and JUnit reports: every test, every failure outside tests, and the cause."""
 
 from .files import read_bytes, read_file, read_paths
-from .findings import Case, Cause, Failure, Findings, Kind, Outcome
+from .findings import Case, Cause, Failure, Findings, Frame, Kind, Outcome, Symptom
 from .rules import Rule
 from .signatures import signature
 
@@ -10,9 +10,11 @@ __all__ = [
     "Cause",
     "Failure",
     "Findings",
+    "Frame",
     "Kind",
     "Outcome",
     "Rule",
+    "Symptom",
     "read_bytes",
     "read_file",
     "read_paths",

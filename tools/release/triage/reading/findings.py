@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Outcome(StrEnum):
@@ -18,6 +19,25 @@ class Kind(StrEnum):
     INFRASTRUCTURE = "infrastructure"
 
 
+class Frame(NamedTuple):
+    """One call on the way to a failure."""
+
+    path: str
+    line: int
+    statement: str = ""  # Its first line. Empty where the report does not quote it.
+    repeat: int | None = None  # How many times its function has the same statement further up, if that is known.
+
+
+class Symptom(NamedTuple):
+    """One thing that went wrong in a test. A test has several if subtests fail, or if its teardown fails too."""
+
+    message: str
+    frames: tuple[Frame, ...] = ()  # The outermost comes first.
+    phase: str = ""  # "setup" or "teardown", or empty for the test itself.
+    subtest: str = ""
+    partial: bool = False  # Whether the message may go on.
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     """One test. Its id is the same in a pytest log and in pytest's JUnit: usually the node id."""
@@ -26,6 +46,7 @@ class Case:
     tries: tuple[Outcome, ...]
     message: str = ""  # The exception and message of the last failed try; empty where the input gives none.
     kind: Kind = Kind.SPECIFIC
+    symptoms: tuple[Symptom, ...] = ()  # Of the last failed try. Empty where the input gives only `message`.
 
     @property
     def outcome(self) -> Outcome:
@@ -70,3 +91,4 @@ class Findings:
     failures: tuple[Failure, ...] = ()
     cause: Cause | None = None
     stopped_early: bool = False
+    unfinished: tuple[str, ...] = ()  # pytest's own ids for the tests that were running when its output broke off.

@@ -7,12 +7,12 @@ from xml.parsers import expat
 
 from ...errors import ReleaseError
 from . import ids
-from .findings import Case, Cause, Failure, Findings, Kind, Outcome
+from .findings import Case, Cause, Failure, Findings, Kind, Outcome, Symptom
 from .lines import without_escapes
 from .rules import Rulebook
-from .runners.python import Traceback
-from .runners.tally import MAX_TRIES
-from .signatures import EXCEPTION, headline, shortened
+from .runners.tally import MAX_SYMPTOMS, MAX_TRIES
+from .signatures import EXCEPTION, headline, shortened, whole_message
+from .tracebacks import SUBTESTS_FAILED, Traceback, places_in, stack_in, without_stack
 
 MAX_BYTES = 256 << 20
 MAX_TAG = 16 << 20
@@ -27,6 +27,8 @@ _FORBIDDEN = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\ufffe\uffff]|&#(?:x0*(?:1[0-9a-fA-F]|[0-8bcefBCEF])|0*(?:[0-8]|1[124-9]|2\d|3[01]));"
 )
 _SAYS_NOTHING = re.compile(r"(?i)(?:|failed|failure|error|(?:test|collection) failure|(?:build|runtime) error)\.?")
+_QUOTES_THE_REPORT = re.compile(r"^self = |: (?:DocTestFailure|UnexpectedException)$")
+_PHASE = re.compile(r'(?s)^failed on (setup|teardown) with "(.*)"$')
 _ONLY_EXIT_CODE = re.compile(r"exited with error code \d+")
 
 
@@ -130,7 +132,7 @@ class _Report:
         if (element := self._element) and element.tag == tag:
             self._element = None
             if self._case:
-                if sum(child.tag in _FINAL for child in self._case.children) < 10:
+                if len(self._case.children) <= MAX_SYMPTOMS + MAX_TRIES:
                     self._case.children.append(element)
             elif tag in _FINAL:
                 message = _message(element)
@@ -154,7 +156,8 @@ class _Report:
         case = Case(test, (*[Outcome.FAILED] * len(retried), outcome))
         if Outcome.FAILED in case.tries:
             message = next(filter(None, map(_message, [*final, *retried])), "") or _last_output(found)
-            case = replace(case, message=message, kind=self._kind(message))
+            symptoms = _symptoms(final or retried[-1:], message)
+            case = replace(case, message=message, kind=self._kind(message), symptoms=symptoms)
             self._causes.setdefault(test, Cause(final[0].line if final else found.line, message or test))
             self._stopped |= self._pytest and not holder  # An error in collection, after which nothing runs.
         if earlier := self._cases.get(test):
@@ -185,20 +188,23 @@ def _repeated(earlier: Case, later: Case, *, rerun: bool) -> Case:
     if rerun and earlier.outcome is Outcome.PASSED:
         kind = later.kind if later.message else Kind.GENERIC
         return replace(later, tries=(*earlier.tries[:-1][:MAX_TRIES], Outcome.FAILED, *later.tries), kind=kind)
+    if earlier.failed and later.failed:
+        return replace(earlier, symptoms=(*earlier.symptoms, *later.symptoms)[: MAX_SYMPTOMS + 1])
     return max(earlier, later, key=lambda case: (case.failed, case.flaky, case.outcome is Outcome.PASSED))
 
 
-def _lines(text: str) -> list[str]:
-    return without_escapes(text.replace("\u241b", "\x1b").replace("#x1B", "\x1b")).strip().splitlines()
+def _lines(text: str, *, keep_indent: bool = False) -> list[str]:
+    text = without_escapes(text.replace("\u241b", "\x1b").replace("#x1B", "\x1b"))
+    return (text if keep_indent else text.strip()).splitlines()
 
 
 def _message(element: _Element) -> str:
     stated = "\n".join(_lines(element.attributes.get("message", "")))
-    stated = re.sub(r'(?s)^failed on (?:setup|teardown) with "(.*)"$', r"\1", stated)
+    stated = _PHASE.sub(r"\2", stated)
     if re.match(r"(?:\S+:\d+|unknown file)\n", stated):  # GoogleTest
         return shortened(" ".join([line.strip() for line in stated.splitlines() if line.strip()][:6]))
     kind = element.attributes.get("type", "")
-    if not _SAYS_NOTHING.fullmatch(stated) and not stated.startswith("self = "):  # Old pytest quotes the report.
+    if not _SAYS_NOTHING.fullmatch(stated) and not _QUOTES_THE_REPORT.search(stated):
         message = headline(stated.splitlines())
         return f"{kind}: {message}" if EXCEPTION.match(kind) and not message.startswith(kind) else message
     lines = [line for line in _lines(element.text) if line.strip()]
@@ -206,7 +212,36 @@ def _message(element: _Element) -> str:
     for line in lines:
         report.feed(line, 0)
     said = [line.strip() for line in lines if not line.lstrip().startswith(("at ", "note: run with", "=== ", "--- "))]
-    return headline(report.lines) or shortened(" ".join(said[:3])) or (kind if EXCEPTION.match(kind) else "")
+    return report.headline or shortened(" ".join(said[:3])) or (kind if EXCEPTION.match(kind) else "")
+
+
+def _symptoms(elements: list[_Element], message: str) -> tuple[Symptom, ...]:
+    symptoms = [_symptom(element) for element in elements[: MAX_SYMPTOMS + 1]]
+    if len(symptoms) > 1:
+        return tuple(each for each in symptoms if not SUBTESTS_FAILED.fullmatch(each.message))
+    if symptoms and not _SAYS_NOTHING.fullmatch(symptoms[0].message):
+        return tuple(symptoms)
+    return (Symptom(message, places_in(message), partial=True),)
+
+
+def _symptom(element: _Element) -> Symptom:
+    stated, phase = "\n".join(_lines(element.attributes.get("message", ""))), ""
+    if outside := _PHASE.match(stated):
+        phase, stated = outside.groups()
+    lines = _lines(element.text, keep_indent=True)
+    report = Traceback(Cause(0, ""), phase)
+    for line in lines:
+        report.feed(line.rstrip(), 0)
+    if (symptom := report.symptom()).frames:
+        return symptom._replace(message=symptom.message or whole_message(stated.splitlines()))
+    # Most tools put the start of the message in the attribute, and all of it in the text.
+    said = without_stack(lines)
+    if not _SAYS_NOTHING.fullmatch(stated) and stated.partition("\n")[0] not in "\n".join(said):
+        said = [*without_stack(stated.splitlines()), *said]
+    kind, message = element.attributes.get("type", ""), whole_message(said)
+    if EXCEPTION.match(kind) and not message.startswith(kind):
+        message = f"{kind}: {message}"
+    return Symptom(message, stack_in(lines) or places_in(message), phase)
 
 
 def _last_output(case: _Open) -> str:

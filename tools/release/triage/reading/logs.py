@@ -86,7 +86,7 @@ def _conclude(steps: LogSteps, tally: Tally, rulebook: Rulebook) -> Findings:
         failures.append(Failure(f"Only the first {MAX_FAILING:,} failing tests were read.", Kind.GENERIC))
     stopped = tally.incomplete or killed or any(ranker.stopped_early for ranker in rankers)
     cause = _cause(chosen, blamed) if chosen else None
-    return Findings(tally.cases(rulebook), tuple(failures), cause, stopped)
+    return Findings(tally.cases(rulebook), tuple(failures), cause, stopped, tuple(tally.unfinished))
 
 
 def _shows_failure(ranker: CauseRanker, blamed: list[Cause], *, finished: bool) -> bool:

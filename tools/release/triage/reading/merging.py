@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .findings import Case, Failure, Findings, Kind, Outcome
+from .findings import Case, Failure, Findings, Kind, Outcome, Symptom
 
 
 def merge(reports: Sequence[Findings], logs: Sequence[Findings]) -> Findings:
@@ -18,7 +18,11 @@ def merge(reports: Sequence[Findings], logs: Sequence[Findings]) -> Findings:
             accounts[case.test].append(case)
     retried = {case.test for log in logs for case in log.tests if case.flaky}
     retried -= {case.test for log in logs for case in log.tests if case.failed}
-    tests = tuple(_one(cases, retried=test in retried) for test, cases in accounts.items())
+    reported, logged = _symptoms(reports), _symptoms(logs)
+    tests = tuple(
+        _one(cases, _fullest(reported.get(test, ()), logged.get(test, ())), retried=test in retried)
+        for test, cases in accounts.items()
+    )
 
     failures: Counter[Failure] = Counter()
     explained = any(case.failed for case in tests)
@@ -27,14 +31,36 @@ def merge(reports: Sequence[Findings], logs: Sequence[Findings]) -> Findings:
         bare = explained and not part.stopped_early and not any(case.failed for case in part.tests)
         failures |= Counter(each for each in part.failures if not (bare and each.kind is Kind.GENERIC))
     cause = next((part.cause for part in parts if part.cause), None)
-    return Findings(tests, tuple(failures.elements()), cause, any(part.stopped_early for part in parts))
+    unfinished = tuple(test for part in parts for test in part.unfinished)
+    return Findings(tests, tuple(failures.elements()), cause, any(part.stopped_early for part in parts), unfinished)
 
 
-def _one(cases: list[Case], *, retried: bool) -> Case:
+def _symptoms(parts: Sequence[Findings]) -> dict[str, tuple[Symptom, ...]]:
+    """Two files may be of two configurations, in which a test fails in two ways."""
+    found: dict[str, Counter[Symptom]] = defaultdict(Counter)
+    for part in parts:
+        for case in part.tests:
+            if case.symptoms:
+                found[case.test] |= Counter(case.symptoms)
+    return {test: tuple(symptoms.elements()) for test, symptoms in found.items()}
+
+
+def _fullest(reported: tuple[Symptom, ...], logged: tuple[Symptom, ...]) -> tuple[Symptom, ...]:
+    """A report's text is the cleaner, but only a log says which subtest failed."""
+    if len(logged) != len(reported):
+        return max(reported, logged, key=len)
+    if any(each.frames for each in logged) and not any(each.frames for each in reported):
+        return logged
+    return tuple(ours._replace(subtest=theirs.subtest) for ours, theirs in zip(reported, logged, strict=True))
+
+
+def _one(cases: list[Case], symptoms: tuple[Symptom, ...], *, retried: bool) -> Case:
     """A pass in one file undoes a failure in another only where a log shows that it was a retry."""
+    if len(cases) == 1:
+        return cases[0]
     candidates = [case for case in cases if case.flaky] if retried else cases
     chosen = max(
         candidates, key=lambda case: (case.failed, case.flaky, case.outcome is Outcome.PASSED, len(case.tries))
     )
     told = next((case for case in cases if case.message and (case.failed or not chosen.failed)), chosen)
-    return replace(chosen, message=told.message, kind=told.kind)
+    return replace(chosen, message=told.message, kind=told.kind, symptoms=symptoms)

@@ -2,52 +2,23 @@
 
 import re
 from collections import deque
-from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .. import ids
-from ..findings import Cause, Outcome
-from ..signatures import EXCEPTION, MAX_MESSAGE, headline
-from .tally import ANY, DIGITS, MAX_FAILING, MAX_TESTS, Reader, Tally
+from ..findings import Cause, Outcome, Symptom
+from ..signatures import signature
+from ..tracebacks import SUBTESTS_FAILED, FaultDump, Traceback
+from .tally import ANY, DIGITS, MAX_FAILING, MAX_SYMPTOMS, MAX_TESTS, Reader, Tally
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _OUTCOMES = {"PASSED": Outcome.PASSED, "XPASS": Outcome.PASSED, "SKIPPED": Outcome.SKIPPED, "XFAIL": Outcome.SKIPPED}
-_NODE = r"[^\s:\[\"'(]++::[^\s\[]++(?:\[.*?\](?= |$))?"
-_FATAL = re.compile(r"Fatal Python error: |Windows fatal exception|Segmentation fault|\++ Timeout \++$")
-
-
-@dataclass(slots=True)
-class Traceback:
-    """Finds the exception in a test's report, fed a line at a time. Of a chain, it keeps the last."""
-
-    cause: Cause
-    lines: list[str] = field(default_factory=list)
-    _state: str = "start"
-
-    def feed(self, line: str, number: int) -> None:
-        if line.startswith("E ") or line == "E":
-            text = line[1:].strip()
-            if self._state != "marked" or (EXCEPTION.match(text) and self.lines[0].startswith("File ")):
-                self._begin(text, line, number, "marked")
-            elif text and len(self.lines) < 3:
-                self.lines.append(text[:MAX_MESSAGE])
-        elif line.startswith("Traceback (most") and self._state != "raised":
-            self._state = "frames"
-        elif self._state == "frames":
-            if not line.startswith(" "):
-                self._begin(line, line, number, "raised")
-        elif self._state == "raised":
-            if line.startswith(("During handling of", "The above exception")):
-                self._state = "between"
-            elif len(self.lines) < 3 and line.strip("-="):
-                self.lines.append(line[:MAX_MESSAGE])
-        elif self._state == "start" and line.startswith(("[XPASS", "worker '", "Unexpected success", "Expected")):
-            self._begin(line, line, number, "raised")
-        elif self._state == "marked":
-            self._state = "between"
-
-    def _begin(self, text: str, line: str, number: int, state: str) -> None:
-        self.lines, self.cause, self._state = [text], Cause(number, line[:MAX_MESSAGE]), state
+_NODE = r"[^\s:\[\"'(]++::[^\s\[]++(?:\[.*?\](?:@\S++)?(?= |$))?"
+_SUBTEST = re.compile(r"([^\s\[]+(?:\[.*?\])?) ([(\[].*[)\]])")
+_FATAL = re.compile(
+    r"Fatal Python error: |Windows fatal exception|Segmentation fault|\++ Timeout \++$"
+    r"|The (?:job|action) .*(?:exceeded the maximum execution time|has timed out)"
+)
+_MOST_RUNNING = 1000
 
 
 class Pytest(Reader):
@@ -57,8 +28,9 @@ class Pytest(Reader):
         "late_result": ("PFESXR", rf"({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])?(?: +\[ *\d+%\])?$"),
         "summary": (
             "PFESXR",
-            rf"({_WORDS}|SUBFAIL(?:ED)?(?:[(\[].*?[)\]])*) (?:\[[\d.]+s\] )?({_NODE}|\S+\.py)(?: - (.*))?$",
+            rf"({_WORDS}|SUBFAIL(?:ED)?(?: ?[(\[].*?[)\]])*) (?:\[[\d.]+s\] )?({_NODE}|\S+\.py)(?: - (.*))?$",
         ),
+        "fatal": (ANY, r"(?:[\w./-]++ )?[.FEsxXRu,]*?((?:Fatal Python error: |Windows fatal exception).*)"),
         "banner": ("=", r"==+ (.+) ==+$"),
         "totals": (DIGITS, r"\d+ (?:passed|failed|skipped|errors?|deselected|xfailed)\b.* in [\d.]+s"),
         "section": ("_", r"_+ (ERROR (?:at \w+ of|collecting) )?(?!_ )(.+?) _+$"),
@@ -82,6 +54,9 @@ class Pytest(Reader):
         self._failed: set[str] = set()  # In this session, as are the next two.
         self._summarised: set[str] = set()
         self._reports: dict[tuple[bool, str], deque[Traceback]] = {}
+        self._described: set[str] = set()
+        self._unfinished: dict[str, str] = {}  # pytest's own id for each test that has started and not ended.
+        self._crash: tuple[str | None, str, Cause, FaultDump] | None = None
 
     def progress(self, node: str, word: str | None) -> bool:
         if "." not in node.partition("::")[0]:  # A C++ name.
@@ -94,6 +69,8 @@ class Pytest(Reader):
             self._result(ids.from_node(node), word)
         elif self._started is not None and not self._in_reports and ".py::" in node:
             self._running, self.tally.listener = ids.from_node(node), self._watch
+            if len(self._unfinished) < _MOST_RUNNING:
+                self._unfinished[self._running] = node
             self._watch(self.tally.text)
         return bool(word)
 
@@ -122,12 +99,19 @@ class Pytest(Reader):
                 self._result(test, "ERROR" if word == "ERROR" else "FAILED")
             reports = self._reports.get((word == "ERROR", _title(node)))
             report = reports.popleft() if reports else None
+            self._describe(test, report, message or "")
             if test in self._failed and test not in self._summarised:
                 self._summarised.add(test)
-                found = headline(report.lines) if report else ""
+                found = report.headline if report else ""
                 whole = message and not message.endswith("...") and not found.startswith(message)
                 cause = report.cause if report and found and not message else None
                 tally.explain(test, (message if whole else found or message) or "", cause)
+
+    def fatal(self, message: str) -> bool:
+        """Unless pytest is verbose, only the stack that follows names the test."""
+        if self._started is not None and not self._in_reports and self._crash is None:
+            self._await_dump(message)
+        return False
 
     def banner(self, title: str) -> bool:
         if title == "test session starts":
@@ -148,12 +132,19 @@ class Pytest(Reader):
             self.tally.steps.forget_since(self._started)
         self.tally.steps.current.ran_tests, self.tally.broke_off = True, False
         self._started = self._running = None
+        self._unfinished.clear()
+        if self._crash and self._crash[0] is None:  # The session lived on, so it was a worker or a child that died.
+            self._crash = None
         self.finish()
 
     def section(self, error: str | None, title: str) -> bool:
         if self._in_reports and len(self._reports) < MAX_FAILING:
-            report = Traceback(self.tally.here())
-            self._reports.setdefault((bool(error), title), deque(maxlen=100)).append(report)
+            title, subtest = title.removeprefix("[doctest] "), ""
+            if of_subtest := _SUBTEST.fullmatch(title):
+                title, subtest = of_subtest.groups()
+            phase = next((phase for phase in ("setup", "teardown") if phase in (error or "")), "")
+            report = Traceback(self.tally.here(), phase, subtest)
+            self._reports.setdefault((bool(error), title), deque(maxlen=2 * MAX_SYMPTOMS)).append(report)
             self.tally.listener = lambda line: report.feed(line, self.tally.line)
         else:
             self.tally.listener = None
@@ -184,21 +175,38 @@ class Pytest(Reader):
 
     def finish(self) -> None:
         """Account for reports that no summary line claimed, which is all of them under `-rN`."""
+        self._blame_crash()
+        self.tally.unfinished += self._unfinished.values()
         if self._started is not None:
             self.tally.incomplete, self.tally.broke_off = True, not (self._summarised or self._reports)
         unexplained = {_title(test): test for test in self._failed - self._summarised}
+        failed = {_title(test): test for test in self._failed}
         for (_, title), reports in self._reports.items():
             if reports and (title in unexplained or not self._summarised):
                 test = unexplained.get(title, title)
                 if title not in unexplained:
                     self.tally.record(test, Outcome.FAILED)
-                self.tally.explain(test, headline(reports[0].lines), reports[0].cause)
+                self.tally.explain(test, reports[0].headline, reports[0].cause)
+            for report in reports:
+                self._describe(failed.get(title, title), report, "")
         self._started = self._running = self.tally.listener = None
         self._in_reports = False
         self._failed, self._summarised, self._reports = set(), set(), {}
+        self._described, self._unfinished = set(), {}
+
+    def _describe(self, test: str, report: Traceback | None, stated: str) -> None:
+        """A retry's failures replace the earlier ones. Those of a session on another backend are added."""
+        if self._retrying and test not in self._described:
+            self.tally.symptoms.pop(test, None)
+        self._described.add(test)
+        symptom = report.symptom(stated) if report else Symptom(stated, partial=True)
+        is_count = SUBTESTS_FAILED.fullmatch(stated) or not (symptom.message or symptom.frames)
+        if not (is_count and self.tally.symptoms.get(test) and not symptom.phase):
+            self.tally.add_symptom(test, symptom)
 
     def _result(self, test: str, word: str) -> None:
         tally, outcome = self.tally, _OUTCOMES.get(word, Outcome.FAILED)
+        self._unfinished.pop(test, None)
         if self._running:
             self._running = tally.listener = None
         if outcome is Outcome.FAILED:
@@ -217,8 +225,25 @@ class Pytest(Reader):
     def _watch(self, line: str) -> None:
         """Blame the running test when the interpreter dies."""
         if self._running and (fatal := _FATAL.search(line)):
-            self.tally.record(self._running, Outcome.FAILED, line[fatal.start() :])
-            self._running = self.tally.listener = None
+            self._await_dump(line[fatal.start() :])
+
+    def _await_dump(self, message: str) -> None:
+        self._blame_crash()
+        self._crash = self._running, message, self.tally.here(), (dump := FaultDump())
+        self._running, self.tally.listener = None, dump.feed
+
+    def _blame_crash(self) -> None:
+        if self._crash is None:
+            return
+        (test, message, cause, dump), self._crash = self._crash, None
+        if test is None and dump.test:
+            path, function = dump.test
+            test = ids.from_node(f"{signature(path).removeprefix('<tmp>/').lstrip('/')}::{function}")
+        if test and self.tally.last(test) is not Outcome.FAILED:
+            self.tally.record(test, Outcome.FAILED, message, cause)
+        if test:
+            self.tally.symptoms.pop(test, None)
+            self.tally.add_symptom(test, Symptom(message, dump.frames))
 
     def _named(self, nodes: str) -> list[str]:
         """`run_test.py` names tests from the repository's root, and runs pytest in its `test` folder."""
@@ -228,14 +253,14 @@ class Pytest(Reader):
 
 def _title(node: str) -> str:
     """How pytest heads a test's report."""
-    address, bracket, parameters = node.partition("[")
+    address, bracket, parameters = ids.without_group(node).partition("[")
     return (".".join(address.split("::")[1:]) or address) + bracket + parameters
 
 
 class Unittest(Reader):
     LINES: ClassVar = {
         "progress": (" t", r" *+(test\w*+) \(([\w.]+)\) \.\.\. (ok|skipped|expected failure)"),
-        "report": ("FEU", r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: ([\w.]+) \(([\w.]+)\)"),
+        "report": ("FEU", r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: ([\w.]+) \(([\w.]+)\) ?(.*)"),
         "totals": ("R", r"Ran \d+ tests? in "),
     }
 
@@ -249,9 +274,9 @@ class Unittest(Reader):
         if self.tally.last(test := self._id(name, holder)) is not Outcome.FAILED:
             self.tally.record(test, Outcome.PASSED if result == "ok" else Outcome.SKIPPED)
 
-    def report(self, name: str, holder: str) -> None:
+    def report(self, name: str, holder: str, subtest: str) -> None:
         self._close()
-        report = Traceback(self.tally.here())
+        report = Traceback(self.tally.here(), subtest=subtest)
         self._open = (self._id(name, holder), report, report.cause)
         self._first_report = self._first_report or self.tally.line
         self.tally.listener = lambda line: report.feed(line, self.tally.line)
@@ -269,9 +294,10 @@ class Unittest(Reader):
         if self._open:
             test, report, cause = self._open
             if test not in self._failed:  # Each failing subtest has a report of its own.
-                self.tally.record(test, Outcome.FAILED, headline(report.lines), cause)
+                self.tally.record(test, Outcome.FAILED, report.headline, cause)
                 if test in self.tally.messages:
                     self._failed.add(test)
+            self.tally.add_symptom(test, report.symptom())
             self._open = self.tally.listener = None
 
     @staticmethod

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from ..findings import Case, Cause, Outcome
+from ..findings import Case, Cause, Outcome, Symptom
 from ..rules import Rulebook
 from ..signatures import MAX_MESSAGE, shortened
 from ..steps import LogSteps
@@ -11,6 +11,7 @@ from ..steps import LogSteps
 MAX_TESTS = 200_000
 MAX_FAILING = 20_000
 MAX_TRIES = 100
+MAX_SYMPTOMS = 200
 
 ANY = ""
 DIGITS = "0123456789"
@@ -30,6 +31,8 @@ class Tally:
         self.dropped_failures = False
         self.tries: dict[str, tuple[Outcome, ...]] = {}
         self.messages: dict[str, str] = {}
+        self.symptoms: dict[str, list[Symptom]] = {}
+        self.unfinished: list[str] = []
         self._causes: dict[str, Cause] = {}
 
     def here(self) -> Cause:
@@ -57,6 +60,10 @@ class Tally:
             self.messages[test] = shortened(message)
             self._causes[test] = cause or self.here()
 
+    def add_symptom(self, test: str, symptom: Symptom) -> None:
+        if test in self.messages and len(symptoms := self.symptoms.setdefault(test, [])) <= MAX_SYMPTOMS:
+            symptoms.append(symptom)
+
     def last(self, test: str) -> Outcome | None:
         tries = self.tries.get(test)
         return tries[-1] if tries else None
@@ -67,11 +74,13 @@ class Tally:
 
     def cases(self, rulebook: Rulebook) -> tuple[Case, ...]:
         return tuple(
-            Case(test, tries, self.messages[test], rulebook.kind_of_test(self.messages[test]))
-            if test in self.messages
-            else Case(test, tries)
+            self._failed_case(test, rulebook) if test in self.messages else Case(test, tries)
             for test, tries in self.tries.items()
         )
+
+    def _failed_case(self, test: str, rulebook: Rulebook) -> Case:
+        message, symptoms = self.messages[test], tuple(self.symptoms.get(test, ()))
+        return Case(test, self.tries[test], message, rulebook.kind_of_test(message), symptoms)
 
 
 class Reader:
