@@ -1,14 +1,18 @@
 """Other people's text: reading it however it was saved, and showing it without obeying it."""
 
+import json
 import logging
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import msgspec
+
 if TYPE_CHECKING:
     from bs4 import UnicodeDammit
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:[A-Za-z])|(##)(?=\[)", re.MULTILINE)
 
 # Beautiful Soup would warn on stderr of every empty file.
 logging.getLogger("bs4").addHandler(logging.NullHandler())
@@ -44,6 +48,16 @@ def _read(data: bytes, declared: str | None) -> "UnicodeDammit":
 def printable(text: str) -> str:
     """`text` with whatever a terminal would act on spelled out as an escape. Tabs and newlines stay."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def for_display(text: str) -> str:
+    """`printable` text that a CI runner will not obey either. A space breaks up `::command` and `##[command]`."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
+
+
+def json_document(value: object) -> str:
+    """JSON in ASCII, which any encoding can hold. A CI runner finds no command in it, and a parser the very text."""
+    return json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2).replace("##[", "#\\u0023[")
 
 
 def plural(count: int, noun: str) -> str:

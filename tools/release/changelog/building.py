@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .. import templates
+from .. import processes, templates
 from ..errors import ReleaseError
 from ..git import copies, objects
 from ..git.repo import Repo
@@ -71,9 +71,7 @@ def _run(folder: Path, setup: Setup, values: Values) -> None:
     environment["PYTHONUTF8"] = "1"
     arguments = [word.encode(errors="surrogateescape") for word in command]
     try:
-        done = subprocess.run(
-            arguments, cwd=folder, env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS
-        )
+        done = processes.run(arguments, cwd=folder, env=environment, timeout=_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired as error:
         raise ReleaseError(
             f"towncrier did not finish in {_TIMEOUT_SECONDS} s with the settings in {run.config}. It can hang on a "

@@ -1,19 +1,18 @@
 """What every command shares: its common options, how it prints, and how it fails."""
 
 import functools
-import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
-import msgspec
 
+from .. import processes
 from ..errors import ReleaseError
 from ..git import state
 from ..project import Project
-from ..text import printable
+from ..text import for_display, json_document
 from .progress import ProgressDisplay
 
 trunk_option = click.option("--trunk", metavar="BRANCH", help="The trunk. Default: the setting, else the remote's.")
@@ -53,10 +52,10 @@ class Invocation:
     def show(self, result: object, lines: Iterable[str]) -> None:
         """Print the result on stdout: the dataclass as JSON, or else the lines that describe it."""
         if self.as_json:
-            click.echo(json.dumps(msgspec.to_builtins(result, enc_hook=str), indent=2))
+            click.echo(json_document(result))
         else:
             for line in lines:
-                click.echo(printable(line))
+                click.echo(for_display(line))
 
     def tell(self, message: str) -> None:
         """Print progress or a warning, on stderr."""
@@ -77,7 +76,8 @@ def invocation(function: Callable[..., None]) -> Callable[..., None]:
     def command(outer: Invocation, /, as_json: bool, trunk: str | None, **options: Any) -> None:
         run = replace(outer, trunk=trunk or outer.trunk, as_json=as_json)
         try:
-            function(run, **options)
+            with processes.termination_as_interrupt():
+                function(run, **options)
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -14,6 +14,7 @@ import click
 
 from .. import __version__
 from ..errors import ReleaseError
+from ..text import for_display
 from .common import Invocation, trunk_option
 
 # Each command, in the order of a release, and the module that defines it under the same name.
@@ -66,7 +67,7 @@ class _LazyGroup(click.Group):
         try:
             return super().__call__(*args, **kwargs)
         except Exception as error:
-            traceback.print_exc()
+            click.echo(for_display(traceback.format_exc()), err=True, nl=False)
             _show_error(sys.argv[1:], f"rlrelease has a bug: {type(error).__name__}: {error}")
             sys.exit(ReleaseError.exit_code)
 

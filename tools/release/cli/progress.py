@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..text import printable
+from ..text import for_display
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,9 +24,9 @@ class ProgressDisplay:
 
     def tell(self, message: str) -> None:
         if self._console:
-            self._console.out(printable(message), highlight=False)
+            self._console.out(for_display(message), highlight=False)
         else:
-            click.echo(printable(message), err=True)
+            click.echo(for_display(message), err=True)
 
     def announce(self, doing: str) -> None:
         """For a long step in which git may ask for a password. A spinner would draw over the question."""
@@ -50,10 +50,10 @@ class ProgressDisplay:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        task = display.add_task(printable(doing), total=None)
+        task = display.add_task(for_display(doing), total=None)
         self._console = display.console
         try:
             with display:
-                yield lambda done, total: display.update(task, description=printable(f"{doing}: {done} of {total}"))
+                yield lambda done, total: display.update(task, description=for_display(f"{doing}: {done} of {total}"))
         finally:
             self._console = None

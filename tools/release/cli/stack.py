@@ -11,7 +11,7 @@ from ..git.head import Head
 from ..stacks import local
 from ..stacks.remote import StackRemote
 from ..stacks.submitting import apply, plan, reading
-from ..text import printable
+from ..text import for_display
 from . import stack_text
 from .common import Invocation, dry_run_option, invocation
 
@@ -194,5 +194,5 @@ def _submission_document(submission: plan.Submission) -> dict[str, object]:
 
 
 def _offered(dropped: plan.Dropped) -> plan.Dropped:
-    question = printable(f"#{dropped.pr} ({dropped.title}) has left the stack. Close it?")
+    question = for_display(f"#{dropped.pr} ({dropped.title}) has left the stack. Close it?")
     return replace(dropped, close=dropped.close or click.confirm(question, err=True))

@@ -1,5 +1,6 @@
 """The small records that the tool keeps under `.git`: versioned JSON, replaced whole or not at all."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,10 +24,10 @@ R = TypeVar("R", bound=Record)
 
 def load(file: Path, kind: type[R]) -> R | None:
     try:
-        data = file.read_bytes()
-        if (found := msgspec.json.decode(data, type=Record).format) != FORMAT:
+        data = json.loads(file.read_bytes())
+        if (found := msgspec.convert(data, Record).format) != FORMAT:
             raise ReleaseError(f"{file} has format {found}, and this version reads format {FORMAT}. Upgrade rlrelease.")
-        return msgspec.json.decode(data, type=kind)
+        return msgspec.convert(data, kind, str_keys=True)
     except FileNotFoundError:
         return None
     except (msgspec.DecodeError, ValueError) as error:
@@ -35,7 +36,8 @@ def load(file: Path, kind: type[R]) -> R | None:
 
 def save(file: Path, record: Record) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(file, msgspec.json.encode(record))
+    # Unlike msgspec's own JSON, the standard library's can hold a file name that is not UTF-8.
+    replace_file(file, json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from .. import processes
 from ..errors import ReleaseError, without_credentials
 
 _WITHHELD = re.compile(
@@ -32,17 +33,8 @@ def run(
     timeout: float | None = None,
 ) -> str:
     try:
-        done = subprocess.run(
-            command,
-            shell=isinstance(command, str),
-            cwd=cwd,
-            env=env or inherited_variables(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=timeout,
-            umask=0o022 if os.name == "posix" else -1,
-        )
+        variables = env or inherited_variables()
+        done = processes.run(command, cwd=cwd, env=variables, timeout=timeout, stderr=subprocess.STDOUT, umask=0o022)
     except subprocess.TimeoutExpired as error:
         raise CommandFailed(f"{what} did not finish in {timeout:g} seconds.") from error
     except OSError as error:

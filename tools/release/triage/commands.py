@@ -4,13 +4,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from .. import processes
 from ..errors import ReleaseError
 from ..git.export import export
 from ..project import Project
@@ -67,10 +67,10 @@ def in_place(folder: Path, variables: Mapping[str, str] = {}) -> Checkout:
     """A folder, with the user's own environment."""
 
     def launch(command: Sequence[str | Path]) -> str:
-        done = subprocess.run(command, cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True)
+        done = processes.run(command, cwd=folder, env={**os.environ, **variables})
         if done.returncode != 0:
             raise ReleaseError("The test command was killed. Run it again.")
-        return done.stdout
+        return done.stdout.decode(errors="replace")
 
     return Checkout(folder, launch)
 

@@ -5,9 +5,7 @@ is undone on the spot, and a kill by the next command that writes.
 """
 
 import contextlib
-import signal
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -41,20 +39,19 @@ def apply(repo: Repo, plan: CheckoutPlan) -> Bump:
         new = {edit.path: replace(old[edit.path], sha=files.store_blob(repo, edit.new)) for edit in plan.staged}
         move = refs.RefUpdate(plan.ref, plan.commit.parent, write_commit(repo, plan.commit))
         journal = _Journal(_FORMAT, plan.edits, old, new, move)
-    with _termination_as_interrupt():
-        try:
-            replace_file(files.private_path(repo, _JOURNAL), msgspec.msgpack.encode(journal))
-            _write(repo, plan.edits)
-            files.stage(repo, journal.new_index)
-            if journal.move is not None:
-                _commit(repo, journal.move, f"bump {plan.bump.version}")
-        except (OSError, ReleaseError) as error:
-            recover(repo)
-            cause = f"Cannot write {_named(error)}: {error.strerror}" if isinstance(error, OSError) else str(error)
-            raise ReleaseError(f"{cause.rstrip('.')}. No file was changed; correct that and bump again.") from error
-        except BaseException:
-            recover(repo)
-            raise
+    try:
+        replace_file(files.private_path(repo, _JOURNAL), msgspec.msgpack.encode(journal))
+        _write(repo, plan.edits)
+        files.stage(repo, journal.new_index)
+        if journal.move is not None:
+            _commit(repo, journal.move, f"bump {plan.bump.version}")
+    except (OSError, ReleaseError) as error:
+        recover(repo)
+        cause = f"Cannot write {_named(error)}: {error.strerror}" if isinstance(error, OSError) else str(error)
+        raise ReleaseError(f"{cause.rstrip('.')}. No file was changed; correct that and bump again.") from error
+    except BaseException:
+        recover(repo)
+        raise
     files.private_path(repo, _JOURNAL).unlink()
     return replace(plan.bump, commit=journal.move.new if journal.move else None)
 
@@ -118,16 +115,3 @@ def _load(file: Path) -> _Journal:
             "Upgrade rlrelease, or check `git diff` and delete the file."
         )
     return journal
-
-
-@contextlib.contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """Let a cancelled CI job, which gets SIGTERM, undo its work as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

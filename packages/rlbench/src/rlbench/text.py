@@ -5,6 +5,7 @@ import re
 import textwrap
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:[A-Za-z])|(##)(?=\[)", re.MULTILINE)
 
 # Beautiful Soup would warn on stderr of every empty file.
 logging.getLogger("bs4").addHandler(logging.NullHandler())
@@ -20,6 +21,11 @@ def decode(data: bytes) -> str:
 def printable(text: str) -> str:
     """`text` with whatever a terminal would act on spelled out as an escape."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def defused(text: str) -> str:
+    """`text` with a space in each `::command` and `##[command]`, which a CI runner would otherwise obey."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", text)
 
 
 def ending(output: str, lines: int = 15) -> str:

@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from ...errors import Refusal, ReleaseError
 from ...git import copies, refs, remotes
 from ...github.forge import Forge
@@ -21,7 +19,7 @@ from ...publishing import verifying
 from ...publishing.commands import CommandFailed
 from ...publishing.local_index import local_index
 from ...publishing.options import BuildSettings, PublishSettings
-from ...text import plural
+from ...text import json_document, plural
 from . import remote
 from .options import Request, ShipSettings
 from .plan import plan_ship, with_build_settings
@@ -99,8 +97,7 @@ def rehearse(project: Project, request: Request, console: Console, *, out: Path 
                 try:
                     shipment.run()
                 finally:
-                    document = msgspec.json.encode(shipment.report, enc_hook=str)
-                    (out / "report.json").write_bytes(msgspec.json.format(document) + b"\n")
+                    (out / "report.json").write_text(json_document(shipment.report) + "\n", encoding="ascii")
     return shipment.report
 
 

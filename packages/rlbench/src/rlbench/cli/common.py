@@ -17,7 +17,7 @@ import msgspec
 from ..comparing import Request
 from ..errors import BenchError
 from ..project import Origin, Project
-from ..text import printable
+from ..text import defused, printable
 from .progress import progress_bar
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -42,12 +42,15 @@ class Invocation:
 
     def show(self, result: object, lines: Iterable[str]) -> None:
         """Print the result on stdout: as JSON, or else as the lines that describe it, which are printable."""
-        for line in [json.dumps(msgspec.to_builtins(result), indent=2)] if self.as_json else lines:
-            click.echo(line)
+        if self.as_json:
+            click.echo(json.dumps(msgspec.to_builtins(result), indent=2).replace("##[", "#\\u0023["))
+        else:
+            for line in lines:
+                click.echo(defused(line))
 
     def tell(self, message: str) -> None:
         """Print progress or a warning, on stderr."""
-        print(printable(message), file=sys.stderr, flush=True)
+        print(defused(printable(message)), file=sys.stderr, flush=True)
 
     def answer_no(self) -> NoReturn:
         """End with exit 1, once the result has been shown."""

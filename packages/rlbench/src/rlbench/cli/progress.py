@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..measuring.pairs import Progress
-from ..text import printable
+from ..text import defused, printable
 
 _REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 10
@@ -39,7 +39,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _log(doing: str, done: int, total: int) -> None:
-    print(printable(f"{doing}: {done} of {total} done" if total else doing), file=sys.stderr, flush=True)
+    print(defused(printable(f"{doing}: {done} of {total} done" if total else doing)), file=sys.stderr, flush=True)
 
 
 def _throttled(show: Progress, seconds: float) -> Progress:

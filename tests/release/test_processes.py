@@ -1,0 +1,97 @@
+"""Nothing that a command starts is left running, however the command ends."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.support.waiting import eventually
+from tools.release import processes
+
+SCRIPTS = {
+    "plain": "echo $$ > {pid}; exec sleep 100",
+    "deaf": "trap '' TERM HUP INT; echo $$ > {pid}; exec sleep 100",
+    "daemon": "(setsid sh -c 'echo $$ > {pid}; exec sleep 100' &); sleep 100",
+}
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
+
+
+def is_running(pid_file):
+    try:
+        return psutil.Process(int(pid_file.read_text())).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_program_gets_its_folder_and_exactly_its_variables(tmp_path):
+    done = processes.run('pwd; echo "$NAME$LC_CTYPE$HOME" >&2; cat; exit 3', cwd=tmp_path, env={"NAME": "caf\udce9"})
+
+    assert (done.returncode, done.stdout, done.stderr) == (3, bytes(tmp_path) + b"\n", b"caf\xe9\n")
+
+
+def test_a_signal_that_ends_the_program_is_its_status():
+    assert processes.run(["sh", "-c", "kill -KILL $$"]).returncode == -signal.SIGKILL
+
+
+def test_a_program_that_cannot_start_raises():
+    with pytest.raises(FileNotFoundError):
+        processes.run(["no-such-program"])
+
+
+def test_a_program_stays_in_our_process_group_and_so_keeps_the_terminal():
+    done = processes.run([sys.executable, "-S", "-c", "import os; print(os.getpgrp())"])
+
+    assert int(done.stdout) == os.getpgrp()
+
+
+def test_a_timeout_stops_the_program_and_keeps_its_output(tmp_path):
+    with pytest.raises(subprocess.TimeoutExpired) as raised:
+        processes.run("echo started; sleep 100 & echo $! > pid; wait", cwd=tmp_path, timeout=1.5)
+
+    assert raised.value.output == b"started\n"
+    assert not is_running(tmp_path / "pid")
+
+
+@on_linux
+def test_what_a_program_leaves_in_the_background_is_stopped(tmp_path):
+    assert processes.run("sleep 100 & echo $! > pid", cwd=tmp_path).returncode == 0
+    assert not is_running(tmp_path / "pid")
+
+
+@on_linux
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "script", "number"),
+    [
+        ("triage run", "deaf", signal.SIGTERM),
+        ("triage run", "daemon", signal.SIGKILL),
+        ("triage run", "plain", signal.SIGINT),
+        ("ship 1.0.1", "daemon", signal.SIGHUP),
+        ("ship 1.0.1", "plain", signal.SIGKILL),
+    ],
+)
+def test_a_signal_leaves_no_test_running(repo, tmp_path, command, script, number):
+    pid, scratch = tmp_path / "pid", tmp_path / "scratch"
+    scratch.mkdir()
+    waiting = SCRIPTS[script].format(pid=pid)
+    settings = f'[triage]\ncommand = "{waiting} # {{junit}}"\n[[ship.gates]]\nname = "slow"\nrun = "{waiting}"\n'
+    repo.commit("Start", {"version.txt": "1.0.0\n", "rlrelease.toml": settings})
+    repo.git("tag", "v1.0.0")
+    tool = repo.spawn(
+        *command.split(),
+        env={**os.environ, "TMPDIR": str(scratch)},
+        preexec_fn=lambda: [signal.signal(each, signal.SIG_DFL) for each in (signal.SIGINT, signal.SIGHUP)],
+    )
+    eventually(lambda: pid.exists() and pid.read_text())
+
+    tool.send_signal(number)
+    _, said = tool.communicate()
+
+    if number == signal.SIGKILL:
+        eventually(lambda: not is_running(pid), seconds=20)
+    else:
+        assert (tool.returncode, is_running(pid), os.listdir(scratch)) == (2, False, [])  # noqa: PTH208
+        assert b"Interrupted" in said
