@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.repos import ROOT, Repository
-from tools.release.git import files, objects, operations
+from tools.release.git import files, index, objects, operations
 from tools.release.git.batches import Batch
 from tools.release.git.repo import GitError, Repo
 
@@ -90,8 +90,8 @@ def test_the_variables_of_a_hook_in_another_repository_are_ignored(repo, tmp_pat
     ours = repo.commit("Ours", {"ours": "1"})
     other = Repository.create(tmp_path / "other")
     other.commit("Theirs", {"theirs": "2"})
-    index = other.path / ".git/index"
-    before = index.read_bytes()
+    their_index = other.path / ".git/index"
+    before = their_index.read_bytes()
     inherited = {"GIT_DIR": ".git", "GIT_COMMON_DIR": ".git", "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": ".git/index"}
     for name, path in inherited.items():
         monkeypatch.setenv(name, str(other.path / path))
@@ -100,9 +100,9 @@ def test_the_variables_of_a_hook_in_another_repository_are_ignored(repo, tmp_pat
     assert files.in_checkout(opened) == ["ours"]
     # This names an index of its own, which must not be dropped along with the inherited one.
     assert list(objects.list_tree(opened, objects.edit_tree(opened, ours, {"new": b"3"}))) == ["new", "ours"]
-    assert list(files.staged(opened, ["new", "ours"])) == ["ours"]
-    assert index.read_bytes() == before
-    assert os.environ["GIT_INDEX_FILE"] == str(index)
+    assert list(index.entries(opened, ["new", "ours"])) == ["ours"]
+    assert their_index.read_bytes() == before
+    assert os.environ["GIT_INDEX_FILE"] == str(their_index)
 
 
 def test_an_error_quotes_git_without_a_password(repo):

@@ -33,7 +33,9 @@ def test_json_holds_the_very_text_and_no_command():
     assert document.isascii()
 
 
-@pytest.mark.parametrize("command", ["candidates", "pick 1 --dry-run", "pick 1 --json", "ship 1.0.1 --pick 1 --until bump"])
+@pytest.mark.parametrize(
+    "command", ["candidates", "pick 1 --dry-run", "pick 1 --json", "ship 1.0.1 --pick 1 --until bump"]
+)
 def test_a_title_issues_no_workflow_command(repo, command):
     repo.commit("Start", {"version.txt": "1.0.0\n"})
     repo.git("branch", "release/1.0.1")

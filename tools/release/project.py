@@ -1,16 +1,16 @@
 """A repository together with its settings: what every feature is handed."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from . import settings, templates
 from .errors import ReleaseError
-from .git import refs, remotes
-from .git.repo import Repo
+from .git import index, refs, remotes
+from .git.repo import GitError, Repo
 from .github.forge import Forge, discover
 from .settings import Settings
 from .templates import Values
@@ -38,7 +38,7 @@ class Project:
     @classmethod
     def open(cls, folder: Path, trunk: str | None = None) -> Self:
         repo = Repo.open(folder)
-        loaded = settings.load(repo.root)
+        loaded = settings.load(repo.root, partial(index.read_left_out, repo))
         _check_templates(loaded)
         return cls(repo, loaded, trunk)
 
@@ -79,6 +79,24 @@ class Project:
         tried = " or ".join(dict.fromkeys(names))
         raise ReleaseError(f"Cannot find the trunk: there is no branch {tried}. Name it with --trunk.")
 
+    def with_latest_trunk(self, tell: Callable[[str], None]) -> Self:
+        """The project with the trunk as the remote has it now, for a release to start from. No ref moves."""
+        if self.remote is None:
+            return self
+        trunk = self.trunk
+        ref = f"refs/heads/{trunk.name}"
+        try:
+            tip = remotes.listing(self.repo, self.remote, ref).get(ref)
+            if tip and not self.repo.find(tip):
+                remotes.fetch(self.repo, self.remote, tip)
+        except GitError:
+            tell(f"warning: Cannot read the remote {self.remote}, so {trunk.name} is taken as this clone has it.")
+            return self
+        if tip is None or self.repo.is_ancestor(tip, trunk.tip):
+            return self
+        tell(f"warning: {trunk.name} has newer commits on {self.remote}, so this starts from there ({tip:.9}).")
+        return replace(self, seen_on_remote={**self.seen_on_remote, trunk.name: tip})
+
     def tips(self, branch: str) -> tuple[str | None, str | None]:
         """Where `branch` is here, and where it was on the remote at the last fetch."""
         local, tracking = f"refs/heads/{branch}", f"refs/remotes/{self.remote}/{branch}"
@@ -94,7 +112,9 @@ class Project:
 
     def release_tip(self, branch: str) -> str | None:
         """Where work on a release branch goes on from: here, unless the remote's tip is a fast-forward."""
-        local, remote = self.tips(branch)
+        return self.tip_to_build_on(*self.tips(branch))
+
+    def tip_to_build_on(self, local: str | None, remote: str | None) -> str | None:
         return remote if local and remote and self.repo.is_ancestor(local, remote) else local or remote
 
     def _newest_tip(self, branch: str) -> str | None:

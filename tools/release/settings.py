@@ -57,14 +57,14 @@ class Settings:
         return _convert(self.tables.get(name, {}), kind, f"{self.source}, table [{name}]")
 
 
-def load(root: Path) -> Settings:
-    """The settings of the checkout at `root`."""
+def load(root: Path, if_absent: Callable[[str], bytes | None] = lambda name: None) -> Settings:
+    """The settings of the checkout at `root`. `if_absent` may have a file that is not there."""
 
     def read(name: str) -> bytes | None:
         try:
             return (root / name).read_bytes()
         except FileNotFoundError:
-            return None
+            return if_absent(name)
         except OSError as error:
             raise ReleaseError(f"Cannot read {root / name}: {error.strerror}.") from error
 

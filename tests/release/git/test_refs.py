@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.repos import Repository
 from tools.release.errors import ReleaseError
-from tools.release.git import refs
+from tools.release.git import checkouts, refs
 from tools.release.git.refs import RefUpdate
 from tools.release.git.repo import Repo
 
@@ -73,7 +73,7 @@ def test_a_checkout_follows_its_branch_and_keeps_its_other_edits(repo, git, comm
     old, new = commits
     repo.write({"b.txt": "mine"})
 
-    refs.move_branch(git, RefUpdate(MAIN, old, new), "test")
+    checkouts.move_branch(git, RefUpdate(MAIN, old, new), "test")
 
     assert repo.sha("main") == new
     assert repo.git("status", "--porcelain") == "M b.txt"
@@ -83,7 +83,7 @@ def test_a_file_that_was_only_touched_does_not_hold_a_branch_back(repo, git, com
     old, new = commits
     os.utime(repo.path / "a.txt", (1, 1))
 
-    refs.move_branch(git, RefUpdate(MAIN, old, new), "test")
+    checkouts.move_branch(git, RefUpdate(MAIN, old, new), "test")
 
     assert (repo.path / "a.txt").read_text() == "new"
 
@@ -93,7 +93,7 @@ def test_only_the_worktree_that_has_the_branch_follows_it(repo, git, commits, tm
     repo.git("worktree", "add", "-q", tmp_path / "other tree", "topic")
     repo.write({"a.txt": "mine"})
 
-    refs.move_branch(git, RefUpdate(TOPIC, new, old), "test")
+    checkouts.move_branch(git, RefUpdate(TOPIC, new, old), "test")
 
     assert (tmp_path / "other tree/a.txt").read_text() == "old"
     assert (repo.path / "a.txt").read_text() == "mine"
@@ -105,7 +105,7 @@ def test_a_worktree_that_is_detached_or_deleted_holds_no_branch(repo, git, commi
     repo.git("worktree", "add", "-q", tmp_path / "deleted", "topic")
     shutil.rmtree(tmp_path / "deleted")
 
-    refs.move_branch(git, RefUpdate(TOPIC, new, old), "test")
+    checkouts.move_branch(git, RefUpdate(TOPIC, new, old), "test")
 
     assert refs.checkouts(git) == {MAIN: repo.path}
     assert repo.sha("topic") == old
@@ -114,7 +114,7 @@ def test_a_worktree_that_is_detached_or_deleted_holds_no_branch(repo, git, commi
 def test_deleting_and_creating_a_checked_out_branch_leave_its_files_alone(repo, git, commits):
     old, new = commits
     for change in (RefUpdate(MAIN, old, None), RefUpdate(MAIN, None, new)):
-        refs.move_branch(git, change, "test")
+        checkouts.move_branch(git, change, "test")
 
         assert git.find("main") == change.new
         assert (repo.path / "a.txt").read_text() == "old"
@@ -128,7 +128,7 @@ def test_a_branch_stays_if_its_checkout_cannot_follow(repo, git, commits, obstac
     repo.write({obstacle: "mine"})
 
     with pytest.raises(ReleaseError, match=remedy):
-        refs.move_branch(git, RefUpdate(MAIN, old, new), "test")
+        checkouts.move_branch(git, RefUpdate(MAIN, old, new), "test")
 
     assert repo.sha("main") == old
     assert (repo.path / obstacle).read_text() == "mine"
@@ -140,7 +140,7 @@ def test_the_files_are_put_back_if_the_branch_has_moved_since_the_plan(repo, git
     before = repo.state()
 
     with pytest.raises(ReleaseError, match="No ref was moved"):
-        refs.move_branch(git, RefUpdate(MAIN, old, new), "test")
+        checkouts.move_branch(git, RefUpdate(MAIN, old, new), "test")
 
     assert repo.state() == before
 
@@ -149,7 +149,7 @@ def test_a_move_that_was_killed_after_the_files_is_finished_by_the_same_call(rep
     old, new = commits
     repo.git("read-tree", "-m", "-u", old, new)
 
-    refs.move_branch(git, RefUpdate(MAIN, old, new), "test")
+    checkouts.move_branch(git, RefUpdate(MAIN, old, new), "test")
 
     assert (repo.sha("main"), repo.git("status", "--porcelain")) == (new, "")
 
@@ -164,9 +164,9 @@ def test_a_branch_that_is_being_rebased_stays_and_others_can_move(repo, git, com
     rebasing.git("rebase", "-i", "main", "topic", env={"GIT_SEQUENCE_EDITOR": "echo break >"})
 
     with pytest.raises(ReleaseError, match="topic is being rebased"):
-        refs.move_branch(git, RefUpdate(TOPIC, new, old), "test")
+        checkouts.move_branch(git, RefUpdate(TOPIC, new, old), "test")
     for other in ("refs/heads/top", "refs/heads/topic-2"):
-        refs.move_branch(git, RefUpdate(other, None, old), "test")
+        checkouts.move_branch(git, RefUpdate(other, None, old), "test")
 
     assert [repo.sha(name) for name in ("topic", "top", "topic-2")] == [new, old, old]
 

@@ -10,7 +10,7 @@ import click
 
 from .. import processes
 from ..errors import ReleaseError
-from ..git import state
+from ..git import checkouts, state
 from ..project import Project
 from ..text import for_display, json_document
 from .progress import ProgressDisplay
@@ -39,10 +39,10 @@ class Invocation:
         """Commands that write take turns in a clone, from here until they end."""
         project = Project.open(self.folder, self.trunk)
         if writes:
-            lock = state.repo_lock(
-                project.repo, lambda: self.tell("Waiting for another rlrelease command in this clone.")
-            )
-            click.get_current_context().with_resource(lock)
+            click.get_current_context().with_resource(state.repo_lock(project.repo, self.tell))
+            if folder := checkouts.recover(project.repo):
+                self.tell(f"An earlier command was stopped while it updated {folder}. Those files have been put back.")
+                return Project.open(self.folder, self.trunk)
         return project
 
     def path(self, given: Path) -> Path:

@@ -8,7 +8,7 @@ from ..errors import ReleaseError
 from ..history.releases import parse_version
 from ..picking import by_hand
 from ..picking.candidates import FEW_CONFLICTS, list_candidates
-from ..picking.cut import apply_cut, plan_cut, series_tip
+from ..picking.cut import apply_cut, from_latest_trunk, plan_cut, series_tip
 from ..picking.delivery import Delivery, deliver, starting_point
 from ..picking.plan import PickOptions, plan_picks
 from ..picking.undefined import name_warnings
@@ -35,6 +35,8 @@ def cut(run: Invocation, version: str, start: str | None, also: tuple[str, ...],
     wanted = parse_version(version)
     others = groups.resolve(project, series_tip(project, wanted), also) if also else {}
     plan = plan_cut(project, wanted, start, others)
+    if start is None:
+        plan = from_latest_trunk(project, plan, run.tell)
     if not dry_run:
         apply_cut(project, plan)
     if plan.exists:

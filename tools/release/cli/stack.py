@@ -26,6 +26,7 @@ def stack() -> None:
 
 
 @stack.command()
+@click.argument("top", metavar="[REV]", required=False)
 @_base_option
 @click.option("-m", "--message", "note", default="Update", metavar="TEXT", help="What this update is, for reviewers.")
 @click.option("-u", "--update-fields", is_flag=True, help="Replace titles and descriptions with the commits' messages.")
@@ -37,7 +38,7 @@ def stack() -> None:
 @dry_run_option
 @invocation
 def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
-    """Open or update a pull request for each commit up to HEAD."""
+    """Open or update a pull request for each commit up to REV, which is HEAD by default."""
     remote, request = _remote(run, writes=not dry_run), reading.Request(**options)
     facts = reading.read(remote, request)
     submission = plan.plan(facts, request)

@@ -32,7 +32,15 @@ def bump(
         raise ReleaseError("--check changes nothing, so it takes no version, --also, --commit or --force.")
     if not check and version is None:
         raise ReleaseError("Name a version (0.6.1) or a step (major, minor, patch, rc, dev), or pass --check.")
-    project = open_project(run, writes=not (check or dry_run))
+    writes = not (check or dry_run)
+    project = run.project(writes=writes)
+    request = (version or "", *also)
+    if writes and commit and (earlier := writing.finished_earlier(project.repo, request)):
+        run.tell("An earlier run made this bump, and was stopped before it could say so.")
+        run.show(earlier, _bump_lines(earlier, project, dry_run))
+        writing.conclude(project.repo)
+        return
+    _prepare(run, project, writes)
     if version is None:
         found = drift.read(project, Checkout(project.repo)).drift()
         run.show(found, drift_lines(found))
@@ -42,19 +50,25 @@ def bump(
     plan = plan_checkout(project, version, also=also, force=force, commit=commit)
     for warning in plan.bump.warnings:
         run.tell(f"warning: {warning}")
-    result = plan.bump if dry_run else writing.apply(project.repo, plan)
+    result = plan.bump if dry_run else writing.apply(project.repo, plan, request)
     run.show(result, _bump_lines(result, project, dry_run))
+    if writes:
+        writing.conclude(project.repo)
 
 
 def open_project(run: Invocation, writes: bool) -> Project:
     project = run.project(writes=writes)
+    _prepare(run, project, writes)
+    return project
+
+
+def _prepare(run: Invocation, project: Project, writes: bool) -> None:
     if writes and writing.recover(project.repo):
         run.tell("An earlier bump was interrupted. Its changes have been undone.")
     elif not writes and writing.was_interrupted(project.repo):
-        run.tell("warning: An earlier bump was interrupted. The next one will undo it first.")
+        run.tell("warning: An earlier bump was interrupted. The next one will undo or finish it first.")
     if project.repo.shallow and "version" not in project.settings.tables:
         run.tell("warning: This clone is shallow, so a site that only earlier bumps would reveal may be missed.")
-    return project
 
 
 def drift_lines(found: drift.Drift) -> Iterator[str]:

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .attributes import NO_USER_ATTRIBUTES
+from .merge import MERGE_SETTINGS
 from .objects import Commit
 from .repo import GitError, Repo, call
 
 # Recursing into submodules that a worktree never checked out fails, and leaves them broken.
-_PLAINLY = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
+_PLAINLY = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", "-c", "core.sparseCheckout=false")
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
 
@@ -30,7 +32,8 @@ class ConflictTree:
             self.remove()
             self.repo.run(*_PLAINLY, "worktree", "add", "--detach", str(self.folder), onto)
         flags = ("--no-commit", "--no-rerere-autoupdate", "--mainline=1")
-        done = call(self.folder, *_PLAINLY, "cherry-pick", *flags, source.sha, ok=(0, 1))
+        settings = (*_PLAINLY, *NO_USER_ATTRIBUTES, *MERGE_SETTINGS)
+        done = call(self.folder, *settings, "cherry-pick", *flags, source.sha, ok=(0, 1))
         if done.returncode and not self.differs_from(onto):
             raise GitError("cherry-pick", done.stderr)
 

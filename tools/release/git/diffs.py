@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..text import decode
-from .objects import Commit, read_commits
+from .attributes import call_apart
+from .objects import Commit, TreeEntry, read_commits
 from .repo import Repo
 
 _PLAIN = ("-r", "--root", "--no-ext-diff", "--no-textconv")
@@ -55,7 +56,7 @@ def _patch_ids(repo: Repo, pairs: Sequence[tuple[str, ...]]) -> dict[str, str]:
     if not pairs:
         return {}
     request = "".join(" ".join(pair) + "\n" for pair in pairs).encode()
-    patches = repo.run("diff-tree", "--stdin", "-p", "--full-index", *_PLAIN, stdin=request)
+    patches = _diff(repo, "diff-tree", "--stdin", "-p", "--full-index", *_PLAIN, stdin=request)
     # --verbatim, because in Python and YAML a change of indentation is a change.
     rows = repo.text("patch-id", "--verbatim", stdin=patches).split()
     return dict(zip(rows[1::2], rows[::2], strict=True))
@@ -63,7 +64,7 @@ def _patch_ids(repo: Repo, pairs: Sequence[tuple[str, ...]]) -> dict[str, str]:
 
 def changed_lines(repo: Repo, commit: Commit) -> tuple[Counter[Line], Counter[Line]]:
     """The lines that `commit` adds and those that it removes, without blank ones. A binary file is one line."""
-    patch = repo.run("diff-tree", "-p", "-U0", "--full-index", *_PLAIN, *commit.parents[:1], commit.sha)
+    patch = _diff(repo, "diff-tree", "-p", "-U0", "--full-index", *_PLAIN, *commit.parents[:1], commit.sha)
     added: Counter[Line] = Counter()
     removed: Counter[Line] = Counter()
     for section in (b"\n" + patch).split(b"\ndiff --git ")[1:]:
@@ -91,7 +92,7 @@ def changed_files(repo: Repo, commit: Commit) -> list[FileChange]:
 
 def changes_between(repo: Repo, *revisions: str) -> list[FileChange]:
     """The files that differ between two commits or trees, or in one root commit. Renames are followed."""
-    output = repo.run("diff-tree", "--no-commit-id", "--name-status", "-M", "-z", *_PLAIN, *revisions)
+    output = _diff(repo, "diff-tree", "--no-commit-id", "--name-status", "-M", "-z", *_PLAIN, *revisions)
     fields = iter(os.fsdecode(output).split("\0")[:-1])
     changes = []
     for status in fields:
@@ -101,11 +102,22 @@ def changes_between(repo: Repo, *revisions: str) -> list[FileChange]:
     return changes
 
 
+def changed_entries(repo: Repo, old: str, new: str) -> dict[str, TreeEntry | None]:
+    """For each path that differs between two commits or trees, what `new` has there."""
+    output = repo.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
+    fields = os.fsdecode(output).split("\0")[:-1]
+    entries: dict[str, TreeEntry | None] = {}
+    for details, path in zip(fields[::2], fields[1::2], strict=True):
+        _, mode, _, sha, status = details.split()
+        entries[path] = None if status == "D" else TreeEntry(mode, sha)
+    return entries
+
+
 def added_lines(repo: Repo, old: str, new: str, *, containing: str = "") -> dict[str, list[str]]:
     """By path, the lines that a text file gains between two commits or trees. `containing` leaves out other files."""
     search = [f"-G{re.sub(r'[^0-9A-Za-z]', '.', containing)}"] if containing else []
     flags = ("--no-renames", "--diff-filter=AM", *search, *_PLAIN)
-    names, _, patches = repo.run("diff-tree", "-z", "--raw", "-p", "-U0", *flags, old, new).partition(b"\0\0")
+    names, _, patches = _diff(repo, "diff-tree", "-z", "--raw", "-p", "-U0", *flags, old, new).partition(b"\0\0")
     paths = os.fsdecode(names).split("\0")[1::2]
     added = {}
     for path, patch in zip(paths, (b"\n" + patches).split(b"\ndiff --git ")[1:], strict=True):
@@ -118,11 +130,16 @@ def file_history(repo: Repo, path: str, tip: str, *, exclude: str) -> list[FileE
     """The edits to `path` along `tip`'s first parents that `exclude` lacks, newest first, through renames."""
     walk = ("--first-parent", "--diff-merges=first-parent", "--follow", "--no-show-signature", "--format=%x00%H")
     diff = ("-p", "-U0", "--inter-hunk-context=0", "--no-color", *_PLAIN)
-    output = b"\n" + repo.run("log", *walk, *diff, tip, f"^{exclude}", "--", path)
+    output = b"\n" + _diff(repo, "log", *walk, *diff, tip, f"^{exclude}", "--", path)
     return [
         FileEdit(record.split(maxsplit=1)[0].decode(), tuple(_hunk(*numbers) for numbers in _HUNK.findall(record)))
         for record in output.split(b"\n\0")[1:]
     ]
+
+
+def _diff(repo: Repo, *args: str, stdin: bytes = b"") -> bytes:
+    """With no attributes, since a `-diff` in the checkout would hide a file's lines in every commit."""
+    return call_apart(repo, *args, stdin=stdin).stdout
 
 
 def _hunk(old_start: bytes, old_count: bytes, new_start: bytes, new_count: bytes) -> Hunk:

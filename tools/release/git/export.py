@@ -88,8 +88,7 @@ def _stores(repo: Repo) -> list[Path]:
     """The `.git` folders that may hold submodules and large files: this clone's, and those that it was made from."""
     alternates = repo.common_dir / "objects/info/alternates"
     lenders = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.is_file() else []
-    own = Path(repo.text("rev-parse", "--absolute-git-dir"))
-    return [own, repo.common_dir, *((repo.common_dir / "objects" / lender).parent for lender in lenders)]
+    return [repo.git_dir, repo.common_dir, *((repo.common_dir / "objects" / lender).parent for lender in lenders)]
 
 
 def _fill_lfs_pointer(repo: Repo, file: Path) -> None:

@@ -1,10 +1,8 @@
-"""Which files a checkout or a commit has, which commits changed one, and what the index holds."""
+"""Which files a checkout or a commit has, and which commits changed one."""
 
 import os
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
-from .objects import TreeEntry
 from .repo import Repo
 
 _MAX_PATHSPEC_BYTES = 24_000
@@ -61,30 +59,6 @@ def tags_behind(repo: Repo, commit: str) -> set[str]:
 
 def is_bare(repo: Repo) -> bool:
     return repo.text("rev-parse", "--is-inside-work-tree") != "true"
-
-
-def private_path(repo: Repo, name: str) -> Path:
-    """A file in this worktree's own part of `.git`."""
-    return Path(repo.text("rev-parse", "--path-format=absolute", "--git-path", name))
-
-
-def staged(repo: Repo, paths: Iterable[str]) -> dict[str, TreeEntry]:
-    """The index's entries for those of `paths` that it has, conflicts aside."""
-    wanted, entries = set(paths), {}
-    for row in _records(repo.run("ls-files", "--stage", "-z")):
-        details, _, path = row.partition("\t")
-        mode, sha, stage = details.split()
-        if path in wanted and stage == "0":
-            entries[path] = TreeEntry(mode, sha)
-    return entries
-
-
-def stage(repo: Repo, entries: Mapping[str, TreeEntry]) -> None:
-    """Put these entries in the index, all or none."""
-    if entries:
-        rows = "".join(f"{entry.mode} {entry.sha}\t{path}\0" for path, entry in entries.items())
-        repo.run("update-index", "-z", "--index-info", stdin=os.fsencode(rows))
-        repo.run("update-index", "-q", "--refresh", ok=(0, 1, 128))
 
 
 def store_blob(repo: Repo, content: bytes) -> str:

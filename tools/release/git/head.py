@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..errors import ReleaseError
-from . import operations, refs
+from . import checkouts, operations, refs
 from .refs import RefUpdate
 from .repo import GitError, Repo
 
@@ -40,15 +40,20 @@ class Head:
             detach(self.repo, commit)
         else:
             operations.require_none(self.repo)
-            refs.move_branch(self.repo, RefUpdate(self.ref, self.sha, commit), reason)
+            checkouts.move_branch(self.repo, RefUpdate(self.ref, self.sha, commit), reason)
 
 
 def detach(repo: Repo, commit: str) -> None:
     operations.require_none(repo)
-    try:
-        repo.run("checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit, env={"GIT_LITERAL_PATHSPECS": "0"})
-    except GitError as error:
-        raise ReleaseError(f"Cannot check out {commit:.9}. git says: {error.detail}") from error
+
+    def move_head() -> None:
+        # The files are in place by now. This runs the post-checkout hook, and lets `git checkout -` find the way back.
+        try:
+            repo.run("checkout", "--quiet", "--detach", commit, env={"GIT_LITERAL_PATHSPECS": "0"})
+        except GitError as error:
+            raise ReleaseError(f"Cannot check out {commit:.9}. git says: {error.detail}") from error
+
+    checkouts.switch(repo, repo.find("HEAD") or repo.empty_tree, commit, move_head)
 
 
 def once_held(repo: Repo, ref: str, commit: str) -> bool:

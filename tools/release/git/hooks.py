@@ -22,7 +22,7 @@ def run(repo: Repo, name: str, *arguments: str) -> Outcome:
         options.append(_ALLOW_UNKNOWN_NAME)
     # The hook is the user's script, and expects the patterns in its own git commands to work.
     env = {"GIT_LITERAL_PATHSPECS": "0"}
-    done = call(repo.root, "hook", "run", *options, name, "--", *arguments, env=env, ok=_ANY_STATUS)
+    done = call(repo.root, "hook", "run", *options, name, "--", *arguments, env=env, ok=_ANY_STATUS, supervised=True)
     return Outcome(passed=done.returncode == 0, output=os.fsdecode(done.stdout + done.stderr).strip())
 
 

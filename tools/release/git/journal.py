@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..errors import ReleaseError
 from . import state
-from .refs import RefUpdate, move_branch
+from .checkouts import move_branch
+from .refs import RefUpdate
 from .repo import Repo
 
 _KEPT = 100
@@ -19,6 +20,8 @@ class Entry:
     move: RefUpdate
     base: str
     """The commits after this one, up to the move's end, were made by the action."""
+    worktree: str | None = None
+    """For a move of a detached HEAD, the worktree whose HEAD it was."""
 
 
 class _Journal(state.Record, frozen=True):
@@ -40,12 +43,13 @@ def recording(repo: Repo, entry: Entry) -> Iterator[None]:
     try:
         yield
     except ReleaseError:
-        drop_last(repo)
+        if repo.find(entry.move.name) != entry.move.new:
+            drop_last(repo)
         raise
 
 
 def move(repo: Repo, change: RefUpdate, action: str, base: str) -> None:
-    """Move a branch, as `refs.move_branch` does, so that it can be undone."""
+    """Move a branch, as `checkouts.move_branch` does, so that it can be undone."""
     with recording(repo, Entry(action, change, base)):
         move_branch(repo, change, action)
 

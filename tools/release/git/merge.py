@@ -1,15 +1,24 @@
 """Three-way merges in the object store: what `git cherry-pick` would make of a commit, with no checkout."""
 
 import os
+import posixpath
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 from pathlib import Path
 
+from . import attributes
 from .objects import Commit, TreeEntry, commit_hash, serialize, store_commit, store_commits
 from .repo import GitError, Repo, call
 
+MERGE_SETTINGS = (
+    *("-c", "merge.directoryRenames=true", "-c", "merge.renames=true", "-c", "merge.renameLimit=7000"),
+    *("-c", "merge.default=text", "-c", "merge.renormalize=false", "-c", "diff.algorithm=histogram"),
+)
+"""A new file follows its folder if that has moved. The rest are git's defaults, whatever the user has set."""
+_MERGE_ATTRIBUTE = re.compile(rb"merge|binary|conflict-marker-size")
 # git looks for a merge base newest commit first, so an old date would have it walk the whole history.
 _NOBODY = b"rlrelease <rlrelease@example.invalid> 4102444800 +0000"
 # Longer than any heading's underline.
@@ -80,17 +89,32 @@ def merge_lines(repo: Repo, *, base: bytes, ours: bytes, theirs: bytes) -> list[
 
 
 def merge(repo: Repo, *, base: str | None, ours: str, theirs: str) -> Merged:
-    """Merge the tree `ours` with the commit `theirs`, taking its ancestor `base` as their common one."""
+    """Merge the tree `ours` with the commit `theirs`, taking its ancestor `base` as their common one.
+
+    The attributes are those of `ours`, as for a `git cherry-pick` on that branch.
+    """
     # git 2.39's merge-tree cannot be told the base, so it is shown a commit whose only parent is that base.
     stand_in = store_commit(repo, serialize(ours, [base] if base else [], _NOBODY, _NOBODY, b"stand-in\n"))
-    flags = ("--write-tree", "--no-messages", "--allow-unrelated-histories", "-z")
-    done = call(repo.root, "merge-tree", *flags, stand_in, theirs, ok=(0, 1))
+    merged, on_both_sides = _merge_tree(repo, stand_in, theirs, {})
+    # Attributes bear only on a file that both sides have changed, and few are about merging.
+    files = attributes.governing(repo, ours, on_both_sides)
+    if any(map(_MERGE_ATTRIBUTE.search, files.values())):
+        files |= attributes.files_in(repo, ours, _driver_scripts(repo))
+        merged, _ = _merge_tree(repo, stand_in, theirs, files)
+    return merged
+
+
+def _merge_tree(repo: Repo, ours: str, theirs: str, files: Mapping[str, bytes]) -> tuple[Merged, list[str]]:
+    """The merge of two commits with `files` checked out, and the paths whose contents had to be merged."""
+    flags = ("--write-tree", "--messages", "--allow-unrelated-histories", "-z")
+    done = attributes.call_apart(repo, *MERGE_SETTINGS, "merge-tree", *flags, ours, theirs, files=files, ok=(0, 1))
     if not done.stdout:
         repo.require_recent_git()
         raise GitError("merge-tree", done.stderr)
-    tree, *rows = os.fsdecode(done.stdout).rstrip("\0").split("\0")
+    fields = iter(os.fsdecode(done.stdout).split("\0"))
+    tree, *rows = takewhile(bool, fields)
     stages = _stages(rows)
-    return Merged(tree, done.returncode == 0, tuple(stages), stages)
+    return Merged(tree, done.returncode == 0, tuple(stages), stages), list(_mentioned_paths(fields))
 
 
 def _stages(rows: list[str]) -> dict[str, tuple[TreeEntry | None, ...]]:
@@ -100,3 +124,17 @@ def _stages(rows: list[str]) -> dict[str, tuple[TreeEntry | None, ...]]:
         mode, sha, stage = details.split()
         found.setdefault(path, {})[stage] = TreeEntry(mode, sha)
     return {path: tuple(map(entries.get, "123")) for path, entries in found.items()}
+
+
+def _mentioned_paths(fields: Iterator[str]) -> Iterator[str]:
+    """Each of merge-tree's messages is a number, so many paths, its kind and its text."""
+    while (count := next(fields, "")).isdigit():
+        *paths, _kind, _text = islice(fields, int(count) + 2)
+        yield from paths
+
+
+def _driver_scripts(repo: Repo) -> list[str]:
+    """What may be a file of the project's in the command of a merge driver that the user has set up."""
+    commands = repo.text("config", "--get-regexp", r"^merge\..*\.driver$", ok=(0, 1))
+    words = re.findall(r"[\w./-]+", commands)
+    return [posixpath.normpath(word) for word in words if "/" in word or Path(word).suffix]

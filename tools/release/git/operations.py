@@ -1,7 +1,6 @@
 """The rebases, merges, cherry-picks and reverts that a user has started and not finished."""
 
 import os
-from pathlib import Path
 
 from ..errors import ReleaseError
 from .repo import Repo
@@ -17,9 +16,8 @@ _MARKERS = {
 
 def unfinished(repo: Repo) -> str | None:
     """The operation under way in this worktree. One that was started during a rebase is named before the rebase."""
-    folder = Path(repo.text("rev-parse", "--absolute-git-dir"))
     for marker, operation in _MARKERS.items():
-        if (folder / marker).exists():
+        if (repo.git_dir / marker).exists():
             return operation
     return None
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ReleaseError
-from . import operations
 from .repo import GitError, Repo, call
 
 
@@ -64,22 +63,6 @@ def update(repo: Repo, updates: Sequence[RefUpdate], reason: str) -> None:
         raise ReleaseError(f"No ref was moved, because git refused: {error.detail}") from error
 
 
-def move_branch(repo: Repo, change: RefUpdate, reason: str) -> None:
-    """Move a branch. A worktree that has it checked out follows as in a fast-forward, and keeps its local edits."""
-    operations.require_not_rebasing(repo, change.name)
-    folder = checkouts(repo).get(change.name)
-    if folder is None or change.old is None or change.new is None:
-        update(repo, [change], reason)
-        return
-    # Files first, as git does: after a kill in between, the same call finds them done and moves the ref.
-    _switch_files(folder, change.old, change.new)
-    try:
-        update(repo, [change], reason)
-    except ReleaseError:
-        _switch_files(folder, change.new, change.old)
-        raise
-
-
 def _command(change: RefUpdate) -> str:
     """For `update-ref -z --stdin`. Its `update` checks nothing without an old value, so each case has its own verb."""
     if change.old and change.new:
@@ -89,16 +72,3 @@ def _command(change: RefUpdate) -> str:
     if change.old:
         return f"delete {change.name}\0{change.old}\0"
     return f"verify {change.name}\0\0"
-
-
-def _switch_files(folder: Path, old: str, new: str) -> None:
-    try:
-        call(folder, "update-index", "-q", "--refresh", ok=(0, 1, 128))
-        call(folder, "read-tree", "-m", "-u", old, new)
-    except GitError as error:
-        cause = error.detail.partition("\n\n")[0]
-        remedy = "If no git is running, delete the lock" if "index.lock" in cause else "Commit or stash your work there"
-        raise ReleaseError(
-            f"The branch is checked out in {folder}, which cannot follow it ({cause}). "
-            f"Nothing was changed. {remedy}, and run the command again."
-        ) from error

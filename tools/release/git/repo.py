@@ -24,10 +24,16 @@ class GitError(ReleaseError):
 
 
 def call(
-    folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
+    folder: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] = {},
+    ok: tuple[int, ...] = (0,),
+    supervised: bool = False,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run git in `folder`. Any exit status outside `ok` is a `GitError`."""
-    done = runner.run(["-C", str(folder), *args], stdin, {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", **env})
+    """Run git in `folder`. Any exit status outside `ok` is a `GitError`. A `supervised` git takes no input."""
+    words, variables = ["-C", str(folder), *args], {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", **env}
+    done = runner.run_supervised(words, variables) if supervised else runner.run(words, stdin, variables)
     if done.returncode not in ok:
         raise GitError(next(arg for arg in args if not arg.startswith("-") and "=" not in arg), done.stderr)
     return done
@@ -39,20 +45,28 @@ class Repo:
     """The top of the checkout, or of the repository if it is bare."""
     common_dir: Path
     """The `.git` folder that all worktrees share."""
+    git_dir: Path
+    """This worktree's own part of it."""
     shallow: bool
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         if not folder.is_dir():
             raise ReleaseError(f"{folder} is not a folder.")
-        questions = ("--is-shallow-repository", "--path-format=absolute", "--git-common-dir", "--show-cdup")
+        questions = (
+            "--is-shallow-repository",
+            "--path-format=absolute",
+            "--git-common-dir",
+            "--git-dir",
+            "--show-cdup",
+        )
         try:
-            shallow, common, *up = os.fsdecode(call(folder, "rev-parse", *questions).stdout).split("\n")
+            shallow, common, own, *up = os.fsdecode(call(folder, "rev-parse", *questions).stdout).split("\n")
         except GitError as error:
             if "not a git repository" not in error.detail:
                 raise
             raise ReleaseError(f"{folder.resolve()} is not in a git repository. Name one with -C.") from error
-        return cls((folder.resolve() / up[0]).resolve(), Path(common), shallow == "true")
+        return cls((folder.resolve() / up[0]).resolve(), Path(common), Path(own), shallow == "true")
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)) -> bytes:
         return call(self.root, *args, stdin=stdin, env=env, ok=ok).stdout
@@ -64,6 +78,14 @@ class Repo:
     def state_dir(self) -> Path:
         """Where this tool keeps what it remembers about the clone."""
         return self.common_dir / "rlrelease"
+
+    @property
+    def may_be_sparse(self) -> bool:
+        return (self.git_dir / "info/sparse-checkout").exists()
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.text("hash-object", "-t", "tree", "--stdin")
 
     @cached_property
     def committer(self) -> bytes:

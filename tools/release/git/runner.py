@@ -13,6 +13,7 @@ from functools import cache
 from subprocess import PIPE, CompletedProcess
 from typing import TYPE_CHECKING
 
+from .. import processes
 from ..errors import ReleaseError
 
 if TYPE_CHECKING:
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 # A hook or an alias exports these, and they would point every command at the caller's repository.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _NOT_INSTALLED = "git is not installed, or not on PATH."
+
+
+def run_supervised(args: Sequence[str], env: Mapping[str, str]) -> CompletedProcess[bytes]:
+    """For a command that runs the user's hooks or filters, which must not go on after us."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+    return processes.run(["git", *args], env={**inherited, **env})
 
 
 def run(args: Sequence[str], stdin: bytes, env: Mapping[str, str]) -> CompletedProcess[bytes]:

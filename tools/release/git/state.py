@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -40,17 +40,22 @@ def save(file: Path, record: Record) -> None:
     replace_file(file, json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode())
 
 
+def repo_lock(repo: Repo, tell: Callable[[str], None]) -> AbstractContextManager[None]:
+    """Commands that write take turns in a clone."""
+    repo.state_dir.mkdir(exist_ok=True)
+    return lock(repo.state_dir / "turn.lock", lambda: tell("Waiting for another rlrelease command in this clone."))
+
+
 @contextmanager
-def repo_lock(repo: Repo, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Hold the clone's lock. The system frees it when a process dies, so it is never stale."""
+def lock(file: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    """The system frees it when a process dies, so it is never stale."""
     import filelock
 
-    repo.state_dir.mkdir(exist_ok=True)
-    lock = filelock.FileLock(repo.state_dir / "turn.lock")
+    wanted = filelock.FileLock(file)
     try:
-        held = lock.acquire(blocking=False)
+        held = wanted.acquire(blocking=False)
     except filelock.Timeout:
         on_wait()
-        held = lock.acquire()
+        held = wanted.acquire()
     with held:
         yield

@@ -1,7 +1,8 @@
 """Starting a release branch: X.Y.0 from the trunk, X.Y.Z from the last release of its series."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
@@ -45,6 +46,20 @@ def plan_cut_of(project: Project, branch: str, version: Version, start: str | No
         return Cut(branch, asked, start, exists=False)
     name, tip = _default_start(project, version)
     return Cut(branch, tip, name, exists=False)
+
+
+def from_latest_trunk(project: Project, cut: Cut, tell: Callable[[str], None]) -> Cut:
+    """A new series starts from the trunk as it is on the remote, which this clone may not have fetched for days."""
+    if cut.exists or cut.start != trunk_name(project):
+        return cut
+    return replace(cut, tip=project.with_latest_trunk(tell).trunk.tip)
+
+
+def trunk_name(project: Project) -> str | None:
+    """None in a clone that has only a release branch, which is enough to ship from."""
+    with suppress(ReleaseError):
+        return project.trunk.name
+    return None
 
 
 def moved_to_series(project: Project, branch: str, version: Version) -> Cut | None:

@@ -1,11 +1,12 @@
 """Where finished picks go: the local branch, the remote's too, or a backport pull request."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 from ..adapting.report import rules_by_file
 from ..errors import Refusal, ReleaseError
-from ..git import objects, refs, remotes
+from ..git import checkouts, objects, refs, remotes
 from ..git.refs import RefUpdate
 from ..github import markdown, pulls
 from ..project import Project
@@ -23,9 +24,8 @@ def starting_point(project: Project, branch: str, delivery: Delivery) -> str | N
     remote = _remote(project)
     local, pushed = project.tips(branch)
     if delivery == "push":
-        repo = project.repo
-        if local and pushed and repo.merge_base(local, pushed) not in (local, pushed):
-            raise Refusal(f"{branch} and {remote}/{branch} have diverged. Rebase yours onto the remote's first.")
+        if local and pushed and project.repo.merge_base(local, pushed) not in (local, pushed):
+            raise _diverged(project, branch)
         return None
     if project.github is None:
         raise ReleaseError("--pr needs GitHub, and this clone has no GitHub remote. Use --push instead.")
@@ -41,8 +41,13 @@ def deliver(project: Project, plan: PickPlan, delivery: Delivery) -> PickPlan:
     if delivery == "pr":
         return _open_pull_request(project, plan)
     if delivery == "push":
+        ref = f"refs/heads/{plan.branch}"
+        if plan.remote_tip and not project.repo.is_ancestor(plan.remote_tip, plan.tip):
+            raise _diverged(project, plan.branch)
+        if plan.tip != plan.previous:
+            checkouts.require_movable(project.repo, RefUpdate(ref, plan.previous, plan.tip))
         # The remote first: if it says no, nothing has changed anywhere.
-        _push(project, RefUpdate(f"refs/heads/{plan.branch}", project.tips(plan.branch)[1], plan.tip))
+        _push(project, RefUpdate(ref, plan.remote_tip, plan.tip))
         plan = replace(plan, pushed=plan.branch)
     apply_picks(project, plan)
     return plan
@@ -54,6 +59,10 @@ def _remote(project: Project) -> str:
     return project.remote
 
 
+def _diverged(project: Project, branch: str) -> Refusal:
+    return Refusal(f"{branch} and {project.remote}/{branch} have diverged. Rebase yours onto the remote's first.")
+
+
 def _push(project: Project, change: RefUpdate) -> None:
     try:
         remotes.push(project.repo, _remote(project), [change])
@@ -61,7 +70,8 @@ def _push(project: Project, change: RefUpdate) -> None:
         raise Refusal(f"{error}\nIf someone else has pushed, fetch and run the command again.") from error
     # In a single-branch clone git does not note the push, and the next lease and `undo` both rely on that.
     tracking = change.name.replace("refs/heads/", f"refs/remotes/{project.remote}/", 1)
-    refs.update(project.repo, [RefUpdate(tracking, project.repo.find(tracking), change.new)], "push")
+    with suppress(ReleaseError):  # It has moved already, by the push or by a fetch.
+        refs.update(project.repo, [RefUpdate(tracking, change.old, change.new)], "push")
 
 
 def _open_pull_request(project: Project, plan: PickPlan) -> PickPlan:

@@ -84,6 +84,8 @@ class PickPlan:
     pushed: str | None = None
     """The remote branch that received the picks."""
     pull_request: str | None = None
+    remote_tip: str | None = None
+    """Where the remote's branch was, as far as the plan knew. A push goes through only if it is still there."""
 
 
 def describe(source: Commit, status: Status, evidence: str, commit: str | None = None) -> Pick:

@@ -87,7 +87,9 @@ def plan_sources(target: Target, sources: Sequence[Commit], options: PickOptions
     applied = iter(sequence)
     listed = [next(applied) if source in sequence else source for source in sources] + list(applied)
     picks = tuple(outcomes[source] for source in listed)
-    return PickPlan(target.branch, target.local_tip, target.tip.sha, tip.sha, tip.tree, False, picks)
+    return PickPlan(
+        target.branch, target.local_tip, target.tip.sha, tip.sha, tip.tree, False, picks, remote_tip=target.remote_tip
+    )
 
 
 def blocked(target: Target, picks: Sequence[Pick]) -> PickPlan:

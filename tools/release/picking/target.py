@@ -41,8 +41,8 @@ class Target:
         self.project = project
         self.repo = project.repo
         self.branch = branch.removeprefix("refs/heads/")
-        self.local_tip = project.tips(self.branch)[0]
-        if (start := tip or project.release_tip(self.branch)) is None:
+        self.local_tip, self.remote_tip = project.tips(self.branch)
+        if (start := tip or project.tip_to_build_on(self.local_tip, self.remote_tip)) is None:
             raise _no_branch(project, self.branch)
         self.tip = objects.read_commits(self.repo, [start])[0]
         self.resolved: dict[str, Commit] = {}

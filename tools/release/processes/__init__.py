@@ -32,7 +32,9 @@ def run(
     variables = dict(os.environ if env is None else env)
     options = {"args": command, "shell": isinstance(command, str), "cwd": cwd, "env": variables, "umask": umask}
     if sys.platform == "win32":  # The supervisor relies on signals and process groups.
-        return subprocess.run(**options, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, timeout=timeout)
+        return subprocess.run(
+            **options, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, timeout=timeout
+        )
     lifeline, far_end = socket.socketpair()
     with lifeline:
         with far_end:

@@ -43,26 +43,35 @@ class Stack:
     """Bottom first."""
     origin: Origin | None
     """Of its top pull request, as last submitted."""
+    above: tuple[Commit, ...] = ()
+    """The commits from there up to HEAD, if the stack was asked to end lower. Parents come first."""
 
     @property
     def root(self) -> Commit:
         return self.entries[0].parent
 
 
-def read(remote: StackRemote, base: str | None = None, users: Sequence[str] = ()) -> Stack:
-    """`base` is the branch that the user named. Without it, the stack stays on the one it was submitted against."""
+def read(remote: StackRemote, base: str | None = None, users: Sequence[str] = (), top: str | None = None) -> Stack:
+    """`base` is the branch that the user named. Without it, the stack stays on the one it was submitted against.
+
+    With the revision `top`, the stack ends there.
+    """
     head, base = Head.read(remote.repo), remote.named_base(base)
+    tip = head.sha if top is None else remote.repo.resolve(top)
+    if tip != head.sha and not remote.repo.is_ancestor(tip, head.sha):
+        raise ReleaseError(f"{top} is not in the stack that is checked out. Check it out, or name a commit below HEAD.")
+    above = objects.log(remote.repo, head.sha, exclude=[tip]) if tip != head.sha else []
     remote.fetch(users=users, branches=[base] if base else [])
     shared = {remote.trunk.tip, *(each.tip for each in remote.releases), *([remote.branch(base).tip] if base else [])}
-    own = objects.log(remote.repo, head.sha, exclude=shared)
+    own = objects.log(remote.repo, tip, exclude=shared)
     linked = _read_links(remote, own)
     slot = next((slot for number in reversed(linked) if (slot := remote.slot_of(remote.pulls[number]))), None)
     origin = targets.origin_of(remote, slot) if slot else None
     target = remote.branch(base) if base else origin.candidates[0] if origin and origin.candidates else remote.trunk
-    commits = own if shared == {target.tip} else objects.log(remote.repo, head.sha, exclude=[target.tip])
+    commits = own if shared == {target.tip} else objects.log(remote.repo, tip, exclude=[target.tip])
     if len(commits) > len(own):
         _refuse_other_branch(remote, commits[0], target, named=base is not None)
-    return Stack(head, target, entries_of(remote, commits, target), origin)
+    return Stack(head, target, entries_of(remote, commits, target), origin, tuple(above))
 
 
 def entries_of(remote: StackRemote, commits: Sequence[Commit], target: Branch) -> tuple[Entry, ...]:

@@ -123,7 +123,9 @@ class StackRemote:
         self._fetched |= patterns
         prefixes = tuple(pattern[:-1] for pattern in self._fetched if pattern.endswith("*"))
         known = {name.removeprefix(tracking): sha for name, sha in refs.listing(self.repo, tracking).items()}
-        self.branches = {name: sha for name, sha in known.items() if name in self._fetched or name.startswith(prefixes)}
+        found = {name: sha for name, sha in known.items() if name in self._fetched or name.startswith(prefixes)}
+        # What was read earlier stays, whatever has been fetched since: decisions rest on it, and so must each push.
+        self.branches = found if again else found | self.branches
         self.branches.pop("HEAD", None)
         self.slots = slots.read(self.repo, self.branches)
 

@@ -18,7 +18,7 @@ _SUBJECT = re.compile(rb"\s*.*?(?=[ \t\r]*(?:\n[ \t\r]*(?:\n|\Z)|\Z))", re.DOTAL
 
 def numbers(commit: Commit, forge: Forge) -> list[int]:
     """The pull requests of this repository that the message names as its own. A squash can leave several."""
-    return [int(new or old) for new, old in _link(forge).findall(commit.raw_message)]
+    return [int(b"".join(spellings)) for spellings in _link(forge).findall(commit.raw_message)]
 
 
 def number(commit: Commit, forge: Forge) -> int | None:
@@ -32,9 +32,10 @@ def source_ids(commit: Commit) -> list[str]:
 
 
 def stamped(commit: Commit, forge: Forge, pr: int, source_id: str) -> bytes:
-    """The message with both trailers. One that is already there keeps its place and spelling, if it is alone."""
+    """The message with both trailers. One that is there keeps its place, if it is alone and ghstack can read it."""
     message, line = commit.raw_message, f"ghstack-source-id: {source_id}\n".encode()
-    if numbers(commit, forge) != [pr] or len(source_ids(commit)) > 1:
+    is_short = any(link["short"] for link in _link(forge).finditer(message))
+    if numbers(commit, forge) != [pr] or len(source_ids(commit)) > 1 or is_short:
         message = removed(commit, forge)
         return message + _gap(message) + line + f"Pull-Request: {forge.pull_url(pr)}\n".encode()
     if found := _SOURCE_ID.search(message):
@@ -77,8 +78,10 @@ def _gap(message: bytes) -> bytes:
 
 @cache
 def _link(forge: Forge) -> re.Pattern[bytes]:
-    """Every spelling that ghstack has had."""
+    """Every spelling that ghstack has had, and `#12`, which people write because GitHub shows a link so."""
     host, owner, name = (re.escape(part).encode() for part in (forge.host, forge.owner, forge.name))
-    new = rb"Pull(?:-Request|[- ]Request[- ]resolved): *https?://%b/%b/%b/pull/(\d{1,9})/?" % (host, owner, name)
+    key = rb"Pull(?:-Request|[- ]Request[- ]resolved): *"
+    new = rb"%bhttps?://%b/%b/%b/pull/(\d{1,9})/?" % (key, host, owner, name)
+    short = rb"%b(?:%b/%b)?#(?P<short>\d{1,9})" % (key, owner, name)
     old = rb"gh-metadata: %b %b (\d{1,9}) gh/\S+" % (owner, name)
-    return re.compile(rb"^(?:%b|%b)%b" % (new, old, _LINE_END), re.MULTILINE | re.IGNORECASE)
+    return re.compile(rb"^(?:%b|%b|%b)%b" % (new, short, old, _LINE_END), re.MULTILINE | re.IGNORECASE)

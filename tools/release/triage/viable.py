@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import Refusal, ReleaseError
-from ..git import first_parent, refs, remotes
+from ..git import checkouts, first_parent, refs, remotes
 from ..git.refs import RefUpdate
 from ..project import Project
 from .evidence import Run
@@ -64,7 +64,7 @@ def apply(project: Project, advance: Advance) -> None:
     if advance.remote:
         remotes.push(project.repo, advance.remote, [change])
     else:
-        refs.move_branch(project.repo, change, "triage viable")
+        checkouts.move_branch(project.repo, change, "triage viable")
 
 
 def _runs(history: History, fetcher: Fetcher | None, commit: str) -> list[Run]:

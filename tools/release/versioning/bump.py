@@ -8,7 +8,7 @@ from msgspec import UNSET
 from packaging.version import Version
 
 from ..errors import ReleaseError
-from ..git import files, objects, operations, refs
+from ..git import index, objects, operations, refs
 from ..git.repo import Repo
 from ..history.generalizing import holds_version
 from ..project import Project
@@ -228,12 +228,12 @@ def _with_commit(
     commit_edits = edits_of(committed)
     if not commit_edits:
         return plan
-    entries = files.staged(repo, paths)
-    contents = objects.read_objects(repo, [entry.sha for entry in entries.values()])
-    index = {path: Document(path, data or b"") for path, data in zip(entries, contents, strict=True)}
+    entries = index.entries(repo, paths)
+    contents = objects.read_objects(repo, [staged.entry.sha for staged in entries.values()])
+    in_index = {path: Document(path, data or b"") for path, data in zip(entries, contents, strict=True)}
     bump = replace(plan.bump, message=message)
     commit = CommitPlan(bump, checkout.head, commit_edits)
-    return CheckoutPlan(bump, plan.edits, edits_of(index), commit, refs.current_branch(repo) or "HEAD")
+    return CheckoutPlan(bump, plan.edits, edits_of(in_index), commit, refs.current_branch(repo) or "HEAD")
 
 
 def _message(reading: Reading, bump: Bump, date: datetime.date) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from ..errors import ReleaseError
-from ..git import files, objects
+from ..git import files, index, objects
 from ..git.repo import Repo
 from .documents import Document
 
@@ -30,11 +30,25 @@ class Checkout:
 
     def searchable(self) -> list[str]:
         found = ((path, self.repo.root / path) for path in self._paths)
-        return [
+        present = [
             path
             for path, file in found
             if not file.is_symlink() and file.is_file() and file.stat().st_size <= MAX_SEARCHED_BYTES
         ]
+        if not self._left_out:
+            return present
+        return sorted([*present, *(path for path in self._staged.searchable() if path in self._left_out)])
+
+    @cached_property
+    def _left_out(self) -> dict[str, objects.TreeEntry]:
+        """What a sparse checkout lacks is part of the project all the same, and is read from the index."""
+        return index.left_out(self.repo)
+
+    @cached_property
+    def _staged(self) -> "Snapshot":
+        return Snapshot(
+            self.repo, objects.replace_entries(self.repo, self.head or self.repo.empty_tree, self._left_out)
+        )
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -44,12 +58,20 @@ class Checkout:
 
     def read(self, paths: Iterable[str]) -> dict[str, Document]:
         """The files that exist, by the name asked for. A document's own path is the one that links lead to."""
-        found = {}
+        found, absent = {}, {}
         for path in paths:
             file = Path(os.path.realpath(self.repo.root / _inside(path)))
             real = _inside(Path(os.path.relpath(file, self.repo.root)).as_posix(), path)
             if file.is_file():
                 found[path] = Document(real, file.read_bytes())
+            elif self._left_out:
+                absent[path] = real
+        staged = self._staged.read(absent.values()) if absent else {}
+        for path, real in absent.items():
+            if real in staged and staged[real].path in self._left_out:
+                found[path] = staged[real]
+            elif real in staged and (file := self.repo.root / staged[real].path).is_file():
+                found[path] = Document(staged[real].path, file.read_bytes())  # Only the link was left out.
         return found
 
 

@@ -5,15 +5,16 @@ is undone on the spot, and a kill by the next command that writes.
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
 from ..errors import ReleaseError
-from ..git import files, refs
+from ..git import files, index, refs
 from ..git.atomic_write import replace_file, temporary_path, write_temporary
+from ..git.index import Staged
 from ..git.journal import Entry, recording
 from ..git.objects import TreeEntry
 from ..git.repo import Repo
@@ -30,51 +31,58 @@ class _Journal:
     old_index: dict[str, TreeEntry] = field(default_factory=dict)
     new_index: dict[str, TreeEntry] = field(default_factory=dict)
     move: refs.RefUpdate | None = None
+    left_out: tuple[str, ...] = ()
+    """The entries that a sparse checkout has no file for."""
+    request: tuple[str, ...] = ()
+    result: Bump | None = None
+    """What the command was asked, and what it answers once the journal's work is done."""
 
 
-def apply(repo: Repo, plan: CheckoutPlan) -> Bump:
-    journal = _Journal(_FORMAT, plan.edits)
-    if plan.commit is not None:
-        old = files.staged(repo, (edit.path for edit in plan.staged))
-        new = {edit.path: replace(old[edit.path], sha=files.store_blob(repo, edit.new)) for edit in plan.staged}
-        move = refs.RefUpdate(plan.ref, plan.commit.parent, write_commit(repo, plan.commit))
-        journal = _Journal(_FORMAT, plan.edits, old, new, move)
+def apply(repo: Repo, plan: CheckoutPlan, request: Sequence[str]) -> Bump:
+    """The journal stays until `conclude`, so that a command which is killed before its answer can be told from none."""
+    journal = _journal_of(repo, plan, request)
+    assert journal.result
     try:
-        replace_file(files.private_path(repo, _JOURNAL), msgspec.msgpack.encode(journal))
-        _write(repo, plan.edits)
-        files.stage(repo, journal.new_index)
+        replace_file(_file(repo), msgspec.msgpack.encode(journal))
+        _write(repo, journal.edits)
+        _stage(repo, journal, journal.new_index)
         if journal.move is not None:
             _commit(repo, journal.move, f"bump {plan.bump.version}")
     except (OSError, ReleaseError) as error:
+        if _is_committed(repo, journal):
+            return journal.result
         recover(repo)
         cause = f"Cannot write {_named(error)}: {error.strerror}" if isinstance(error, OSError) else str(error)
         raise ReleaseError(f"{cause.rstrip('.')}. No file was changed; correct that and bump again.") from error
     except BaseException:
-        recover(repo)
+        if not _is_committed(repo, journal):
+            recover(repo)
         raise
-    files.private_path(repo, _JOURNAL).unlink()
-    return replace(plan.bump, commit=journal.move.new if journal.move else None)
+    return journal.result
 
 
-def _commit(repo: Repo, move: refs.RefUpdate, action: str) -> None:
-    # With a detached HEAD there is no branch for `undo` to move back.
-    undoable = move.name != "HEAD"
-    with recording(repo, Entry(action, move, move.old or "")) if undoable else contextlib.nullcontext():
-        refs.update(repo, [move], action)
+def conclude(repo: Repo) -> None:
+    _file(repo).unlink(missing_ok=True)
 
 
 def was_interrupted(repo: Repo) -> bool:
-    return files.private_path(repo, _JOURNAL).exists()
+    return _file(repo).exists()
+
+
+def finished_earlier(repo: Repo, request: Sequence[str]) -> Bump | None:
+    """The result of the same request, if that was stopped after its commit. `bump patch` again must not step twice."""
+    if not was_interrupted(repo):
+        return None
+    journal = _load(_file(repo))
+    return journal.result if journal.request == tuple(request) and _is_committed(repo, journal) else None
 
 
 def recover(repo: Repo) -> bool:
     """Undo a bump that did not finish, and say whether there was one. A file edited since is left as it is."""
-    file = files.private_path(repo, _JOURNAL)
-    if not file.exists():
+    if not was_interrupted(repo):
         return False
-    journal = _load(file)
-    move = journal.move
-    finished = move is not None and repo.is_ancestor(move.new or "", repo.find(move.name) or move.old or "")
+    journal = _load(_file(repo))
+    finished = _is_committed(repo, journal)
     if not finished:
         for edit in journal.edits:
             target = repo.root / edit.path
@@ -82,12 +90,49 @@ def recover(repo: Repo) -> bool:
                 replace_file(target, edit.old)
             with contextlib.suppress(OSError):
                 temporary_path(target).unlink()
-        now = files.staged(repo, journal.new_index)
-        files.stage(
-            repo, {path: old for path, old in journal.old_index.items() if now.get(path) == journal.new_index[path]}
-        )
-    file.unlink()
+        now = index.entries(repo, journal.new_index)
+        ours = [path for path, staged in now.items() if staged.entry == journal.new_index[path]]
+        _stage(repo, journal, {path: journal.old_index[path] for path in ours})
+    conclude(repo)
     return not finished
+
+
+def _journal_of(repo: Repo, plan: CheckoutPlan, request: Sequence[str]) -> _Journal:
+    """A file that a sparse checkout leaves out is changed in the index alone."""
+    left_out = index.left_out(repo)
+    written = tuple(edit for edit in plan.edits if edit.path not in left_out)
+    staged = {edit.path: edit for edit in plan.edits if edit.path in left_out}
+    staged |= {edit.path: edit for edit in plan.staged}
+    entries = index.entries(repo, staged)
+    old = {path: each.entry for path, each in entries.items()}
+    new = {path: replace(old[path], sha=files.store_blob(repo, edit.new)) for path, edit in staged.items()}
+    move = None
+    if plan.commit is not None:
+        move = refs.RefUpdate(plan.ref, plan.commit.parent, write_commit(repo, plan.commit))
+    skipped = tuple(path for path, each in entries.items() if each.skipped)
+    result = replace(plan.bump, commit=move.new if move else None)
+    return _Journal(_FORMAT, written, old, new, move, skipped, tuple(request), result)
+
+
+def _is_committed(repo: Repo, journal: _Journal) -> bool:
+    move = journal.move
+    if move is None or move.new is None or (tip := repo.find(move.name)) is None:
+        return False
+    return repo.find(move.new) is not None and repo.is_ancestor(move.new, tip)
+
+
+def _stage(repo: Repo, journal: _Journal, entries: Mapping[str, TreeEntry]) -> None:
+    index.stage(repo, {path: Staged(entry, path in journal.left_out) for path, entry in entries.items()})
+
+
+def _commit(repo: Repo, move: refs.RefUpdate, action: str) -> None:
+    worktree = str(repo.root) if move.name == "HEAD" else None
+    with recording(repo, Entry(action, move, move.old or "", worktree)):
+        refs.update(repo, [move], action)
+
+
+def _file(repo: Repo) -> Path:
+    return repo.git_dir / _JOURNAL
 
 
 def _write(repo: Repo, edits: Sequence[Edit]) -> None:

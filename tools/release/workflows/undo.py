@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ..errors import Refusal
-from ..git import journal, objects, refs
+from ..git import checkouts, journal, objects, refs
+from ..git.head import Head
 from ..git.refs import RefUpdate
 from ..project import Project
 
@@ -24,6 +25,11 @@ def plan_undo(project: Project) -> Undo:
         raise Refusal("There is nothing to undo.")
     entry = recorded[-1]
     move, branch = entry.move, entry.move.name.removeprefix("refs/heads/")
+    if move.name == "HEAD" and (entry.worktree != str(repo.root) or refs.current_branch(repo)):
+        raise Refusal(
+            f"Cannot undo `{entry.action}`: it was made on a detached HEAD in {entry.worktree}. "
+            f"Run `git switch --detach {move.new:.9}` there first."
+        )
     now = repo.find(move.name)
     if now is None or now == move.old:
         return Undo(entry.action, branch, now, now)
@@ -44,7 +50,9 @@ def plan_undo(project: Project) -> Undo:
 
 
 def apply_undo(project: Project, undo: Undo) -> None:
-    if undo.previous != undo.tip:
-        change = RefUpdate(f"refs/heads/{undo.branch}", undo.previous, undo.tip)
-        refs.move_branch(project.repo, change, f"undo {undo.action}")
+    reason = f"undo {undo.action}"
+    if undo.branch == "HEAD" and undo.previous and undo.tip:
+        Head(project.repo, "HEAD", undo.previous).move(undo.tip, reason)
+    elif undo.previous != undo.tip:
+        checkouts.move_branch(project.repo, RefUpdate(f"refs/heads/{undo.branch}", undo.previous, undo.tip), reason)
     journal.drop_last(project.repo)

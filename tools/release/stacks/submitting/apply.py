@@ -16,7 +16,7 @@ from ...git.objects import Commit
 from ...github import pulls
 from ...github.pulls import Pull
 from .. import descriptions, memory, slots, trailers
-from ..local import Entry
+from ..local import Entry, Stack
 from ..remote import StackRemote
 from . import pr_metadata
 from .plan import Submission, SubmitStep
@@ -30,9 +30,9 @@ def apply(remote: StackRemote, facts: Facts, submission: Submission, request: Re
     """Returns the plan with its new numbers and hashes."""
     stack = facts.stack
     if any(step.action not in ("keep", "skip") for step in submission.commits):
-        _run_hook(remote, stack.root.sha, stack.head.sha)
+        _run_hook(remote, stack.root.sha, stack.entries[-1].commit.sha)
     # What is on the remote comes last, so that it is kept where the local commit is the same but for its committer.
-    batch = Batch(remote.repo, [*(entry.commit for entry in stack.entries), *facts.history.values()])
+    batch = Batch(remote.repo, [*(entry.commit for entry in stack.entries), *stack.above, *facts.history.values()])
     work = [
         (entry, step, step.slot) for entry, step in zip(stack.entries, submission.commits, strict=True) if step.slot
     ]
@@ -46,7 +46,7 @@ def apply(remote: StackRemote, facts: Facts, submission: Submission, request: Re
 
     origs = _with_trailers(remote, batch, stack.entries, opened)
     _push(remote, batch, pushed | first, {name: (*shown[name], origs[entry.commit].sha) for entry, _, name in work})
-    tip = origs[stack.entries[-1].commit].sha
+    tip = _carried(batch, stack, origs)
     stack.head.relabel(tip, "stack submit")
     with memory.revising(remote.repo) as known:
         known.wordings.update({pull.number: memory.digest(commit, remote.forge) for commit, pull in opened.items()})
@@ -94,6 +94,16 @@ def _with_trailers(
         message = trailers.stamped(commit, remote.forge, pull.number, commit.tree) if pull else commit.raw_message
         origs[commit] = parent = batch.commit(commit.tree, [parent.sha], message, like=commit)
     return origs
+
+
+def _carried(batch: Batch, stack: Stack, origs: Mapping[Commit, Commit]) -> str:
+    """What HEAD becomes. The commits that were not submitted go on top of those that were, as they are."""
+    renamed = {old.sha: new.sha for old, new in origs.items()}
+    for commit in stack.above:
+        parents = [renamed.get(parent, parent) for parent in commit.parents]
+        renamed[commit.sha] = batch.commit(commit.tree, parents, commit.raw_message, like=commit).sha
+    batch.store()
+    return renamed[stack.head.sha]
 
 
 def _push(remote: StackRemote, batch: Batch, old_tips: Mapping[str, Tips], new_tips: Mapping[str, Tips]) -> None:

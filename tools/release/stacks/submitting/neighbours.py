@@ -7,7 +7,7 @@ from ...git import refs
 from ...github import pulls
 from ...github.errors import NotFound
 from ...github.pulls import Pull
-from .. import descriptions, slots
+from .. import descriptions, slots, trailers
 from ..local import Stack
 from ..memory import Memory
 from ..remote import StackRemote
@@ -27,12 +27,14 @@ def find(remote: StackRemote, memory: Memory, stack: Stack) -> tuple[Neighbour, 
     own = {entry.pull.number: descriptions.listed(entry.pull.body) for entry in stack.entries if entry.pull}
     listed = list(dict.fromkeys(number for each in sorted(own.values(), key=len, reverse=True) for number in each))
     others = [number for number in listed if number not in own]
+    held_back = {trailers.number(commit, remote.forge) for commit in stack.above}
     found = []
     for pull in remote.github.concurrently(lambda number: _read(remote, number), others):
         if pull and pull.state == "open":
             below = len(own.keys() & listed[: listed.index(pull.number)])
             on_top = below == len(own.keys() & listed)
             dropped = _was_let_go(remote, memory, stack, pull) if on_top else slots.name_of(pull) is not None
+            dropped = dropped and pull.number not in held_back
             found.append(Neighbour(pull.number, pull.title, None if on_top else below, dropped))
     return tuple(found)
 

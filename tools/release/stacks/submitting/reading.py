@@ -29,6 +29,7 @@ class Request:
     update_fields: bool = False
     close_dropped: bool = False
     force: bool = False
+    top: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class Facts:
 
 def read(remote: StackRemote, request: Request) -> Facts:
     remote.github.require_token()
-    stack = local.read(remote, request.base, [remote.user])
+    stack = local.read(remote, request.base, [remote.user], request.top)
     if not stack.entries:
-        raise Refusal(f"There is nothing to submit: {stack.target.name} has every commit of HEAD. Commit first.")
+        top = request.top or "HEAD"
+        raise Refusal(f"There is nothing to submit: {stack.target.name} has every commit of {top}. Commit first.")
     if objects.read_file(remote.repo, stack.head.sha, ".github/ghstack_direct") is not None:
         raise slots.direct_mode(".github/ghstack_direct asks for ghstack's direct mode")
     for entry in stack.entries:

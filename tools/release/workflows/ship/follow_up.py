@@ -10,12 +10,14 @@ from dataclasses import replace
 from ... import changelog, templates
 from ...changelog import overview
 from ...errors import Refusal, ReleaseError
-from ...git import objects, refs, remotes
+from ...git import checkouts, objects, remotes
 from ...git.refs import RefUpdate
+from ...git.state import repo_lock
 from ...github import markdown, pulls
 from ...github.client import GitHub
 from ...history import branch_names, release_branches
 from ...history.releases import parse_version, previous_release
+from ...picking.cut import trunk_name
 from ...publishing.options import Progress
 from ...templates import Values
 from ...versioning import bump
@@ -24,7 +26,6 @@ from . import remote
 from .options import ShipSettings, reaches
 from .plan import Plan
 from .report import Outcome, ShipStep
-from .source import trunk_name
 
 
 class FollowUp:
@@ -234,7 +235,8 @@ class FollowUp:
         if ours is None or ours == new or not self._repo.is_ancestor(ours, new):
             return
         try:
-            refs.move_branch(self._repo, RefUpdate(name, ours, new), f"ship {self._plan.version}")
+            with repo_lock(self._repo, self._progress):
+                checkouts.move_branch(self._repo, RefUpdate(name, ours, new), f"ship {self._plan.version}")
         except ReleaseError as error:
             if not self._project.remote:
                 raise

@@ -12,7 +12,7 @@ from ... import settings, templates
 from ...errors import Refusal, ReleaseError
 from ...git import objects, refs
 from ...history.releases import Release, parse_version, previous_release, releases, tag_version
-from ...picking.cut import Cut, series_tip
+from ...picking.cut import Cut, from_latest_trunk, series_tip, trunk_name
 from ...picking.outcomes import PickPlan
 from ...picking.plan import plan_picks
 from ...project import Project
@@ -57,7 +57,7 @@ class Plan:
 
 
 def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_run: bool, progress: Progress) -> Plan:
-    trunk = source.trunk_name(project)
+    trunk = trunk_name(project)
     if _misses_the_trunks_settings(project):
         progress(f"warning: {trunk} has settings, but ship reads them from this checkout, which has none.")
     project = replace(project, seen_on_remote={name: tip for name, tip in remote.branches.items() if name != trunk})
@@ -75,6 +75,8 @@ def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_ru
         cut = Cut(branch, tagged, tag, exists=True)
     else:
         cut = source.plan_start(project, request, branch, remote.branches.get(branch))
+        if request.start is None and branch != trunk:
+            cut = from_latest_trunk(project, cut, progress)
         warnings += source.require_same_series(project, request, cut)
     if request.start and not repo.is_ancestor(repo.resolve(request.start), cut.tip):
         raise ReleaseError(f"{cut.start} exists already, and does not hold {request.start}. Leave out --from.")

@@ -3,15 +3,15 @@
 The copy has no other remote and no GitHub client, and the settings that name the real index are never used.
 """
 
-import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ...errors import Refusal, ReleaseError
-from ...git import copies, refs, remotes
+from ...git import copies, refs, remotes, state
 from ...github.forge import Forge
 from ...picking import resolutions
 from ...project import Project
@@ -20,7 +20,7 @@ from ...publishing.commands import CommandFailed
 from ...publishing.local_index import local_index
 from ...publishing.options import BuildSettings, PublishSettings
 from ...text import json_document, plural
-from . import remote
+from . import notes_file, remote
 from .options import Request, ShipSettings
 from .plan import plan_ship, with_build_settings
 from .report import Console, Outcome, Report, ShipStep
@@ -79,17 +79,17 @@ def rehearse(project: Project, request: Request, console: Console, *, out: Path 
     gates = list(project.settings.table("ship", ShipSettings).rehearsed_gates())
     pypi_rules = project.settings.table("publish", PublishSettings).pypi_rules
     project.repo.require_full_history()
-    if out is not None:
-        _require_unused(out)
     out = out or project.repo.root / "build" / "rehearsal"
-    if not dry_run:
-        _clear(out)
-    with tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True) as folder:
+    _require_unused(out)
+    with (
+        nullcontext() if dry_run else _cleared(out, console),
+        tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True) as folder,
+    ):
         scratch = Path(folder)
         copy = _copy(project, request, scratch)
         with copies.sealed(scratch / "gitconfig"), local_index(scratch / "index") as index:
-            state = remote.look(copy, request.version, branches_asked_for(copy, request))
-            plan = plan_ship(copy, request, state, dry_run=dry_run, progress=console.progress)
+            seen = remote.look(copy, request.version, branches_asked_for(copy, request))
+            plan = plan_ship(copy, request, seen, dry_run=dry_run, progress=console.progress)
             target = replace(index, pypi_rules=pypi_rules) if plan.packages else None
             shipment = _Rehearsal(plan, gates, target, out, console)
             if not dry_run:
@@ -126,9 +126,16 @@ def _require_unused(out: Path) -> None:
         raise ReleaseError(f"{out} holds something other than a rehearsal. Name a new or empty folder with --out.")
 
 
-def _clear(out: Path) -> None:
+@contextmanager
+def _cleared(out: Path, console: Console) -> Iterator[None]:
+    """Have `out` to ourselves, without what the last rehearsal wrote. What the user added or edited there stays."""
     out.mkdir(parents=True, exist_ok=True)
-    (out / ".gitignore").write_bytes(_IGNORE_ALL.encode())
-    shutil.rmtree(out / "logs", ignore_errors=True)
-    for name in ("notes.md", "report.json"):
-        (out / name).unlink(missing_ok=True)
+    if not (out / ".gitignore").exists():
+        (out / ".gitignore").write_bytes(_IGNORE_ALL.encode())
+    with state.lock(out / ".rlrelease.lock", lambda: console.progress(f"Waiting for another rehearsal in {out}.")):
+        for log in out.glob("logs/[0-9]*-*.log"):
+            log.unlink()
+        (out / "report.json").unlink(missing_ok=True)
+        if not notes_file.is_edited(out / "notes.md"):
+            (out / "notes.md").unlink(missing_ok=True)
+        yield

@@ -14,7 +14,7 @@ from ...history.equivalence import BackportIndex
 from ...history.housekeeping import is_housekeeping, project_names
 from ...history.releases import previous_release, releases
 from ...history.span import Span
-from ...picking.cut import Cut, moved_to_series, plan_cut_of
+from ...picking.cut import Cut, moved_to_series, plan_cut_of, trunk_name
 from ...project import Project
 from ...text import plural
 from ...versioning import bump, layout, numbers
@@ -101,13 +101,6 @@ def require_nothing_left_out(project: Project, request: Request, branch: str, ti
             )
         warnings.append(cause)
     return warnings
-
-
-def trunk_name(project: Project) -> str | None:
-    """None in a clone that has only a release branch, which is enough to ship from."""
-    with suppress(ReleaseError):
-        return project.trunk.name
-    return None
 
 
 def _named_branch(project: Project, request: Request) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...errors import Refusal, ReleaseError
-from ...git import journal, refs, remotes, tags
+from ...git import journal, refs, remotes, state, tags
 from ...git.refs import RefUpdate
 from ...github import releases as github_releases
 from ...github.client import GitHub
@@ -15,7 +15,7 @@ from ...publishing import uploading
 from ...publishing.targets import Target
 from ...text import decode, plural
 from ..notes import release_notes
-from . import gates, remote
+from . import gates, notes_file, remote
 from .artifacts import Artifacts
 from .earlier_commits import journal_action
 from .follow_up import FollowUp
@@ -117,9 +117,8 @@ class Shipment:
 
     def notes(self) -> Outcome:
         written, from_changelog = release_notes(self.project, self.plan.version, self.plan.commit)
-        self.out.mkdir(parents=True, exist_ok=True)
         self.report.notes = self.out / "notes.md"
-        self.report.notes.write_text(written.markdown, encoding="utf-8")
+        notes_file.write(self.repo, self.report.notes, written.markdown, self.console.progress)
         what = "the changelog's new section" if from_changelog else plural(len(written.entries), "change")
         return "done", f"{what}, in {self.report.notes}"
 
@@ -262,7 +261,8 @@ class Shipment:
     def _move_branch(self, step: str, old: str | None, new: str) -> None:
         change = RefUpdate(f"refs/heads/{self.plan.cut.branch}", old, new)
         base = old if old and step != "cut" else new
-        journal.move(self.repo, change, journal_action(self.plan.version, step), base)
+        with state.repo_lock(self.repo, self.console.progress):
+            journal.move(self.repo, change, journal_action(self.plan.version, step), base)
 
     def _require_unmoved(self) -> None:
         plan, theirs, branch = self.plan, self._remote, self.plan.cut.branch
