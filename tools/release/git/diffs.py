@@ -13,6 +13,7 @@ from .repo import Repo
 
 _PLAIN = ("-r", "--root", "--no-ext-diff", "--no-textconv")
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_ENOUGH_FILES = 4
 
 Line = tuple[bytes, bytes]
 """A file, as a patch's header names it, and the text of one line in it."""
@@ -60,6 +61,24 @@ def _patch_ids(repo: Repo, pairs: Sequence[tuple[str, ...]]) -> dict[str, str]:
     # --verbatim, because in Python and YAML a change of indentation is a change.
     rows = repo.text("patch-id", "--verbatim", stdin=patches).split()
     return dict(zip(rows[1::2], rows[::2], strict=True))
+
+
+def with_same_files(repo: Repo, commit: Commit, others: Sequence[Commit]) -> list[Commit]:
+    """Those of `others` that could have the patch of `commit`, or its opposite, going by the files that they change."""
+    names = repo.run("diff-tree", "--no-commit-id", "--name-only", "-z", *_PLAIN, *commit.parents[:1], commit.sha)
+    paths = os.fsdecode(names).split("\0")[:-1][:_ENOUGH_FILES]
+    if not paths:
+        return []
+    request = "".join(" ".join((other.sha, *other.parents[:1])) + "\n" for other in others).encode()
+    output = repo.run("diff-tree", "--stdin", "--name-only", "-z", *_PLAIN, "--", *paths, stdin=request)
+    changed: Counter[str] = Counter()
+    sha = ""
+    for field in os.fsdecode(output).split("\0"):
+        if field in paths:
+            changed[sha] += 1
+        else:
+            sha = field
+    return [other for other in others if changed[other.sha] == len(paths)]
 
 
 def changed_lines(repo: Repo, commit: Commit) -> tuple[Counter[Line], Counter[Line]]:

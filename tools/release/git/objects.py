@@ -58,7 +58,9 @@ def read_objects(repo: Repo, names: Sequence[str]) -> list[bytes | None]:
     """The contents of many objects (hashes or `REV:PATH`) from one process; None for each that is missing."""
     if not names:
         return []
-    output = repo.run("cat-file", "--batch=%(objectsize)", "-z", stdin=b"".join(os.fsencode(n) + b"\0" for n in names))
+    output = repo.run(
+        "cat-file", "--batch=%(objectsize)", "--buffer", "-z", stdin=b"".join(os.fsencode(n) + b"\0" for n in names)
+    )
     contents: list[bytes | None] = []
     start = 0
     for name in names:

@@ -5,17 +5,18 @@ sometimes applies a second time. A shared subject cannot tell either. So copies 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..git import diffs, objects
 from ..git.objects import Commit
-from . import backports, messages
+from . import backports, mentions, messages
 from .originals import Originals
-from .reverts import is_undone
 from .span import Span
 
 _SAME_PATCH = "the same patch"
+_FEW = 10
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,41 @@ class BackportIndex:
         self._originals = Originals(origin, repository)
         self._patch_ids: dict[str, str | None] = {}
         self._by_key: dict[str | int, list[Commit]] = defaultdict(list)
-        self.prepare(branch.commits)
-        for commit in branch.commits:
+        self._prepared: set[Commit] = set()
+        self._indexed: set[Commit] = set()
+
+    def prepare(self, commits: Iterable[Commit]) -> None:
+        """Read in one go what `find` needs of these commits. For a few, that is only a little of the branch."""
+        sources = [commit for commit in commits if commit not in self._prepared]
+        if not sources or not self._branch.commits:
+            return
+        self._prepared.update(sources)
+        suspects = self._suspects(sources)
+        self._read_patch_ids([*sources, *suspects])
+        for commit in suspects:
+            self._indexed.add(commit)
             for key in self._keys(commit) | self._originals.leads(commit):
                 self._by_key[key].append(commit)
 
-    def prepare(self, commits: Iterable[Commit]) -> None:
-        """Read in one go what `find` needs of these commits."""
-        unread = [commit for commit in commits if commit.sha not in self._patch_ids] if self._branch.commits else []
+    def _suspects(self, sources: Sequence[Commit]) -> list[Commit]:
+        """The branch's commits that are not indexed yet, and that could be copies of these."""
+        unindexed = [commit for commit in self._branch.commits if commit not in self._indexed]
+        if len(sources) > _FEW or not unindexed:
+            return unindexed
+        found = set(self._picked_merges)
+        for source in sources:
+            found.update(mentions.possibly_about(source, unindexed))
+            found.update(diffs.with_same_files(self._repo, source, unindexed))
+        return [commit for commit in unindexed if commit in found]
+
+    @cached_property
+    def _picked_merges(self) -> list[Commit]:
+        """A copy of a merge stands for commits that its message does not name."""
+        merges = [commit for commit in self._origin.commits if len(commit.parents) > 1]
+        return mentions.naming_any(merges, self._branch.commits)
+
+    def _read_patch_ids(self, commits: Iterable[Commit]) -> None:
+        unread = [commit for commit in dict.fromkeys(commits) if commit.sha not in self._patch_ids]
         found = diffs.patch_ids(self._repo, unread)
         self._patch_ids |= {commit.sha: found.get(commit.sha) for commit in unread}
 
@@ -98,15 +126,17 @@ class BackportIndex:
         return tuple(signs)
 
     def _undone_by(self, copy: Commit, signs: tuple[str, ...]) -> Commit | None:
-        if is_undone(copy, self._branch.reverts):
+        if self._branch.is_undone(copy):
             return self._branch.reverts[copy.sha]
         # A backport that was merged is taken back as well by a revert of the commit that it merged.
         merged = self._branch.merged_commits(copy)
         for commit in merged:
-            if is_undone(commit, self._branch.reverts) and self._branch.reverts[commit.sha] not in merged:
+            if self._branch.is_undone(commit) and self._branch.reverts[commit.sha] not in merged:
                 return self._branch.reverts[commit.sha]
         # A line that flips back and forth has the same patch every other time, so there the last flip decides.
         later = self._branch.after(copy)
         if signs == (_SAME_PATCH,) and later and (opposite := diffs.undoing_patch_id(self._repo, copy)):
+            later = diffs.with_same_files(self._repo, copy, later)
+            self._read_patch_ids(later)
             return next((commit for commit in later if self._patch_ids[commit.sha] == opposite), None)
         return None

@@ -67,6 +67,13 @@ class Originals:
                 found[number].append(commit)
         return found
 
+    @cached_property
+    def _by_short_hash(self) -> dict[str, list[Commit]]:
+        found = defaultdict(list)
+        for commit in self._origin.commits:
+            found[commit.sha[: backports.SHORTEST_HASH]].append(commit)
+        return found
+
     def _named(self, copy: Commit) -> list[Commit]:
         """The commits of the origin that `copy` names by hash."""
         named = []
@@ -74,7 +81,7 @@ class Originals:
             if sha in self._origin:
                 named.append(self._origin[sha])
             else:
-                alike = self._by_lead.get(sha[: backports.SHORTEST_HASH], ())
+                alike = self._by_short_hash.get(sha[: backports.SHORTEST_HASH], ())
                 named += [commit for commit in alike if commit.sha.startswith(sha)]
         return named
 

@@ -29,7 +29,7 @@ def find_reverts(repo: Repo, commits: Sequence[Commit], start: int = 0) -> dict[
     """For each of `commits` (oldest first) that a later one reverts, by hash, that revert. Those from `start` count."""
     found: dict[str, Commit] = {}
     for index, commit in enumerate(commits[start:], start):
-        if is_revert(commit) or _inner_hashes(commit):
+        if holds_a_revert(commit):
             standing = [earlier for earlier in commits[:index] if earlier.sha not in found]
             targets = _undone_within(repo, commit, standing)
             if is_revert(commit):
@@ -39,9 +39,19 @@ def find_reverts(repo: Repo, commits: Sequence[Commit], start: int = 0) -> dict[
     return found
 
 
+def holds_a_revert(commit: Commit) -> bool:
+    """Whether it is a revert, or a squash that lists one."""
+    return is_revert(commit) or bool(has_revert_word(commit) and _inner_hashes(commit))
+
+
+def has_revert_word(commit: Commit) -> bool:
+    message = commit.raw_message.lower()
+    return any(word.encode() in message for word in WORDS)
+
+
 def is_revert(commit: Commit) -> bool:
     """Whether the message claims to undo a commit. A revert among the messages that a squash lists is no claim."""
-    if not any(word in commit.message.lower() for word in WORDS):
+    if not has_revert_word(commit):
         return False
     own = _own_message(commit)
     return bool(_BY_HASH.search(own) or _GITHUB_BODY.search(own) or _BY_TITLE.fullmatch(backports.title(commit)))
@@ -85,7 +95,10 @@ def _undone_within(repo: Repo, squash: Commit, earlier: Sequence[Commit]) -> lis
 def _with_hash(hashes: Sequence[str], commits: Sequence[Commit]) -> list[Commit]:
     """The commits that have one of these hashes, or are a copy of one that has."""
     found = []
+    shorts = [sha[: backports.SHORTEST_HASH].lower() for sha in hashes]
     for commit in commits if hashes else ():
+        if not any(commit.sha.startswith(short) or short in commit.message.lower() for short in shorts):
+            continue
         known = (commit.sha, *backports.claims(commit).hashes)
         if any(backports.same_hash(named.lower(), sha) for named in hashes for sha in known):
             found.append(commit)
@@ -96,8 +109,10 @@ def _with_number(numbers: Sequence[int], commits: Sequence[Commit]) -> list[Comm
     """The commits that landed these pull requests. On a release branch, a backport goes by its original's too."""
     found = []
     for number in numbers:
-        landed = [commit for commit in commits if messages.pull_request(commit) == number]
-        found += landed or [commit for commit in commits if number in backports.numbers(commit)]
+        digits = str(number)
+        mentioning = [commit for commit in commits if digits in commit.message]
+        landed = [commit for commit in mentioning if messages.pull_request(commit) == number]
+        found += landed or [commit for commit in mentioning if number in backports.numbers(commit)]
     return found
 
 
@@ -121,7 +136,10 @@ def _targets(repo: Repo, revert: Commit, earlier: Sequence[Commit]) -> list[Comm
     if any((sha := repo.find(short)) and repo.is_ancestor(sha, revert.sha) for short in hashes):
         return []
     quoted = by_title["quoted"] or by_title["bare"]
-    alike = [c for c in earlier if quoted in (c.subject, messages.title(c), backports.title(c))]
+    longest = max(re.findall(r"\w+", quoted), key=len, default="")
+    alike = [
+        c for c in earlier if longest in c.message and quoted in (c.subject, messages.title(c), backports.title(c))
+    ]
     # A title may be quoted loosely, or only described, with the number of its pull request after it.
     for text in (quoted, revert.subject):
         alike = alike or _with_number(messages.closing_numbers(text)[-1:], earlier)

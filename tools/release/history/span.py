@@ -1,5 +1,6 @@
 """A stretch of history, read once and indexed, so that work follows its length and not the repository's."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -8,8 +9,8 @@ from typing import Self
 from ..git import diffs, objects
 from ..git.objects import Commit
 from ..git.repo import Repo
-from . import messages
-from .reverts import find_reverts, is_reland, is_undone
+from . import mentions, messages
+from .reverts import find_reverts, has_revert_word, holds_a_revert, is_reland, is_undone
 
 
 class Span:
@@ -39,6 +40,30 @@ class Span:
         """For each commit that was reverted here, by hash, its revert."""
         return find_reverts(self.repo, self.commits)
 
+    def revert_of(self, commit: Commit) -> Commit | None:
+        """As `reverts` gives it, without working out every other revert unless there may be one."""
+        if commit.sha not in self:
+            return None
+        later = [revert for revert in self._possible_reverts if self.position[revert.sha] > self.position[commit.sha]]
+        # A revert of a merge takes back what the merge brought.
+        named: Commit | None = commit
+        while named and later:
+            if any(map(holds_a_revert, mentions.possibly_about(named, later))):
+                return self.reverts.get(commit.sha)
+            named = self._merged_by.get(named)
+        return None
+
+    def is_undone(self, commit: Commit) -> bool:
+        return self.revert_of(commit) is not None and is_undone(commit, self.reverts)
+
+    @cached_property
+    def _possible_reverts(self) -> list[Commit]:
+        return [commit for commit in self.commits if has_revert_word(commit)]
+
+    @cached_property
+    def _merged_by(self) -> dict[Commit, Commit]:
+        return {commit: merge for merge, line in self._side_lines.items() for commit in line}
+
     def reland(self, commit: Commit) -> Commit | None:
         """The commit that brought the reverted `commit` back for good."""
         revert = self.reverts[commit.sha]
@@ -46,16 +71,18 @@ class Span:
         return next((later for later in returns if later and not is_undone(later, self.reverts)), None)
 
     @cached_property
-    def _by_number(self) -> dict[int, list[Commit]]:
+    def _by_digits(self) -> dict[bytes, list[Commit]]:
         found = defaultdict(list)
         for commit in self.commits:
-            for number in messages.pull_requests(commit):
-                found[number].append(commit)
+            for digits in set(re.findall(rb"[1-9]\d*", commit.raw_message)):
+                found[digits].append(commit)
         return found
 
     def landed(self, number: int) -> list[Commit]:
         """The commits that landed a pull request: nearly always one, and none if it is not here."""
-        claims = self._by_number.get(number, [])
+        claims = [
+            commit for commit in self._by_digits.get(b"%d" % number, ()) if number in messages.pull_requests(commit)
+        ]
         found = [commit for commit in claims if messages.pull_request(commit) == number]
         found = found or [commit for commit in claims if commit.subject.endswith(f"(#{number})")]
         if len(found) < 2:

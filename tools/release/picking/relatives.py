@@ -62,10 +62,10 @@ def follow_ups(target: Target, source: Commit) -> list[Commit]:
     return [
         commit
         for commit in (target.trunk.after(source) if source.sha in target.trunk else ())
-        if any(hint in commit.message for hint in hints)
+        if any(hint.encode() in commit.raw_message for hint in hints)
         and cites.search(stacks.STACK_LIST.sub("", commit.message))
         and (number is None or messages.pull_request(commit) != number)
         and not reverts.is_revert(commit)
-        and not reverts.is_undone(commit, target.trunk.reverts)
+        and not target.trunk.is_undone(commit)
         and ("bugfix" in classify(commit).tags or _MENDS.search(commit.message))
     ]

@@ -97,7 +97,7 @@ class Target:
         if not self.has_landed(source):
             return None
         history = self.trunk if source.sha in self.trunk else self._reverts_since(source, self.project.trunk.tip)
-        if (revert := history.reverts.get(source.sha)) is None:
+        if (revert := history.revert_of(source)) is None:
             return None
         reland = history.reland(source)
         relanded = f", relanded as {messages.label(reland)}" if reland else ""
