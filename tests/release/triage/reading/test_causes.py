@@ -35,6 +35,26 @@ ERRORS = [
     "=> double free or corruption (!prev)\ntest_a 1/1 failed!",
     "=> WARNING: autodoc: failed to import function 'f'\n" + "writing a page\n" * 900 + "build finished with problems.",
     "curl: (6) Could not resolve host: cache\nBuilding locally\n=> KeyError: 'lr'",
+    "=> a.c:1:1: error: no type\nb.c:1:1: error: no name\nmake: *** [all] Error 1",
+    "lint.....Failed\n- hook id: lint\n=> a.py:1:80: E501 line too long",
+    '      File "<string>", line 1, in <module>\n=>       ModuleNotFoundError: no x\nerror: metadata-generation-failed',
+    "=> npm error The lock file is old\nnpm error\nnpm error Options:\nnpm error A complete log of this run is in a",
+    "  0 passing (9ms)\n  1 failing\n  1) waits:\n=>      Error: Too slow.",
+    "=> Diff in src/main.rs:1:\n-fn main(){}\n+fn main() {}",
+    "=> TypeError: x is null\nError: Command failed: node b.js\n ELIFECYCLE  Test failed. See above for more details.",
+    "=> ValueError: no such key\nRuntimeError: Training stopped, see the output above",
+]
+VAGUE = [
+    "=> diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n+raise Error: x",
+    "=> [warn] a.js\n[warn] Code style issues found in the above file.\nerror Command failed with exit code 1.",
+    "=> not ok 1 - adds\n  error: '1 == 2'\nok 2 - subtracts\n# fail 1",
+    "=> [2/9] TEST FAILURE: login took too long\nTotal: 9, Success: 8, Failures: 1\nSome tests failed: 1",
+    "=> The model Foo has no page.",
+]
+CLEANING_UP = [
+    "",
+    "Cleaning up\nError response from daemon: No such container: db\nError: the volume is busy\n",
+    "Stopping services\ndb stopped\nerror: could not upload the coverage report\nDone in 12s\n",
 ]
 INFRASTRUCTURE = [
     "=> fatal: unable to access 'https://example.invalid/': Could not resolve host: example.invalid",
@@ -50,7 +70,7 @@ INFRASTRUCTURE = [
     [*((each, Kind.SPECIFIC) for each in ERRORS), *((each, Kind.INFRASTRUCTURE) for each in INFRASTRUCTURE)],
 )
 def test_the_cause_is_found_among_harmless_errors(output, kind):
-    expected = output.partition("=> ")[2].split("\n")[0]
+    expected = output.partition("=> ")[2].split("\n")[0].strip()
     log = job(step(NOISE), step(f"{NOISE}{output.replace('=> ', '', 1)}\n{EXIT}"), step("Error: No such container"))
 
     findings = read(log)
@@ -59,6 +79,74 @@ def test_the_cause_is_found_among_harmless_errors(output, kind):
     assert log.split("\n")[findings.cause.line - 1].endswith(expected)
     assert {failure.kind for failure in findings.failures} == {kind}
     assert not any("optional" in failure.message or "container" in failure.message for failure in findings.failures)
+
+
+@pytest.mark.parametrize("closing", CLEANING_UP)
+@pytest.mark.parametrize("output", [*ERRORS[:4], *ERRORS[-8:], *VAGUE])
+def test_what_a_step_prints_as_it_cleans_up_is_not_the_cause(output, closing):
+    findings = read(job(step(f"{NOISE}{output.replace('=> ', '', 1)}\n{closing}{EXIT}")))
+
+    assert findings.cause.text == output.partition("=> ")[2].split("\n")[0].strip()
+    assert not any(word in each.message for each in findings.failures for word in ("container", "volume", "upload"))
+
+
+def gradle(task, file):
+    return (
+        f"> Task :{task} FAILED\n\nFAILURE: Build failed with an exception.\n\n* What went wrong:\n"
+        f"Execution failed for task ':{task}'.\n> These files are not tidy:\n   * {file}\n\n"
+        "* Try:\n> Run with --info.\n\nBUILD FAILED in 11s\n"
+    )
+
+
+@pytest.mark.parametrize("noise", ["Error response from daemon: conflict: unable to delete f3b5\n", "Error: odd\n"])
+@pytest.mark.parametrize("layout", ["{build}{noise}", "{noise}{build}"])
+def test_a_gradle_failure_is_known_by_its_task_and_its_reason(layout, noise):
+    def failures(*about):
+        findings = read(job(step(layout.format(build=gradle(*about), noise=noise) + EXIT)))
+        assert findings.cause.text == f"Execution failed for task ':{about[0]}'."
+        assert {each.kind for each in findings.failures} == {Kind.SPECIFIC}
+        return {signature(each.message) for each in findings.failures}
+
+    assert failures("format", "A.java") - failures("style", "A.java")
+    assert failures("format", "A.java") - failures("format", "B.java")
+
+
+def test_gradle_adds_no_failure_to_those_of_its_tests():
+    build = gradle("test", "").replace("These files are not tidy:", "There were failing tests.")
+
+    assert read(job(step(f"BTest > c() FAILED\n    java.io.IOException: no\n\n{build}{EXIT}"))).failures == ()
+
+
+@pytest.mark.parametrize("noise", ["Error: the volume is busy", "curl: (6) Could not resolve host: metrics"])
+def test_an_error_after_the_report_of_failure_does_not_explain_it(noise):
+    findings = read(job(step(f"> Task :a FAILED\nBUILD FAILED in 1s\n{noise}\n{EXIT}")))
+
+    assert Kind.GENERIC in {each.kind for each in findings.failures}
+
+
+def test_an_earlier_error_does_not_make_two_unknown_failures_the_same():
+    def failures(last_words):
+        output = "Error: no cache\n" + "Building a page\n" * 8 + f"{last_words}\n{EXIT}"
+        return set(read(job(step(output))).failures)
+
+    assert failures("The page a has no title.") - failures("The page b has no author.")
+
+
+def test_an_error_that_the_step_outlives_again_and_again_is_not_the_cause():
+    output = ("Error: odd filter\n" + "Running a case\n" * 130) * 2 + "Error: odd filter\n" + "Running a case\n" * 7
+
+    assert read(job(step(f"{output}The case login is broken\n{EXIT}"))).cause.text == "The case login is broken"
+
+
+def test_an_action_s_error_may_take_several_lines():
+    log = job(step("##[error]The update failed\nLAST")).replace("failed\n", "failed\n\nOne\nTwo\nThree\nFour\n")
+
+    assert [each.message for each in read(log).failures] == ["The update failed One Two Three Four"]
+
+
+@pytest.mark.parametrize("prefix", ["web:build: ", "packages/web test: ", "web-1  | "])
+def test_a_task_runner_s_prefix_is_no_part_of_a_line(prefix):
+    assert read(f"{prefix}TypeError: x is null\n{prefix}Done\n{EXIT}").cause.text == "TypeError: x is null"
 
 
 def test_a_job_that_passed_has_no_cause():
@@ -185,7 +273,7 @@ def test_built_in_rules_without_words_are_anchored():
 
 
 def test_too_many_errors_are_never_all_excused(monkeypatch):
-    monkeypatch.setattr("tools.release.triage.reading.causes._MAX_CHARACTERS", 100)
+    monkeypatch.setattr("tools.release.triage.reading.clues._MAX_CHARACTERS", 100)
 
     findings = read("".join(f"a.c:{n}:1: error: bad {n}\n" for n in range(20)))
 

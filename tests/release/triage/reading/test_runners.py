@@ -143,3 +143,19 @@ def test_a_test_that_only_quotes_a_fault_is_not_infrastructure():
     )
 
     assert [case.kind for case in findings.tests] == [Kind.INFRASTRUCTURE, Kind.SPECIFIC]
+
+
+def test_colours_that_were_saved_as_carets_hide_no_test():
+    log = (
+        "[gw1]^[[36m [ 50%] ^[[0m^[[31mFAILED^[[0m t.py::a\nRERUN t.py::a\n"
+        "^[[31mFAILED^[[0m t.py::^[[1ma^[[0m - ValueError: no match for ^[[:alpha:]]^[\\w]"
+    )
+
+    assert messages(read(log)) == {"t.py::a": "ValueError: no match for ^[[:alpha:]]^[\\w]"}
+
+
+def test_failed_tests_that_cannot_be_read_are_never_matched():
+    findings = read("FAIL a.test.js\nadds\n    Error: no\nTest Suites: 1 failed\nTests: 2 failed, 2 total\n")
+
+    assert findings.cause.text == "FAIL a.test.js"
+    assert Kind.GENERIC in {failure.kind for failure in findings.failures}

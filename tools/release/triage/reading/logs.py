@@ -44,8 +44,8 @@ def read_log(text: Iterable[str], rulebook: Rulebook) -> Findings:
             if steps.header is not None:
                 begin_step(number, [line])
             if marked[index]:
-                if line.startswith("##[error]"):
-                    runners.overhear(line.removeprefix("##[error]"))
+                if line.startswith(("##[error]", "##[continued]")):
+                    runners.overhear(line.partition("]")[2])
                 steps.marker(number, line)
             elif not steps.muted and (match := matches[index]) and not runners.take(number, match):
                 output(number, [line])
@@ -82,6 +82,8 @@ def _conclude(steps: LogSteps, tally: Tally, rulebook: Rulebook) -> Findings:
     killed = any(not 0 <= ranker.step.status < _NOT_ITS_OWN for ranker in rankers)
     if blamed and not failures and (killed or tally.broke_off):
         failures.append(Failure("The tests broke off, and no failed test explains it.", Kind.GENERIC))
+    if tally.unread_failures:
+        failures.append(Failure("Some tests failed, and their reports could not be read.", Kind.GENERIC))
     if tally.dropped_failures:
         failures.append(Failure(f"Only the first {MAX_FAILING:,} failing tests were read.", Kind.GENERIC))
     stopped = tally.incomplete or killed or any(ranker.stopped_early for ranker in rankers)
@@ -127,5 +129,15 @@ def _cause(ranker: CauseRanker, blamed: list[Cause]) -> Cause | None:
     best = ranker.best
     tests = [cause for cause in blamed if ranker.step.holds(cause)]
     if tests and not (best and best.final and best.specific):
-        return max(tests, key=lambda cause: cause.line)
+        return _first_of_last_list(sorted(tests, key=lambda cause: cause.line))
     return best.cause if best else None
+
+
+def _first_of_last_list(tests: list[Cause]) -> Cause:
+    """The last run is the one that counted, and its summary lists failures in order. Go lists a parent first."""
+    first = tests[-1]
+    for earlier in reversed(tests[:-1]):
+        if first.line - earlier.line > 1 or earlier.text.startswith("--- FAIL"):
+            break
+        first = earlier
+    return first

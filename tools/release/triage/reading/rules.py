@@ -15,7 +15,20 @@ from .findings import Kind
 from .lines import where
 
 Meaning = Literal[
-    "error", "diagnostic", "crash", "infrastructure", "hint", "generic", "recovered", "start", "heading", "ignore"
+    "error",
+    "diagnostic",
+    "crash",
+    "infrastructure",
+    "test",
+    "finding",
+    "hint",
+    "clean-up",
+    "generic",
+    "recovered",
+    "start",
+    "teardown",
+    "heading",
+    "ignore",
 ]
 
 _LETTERS = bytes(ord(chr(n).lower()) if chr(n).isalpha() and n < 128 else n if n == 10 else 32 for n in range(256))

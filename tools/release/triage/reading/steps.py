@@ -24,14 +24,16 @@ _RUNNER_ENDS_STEP = re.compile(
     r"|^Failed to download archive|^Final attempt failed"
 )
 _STATUS = re.compile(r"^Process completed with exit code (-?\d{1,10})")
-_ABOUT_THE_RUN = re.compile(r"INTERNALERROR> \w+:|FAIL Required|ERROR: (?:Coverage|not found|file or directory)")
+_ABOUT_THE_RUN = re.compile(
+    r"INTERNALERROR> \w+:|FAIL Required|Jest: .*threshold|ERROR: (?:Coverage|not found|file or directory)"
+)
 _COMMAND = re.compile(r"::(error|warning|group|endgroup)\b(?: .*?)?::")
 # Shell traces, stack frames, quoted source, timings and cache statistics are not what a program had to say.
 _OUTPUT = re.compile(
-    r"(?!\++ |\[command\]|\$ |Traceback \(most|(?:real|user|sys)\s+\d|\s++(?:File \"|at |raise |\d*+ *+\|)"
+    r"(?!\++ |\[command\]|\$ |Traceback \(most|(?:real|user|sys)\s+\d|\s++(?:File \"|at |raise |\d*+ *+\|(?! \w+Error: ))"
     r"|(?:Cache|Compil|Non-c|Average)[\w ()/+-]*  [\d.]+(?: [s%])?$|Stopping sccache)\W*+\w"
 )
-_QUOTED_SOURCE = re.compile(r'(  File ".*\n)    .*')
+_QUOTED_SOURCE = re.compile(r'^(( ++)File ".*\n)\2  .*', re.MULTILINE)
 _ADVICE = re.compile(r"(?i)\s|https?:|(?:please|see|for more|if|to \w+|you can|make sure|tip|run|try|use)\b")
 _SENTENCE = re.compile(r"[A-Z\[]\S* \S+ \S")
 _TIDYING = re.compile(r"(?i)upload|teardown|clean.?up|\bzip |^cat |chown|docker (?:stop|kill|rm|system prune)")
@@ -51,6 +53,8 @@ class Suspect(msgspec.Struct, gc=False):
     previous: str
     following: str = ""
     announced: bool = False  # The runner marked it `##[error]`.
+    continued: bool = False  # It did so with a message of several lines, whose rest is in `following`.
+    stated: bool = False  # A build tool gave it as the reason why it failed, with the details in `following`.
 
 
 @dataclass
@@ -115,6 +119,8 @@ class LogSteps:
             text = text[:MAX_TEXT]
             self.current.suspects.append(Suspect(number, text, self.position, *self._last_words(), announced=True))
             self._recent.append((number, text))
+        elif name == "continued":
+            self._continue_error(text)
         elif name == "group":
             self.muted = text.startswith(_QUIET_GROUPS)
             self.header = text.removeprefix("Run ") if text.startswith("Run ") and not command else None
@@ -129,6 +135,11 @@ class LogSteps:
             self._in_cache_log, self.muted = not self.muted, True
         elif line.startswith(_AFTER_COMPILER_CACHE_LOG) and self._in_cache_log:
             self._in_cache_log = self.muted = False
+
+    def state(self, cause: Cause, details: str) -> None:
+        """Take a build tool's own account of a failure, in place of the lines that it was read from."""
+        self.forget_since(cause.line - 1)
+        self.current.suspects.append(Suspect(cause.line, cause.text, self.position, 0, "", details, stated=True))
 
     def begins(self, number: int, line: str) -> bool:
         """Whether the line after `header` shows it to be a step's, and not a group that a script named `Run tests`."""
@@ -203,6 +214,12 @@ class LogSteps:
             self.rest.last_pass = max(self.rest.last_pass, step.last_pass)
         self.current = LogStep(first_line=number, start=self.position)
         self._recent.append((0, ""))
+
+    def _continue_error(self, text: str) -> None:
+        error = self.current.suspects[-1] if self.current.suspects else None
+        if error and error.announced and _OUTPUT.match(text) and not _ADVICE.match(text.lstrip()):
+            error.following = f"{error.following} {text.strip()}"[:_MAX_FOLLOWING]
+            error.continued = True
 
     def _last_words(self) -> tuple[int, str]:
         """The last line, or the sentence before it where a message closes with advice or a list."""

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+from .gradle import Gradle
 from .native import CTest, GoogleTest
 from .others import Cargo, Go, Java, Jest
 from .python import Pytest, Unittest
 from .tally import ANY, Tally
 
-_READERS = (Pytest, Unittest, GoogleTest, CTest, Go, Cargo, Jest, Java)
+_READERS = (Pytest, Unittest, GoogleTest, CTest, Go, Cargo, Jest, Java, Gradle)
 _FIRST = operator.itemgetter(slice(1))
 
 _Handler = tuple[Callable[..., bool | None], slice]

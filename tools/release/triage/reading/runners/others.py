@@ -81,7 +81,7 @@ class Go(Reader):
 
 class Cargo(Reader):
     LINES: ClassVar = {
-        "result": ("t", r"test (\S+(?: - .+?)?) \.\.\. (ok|FAILED|ignored)"),
+        "result": ("t", r"test ((?:\[[\w -]+\] )?\S+(?: - .+?)?) \.\.\. (ok|FAILED|ignored)"),
         "report": ("-", r"---- (.+) stdout ----$"),
         "totals": ("t", r"test result: "),
     }
@@ -116,9 +116,9 @@ class Cargo(Reader):
 
 class Jest(Reader):
     LINES: ClassVar = {
-        "file": (" PF", r" ?(?:PASS|FAIL) +(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"),
+        "file": (" PF", r" ?(?:PASS|FAIL) +(?:[\w@/.-]+ +){0,3}?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"),
         "report": (" ", r"  ● (?!Console$)(.+)"),
-        "vitest": (" ", r" FAIL  (\S+) > (.+)"),
+        "vitest": (" ", r" FAIL  +(?:\S+ +)??(\S+) > (.+)"),
         "totals": (" T", r" *+(?:Tests:|Test Files) +\d"),
     }
 
@@ -126,9 +126,11 @@ class Jest(Reader):
         super().__init__(tally)
         self._file = ""
         self._started: int | None = None
+        self._read_a_failure = False
 
-    def file(self, path: str) -> None:
+    def file(self, path: str) -> bool:
         self._file, self._started = path, self._started or self.tally.line
+        return "FAIL " not in self.tally.text
 
     def report(self, name: str) -> bool:
         if self._file:
@@ -136,15 +138,18 @@ class Jest(Reader):
         return bool(self._file)
 
     def vitest(self, path: str, name: str) -> None:
-        self._started = self._started or self.tally.line
+        self._started, self._read_a_failure = self._started or self.tally.line, True
         if (test := f"{path}::{name}") not in self.tally.tries:  # Jest prints its failures again at the end.
             self.tally.record(test, Outcome.FAILED)
             _explain_from_next_lines(self.tally, test, self.tally.here())
 
     def totals(self) -> bool:
-        if self._started:
-            self.tally.steps.forget_since(self._started)
+        if " failed" in self.tally.text and not self._read_a_failure:
+            self.tally.unread_failures = True
+        elif self._started:
+            self.tally.steps.forget_since(self._started - 1)
         self._file, self._started, self.tally.listener = "", None, None
+        self._read_a_failure = False
         return False
 
 

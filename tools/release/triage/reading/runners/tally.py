@@ -29,6 +29,7 @@ class Tally:
         self.incomplete = False
         self.broke_off = False  # The last pytest session never came to its reports.
         self.dropped_failures = False
+        self.unread_failures = False  # A runner's totals count failed tests whose reports were not understood.
         self.tries: dict[str, tuple[Outcome, ...]] = {}
         self.messages: dict[str, str] = {}
         self.symptoms: dict[str, list[Symptom]] = {}
