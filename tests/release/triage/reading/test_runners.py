@@ -157,5 +157,5 @@ def test_colours_that_were_saved_as_carets_hide_no_test():
 def test_failed_tests_that_cannot_be_read_are_never_matched():
     findings = read("FAIL a.test.js\nadds\n    Error: no\nTest Suites: 1 failed\nTests: 2 failed, 2 total\n")
 
-    assert findings.cause.text == "FAIL a.test.js"
+    assert findings.cause.text == "Error: no"
     assert Kind.GENERIC in {failure.kind for failure in findings.failures}

@@ -54,7 +54,8 @@ class CauseRanker:
         self._last_bug = max((clue.position for clue in self.clues if _BUG.match(clue.text)), default=0)
         for clue in self.clues:
             self._score(clue)
-        self.best = self._best()
+        self._top = _highest(self.clues) if self.clues else None
+        self.best = self._top and self._first_of_its_kind(self._top)
 
     @property
     def stopped_early(self) -> bool:
@@ -64,11 +65,9 @@ class CauseRanker:
         """Every diagnostic, every error that a report of failure follows closely, and the best clue."""
         best = self.best
         listed_best = best and not tests_failed and (self.step.failed or self._convincing(best))
-        found = [
-            clue
-            for clue in self.clues
-            if self._counts(clue, tests_failed=tests_failed) or (listed_best and clue is best)
-        ]
+        found = [clue for clue in self.clues if self._counts(clue, tests_failed=tests_failed)]
+        if best and self._top and listed_best:
+            found = sorted([*found, best, self._top], key=lambda clue: clue.line)
         if best and best.meaning == "infrastructure":
             found = [clue for clue in found if clue.meaning == "diagnostic" or clue is best or _BUG.match(clue.text)]
         elif any(clue.meaning == "diagnostic" for clue in found):
@@ -214,10 +213,7 @@ class CauseRanker:
             - _AFTERMATH * (clue.aftermath and clue.meaning != "clean-up" and (clue.specific or here > self._end))
         )
 
-    def _best(self) -> Clue | None:
-        if not self.clues:
-            return None
-        best = _highest(self.clues)
+    def _first_of_its_kind(self, best: Clue) -> Clue:
         peers = [clue for clue in self.clues if (clue.meaning, clue.survived) == (best.meaning, best.survived)]
         if best.meaning == "diagnostic":
             # pre-commit names the hook that failed, and the hook's own errors say more.

@@ -30,7 +30,8 @@ _ABOUT_THE_RUN = re.compile(
 _COMMAND = re.compile(r"::(error|warning|group|endgroup)\b(?: .*?)?::")
 # Shell traces, stack frames, quoted source, timings and cache statistics are not what a program had to say.
 _OUTPUT = re.compile(
-    r"(?!\++ |\[command\]|\$ |Traceback \(most|(?:real|user|sys)\s+\d|\s++(?:File \"|at |raise |\d*+ *+\|(?! \w+Error: ))"
+    r"(?!\++ |\[command\]|\$ |Traceback \(most|(?:real|user|sys)\s+\d"
+    r"|\s++(?:File \"|at |raise |\d*+ *+\|(?! \w+Error: ))"
     r"|(?:Cache|Compil|Non-c|Average)[\w ()/+-]*  [\d.]+(?: [s%])?$|Stopping sccache)\W*+\w"
 )
 _QUOTED_SOURCE = re.compile(r'^(( ++)File ".*\n)\2  .*', re.MULTILINE)
