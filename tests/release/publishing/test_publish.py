@@ -1,9 +1,6 @@
-import base64
 import hashlib
 import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,48 +17,6 @@ from tools.release.settings import Settings, load_from
 
 TOKEN = "pypi-s3cr/et"
 WHEEL = "demo-0.6.0-py3-none-any.whl"
-
-
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "store"
-
-
-@pytest.fixture
-def url(store):
-    with local_index(store) as target:
-        yield target.url
-
-
-@pytest.fixture
-def odd():
-    """An index that answers as a test sets: `pages` by path for GET, and `on_post()` for an upload."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.answer(*server.pages.get(self.path, (404, "")))
-
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            server.logins.append(base64.b64decode(self.headers.get("Authorization", "")[6:]).decode())
-            self.answer(*server.on_post())
-
-        def answer(self, status, body, headers=()):
-            self.send_response(status)
-            for name, value in dict(headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body.encode() if isinstance(body, str) else body)
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.pages, server.logins, server.on_post = {}, [], lambda: (200, "")
-        server.url = f"http://127.0.0.1:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def publish(dist, url, *flags, code=0):
@@ -142,7 +97,7 @@ def test_every_kind_of_listing_is_compared(dist, odd, listing):
     assert "other bytes" in publish(dist, f"{odd.url}legacy/", code=1).err
 
 
-def test_what_an_index_only_points_to_is_not_in_it(dist, odd, url, store):
+def test_what_an_index_only_points_to_is_not_in_it(dist, odd, url, store, waits):
     wheel(dist)
     wheel(store)
     odd.pages["/simple/demo/"] = (303, "", {"Location": f"{url}simple/demo/"})

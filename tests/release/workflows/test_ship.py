@@ -240,3 +240,12 @@ def test_a_reverted_pick_needs_allowing(plain):
 
     assert "without 12, or with --allow-reverted" in plain.release("ship", "0.6.1", "--pick", "12", code=1).out
     assert plain.release("ship", "0.6.1", "--pick", "12", "--allow-reverted", "--json").json["shipped"]
+
+
+def test_nothing_is_shipped_until_the_index_lists_the_upload(demo, origin, index, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("tools.release.publishing.index.Index.upload", lambda *args: None)
+        patch.setattr("tools.release.publishing.uploading.OTHERS_LIST_WITHIN", 0)
+        assert "could not be confirmed" in demo.release(*SHIP, "--yes", code=2).err
+    assert "Shipped" in demo.release(*SHIP, "--yes").out
+    assert names(index) == FILES

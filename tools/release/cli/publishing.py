@@ -101,10 +101,9 @@ def publish(
         result = uploading.plan_publish(target, run.path(folder), version=parse_version(version) if version else None)
         if not dry_run:
             result = uploading.publish(target, result, progress=run.tell)
-    count = plural(sum(upload.status != "present" for upload in result.uploads), "file")
-    lines = [f"{upload.status:<9}{upload.path.name}" for upload in result.uploads]
-    summary = f"{'Would upload' if dry_run else 'Uploaded'} {count} to {result.url}"
-    run.show(result, [*lines, *_left_out(result.left_out), summary])
+    for warning in result.warnings:
+        run.tell(f"warning: {warning}")
+    run.show(result, _publication_lines(result, dry_run))
 
 
 def _build_nightly(run: Invocation, project: Project, build: Build, name: str | None, dry_run: bool) -> Build:
@@ -136,6 +135,19 @@ def _settings(run: Invocation) -> settings.Settings:
     except ReleaseError:
         root = run.folder
     return settings.load(root)
+
+
+def _publication_lines(result: uploading.Publication, dry_run: bool) -> Iterator[str]:
+    for upload in result.uploads:
+        status = "sent" if upload.path.name in result.unconfirmed else upload.status
+        yield f"{status:<9}{upload.path.name}"
+    yield from (f"{'sent':<9}{name}" for name in result.signatures)
+    yield from _left_out(result.left_out)
+    count = plural(sum(upload.status != "present" for upload in result.uploads), "file")
+    if result.unconfirmed:
+        yield f"Sent {count} to {result.url}, but {len(result.unconfirmed)} could not be confirmed."
+    else:
+        yield f"{'Would upload' if dry_run else 'Uploaded'} {count} to {result.url}"
 
 
 def _verification_lines(report: verifying.Verification) -> Iterator[str]:

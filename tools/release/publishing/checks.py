@@ -3,7 +3,6 @@
 import csv
 import io
 import logging
-import re
 import tarfile
 import zipfile
 import zlib
@@ -16,16 +15,11 @@ from installer.sources import WheelFile
 from packaging.metadata import RawMetadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
-from packaging.version import Version
 
 from .distributions import Distribution
+from .pypi_rules import REPAIR, refusals
 
-_PYPI_PLATFORM = re.compile(
-    r"any|win32|win_(amd64|arm64|ia64)|linux_armv[67]l|manylinux(1|2010|2014)_\w+"
-    r"|(manylinux|musllinux|macosx|ios|pyodide|pyemscripten)_\d+_\d+_\w+|android_\d+_\w+"
-)
 DAMAGE = (OSError, EOFError, KeyError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile, tarfile.TarError)
-REPAIR = "Replace it with what `auditwheel repair` makes of it, or set `wheel-command` under [build] and build again."
 
 
 @dataclass(frozen=True)
@@ -47,11 +41,6 @@ def requirements(file: Distribution) -> list[Requirement]:
     return [Requirement(line) for line in metadata(file).get("requires_dist", [])]
 
 
-def refused_platforms(file: Distribution) -> list[str]:
-    """The platform tags of a wheel that PyPI does not take."""
-    return sorted({tag.platform for tag in file.tags if not _PYPI_PLATFORM.fullmatch(tag.platform)})
-
-
 def problems(file: Distribution, *, pypi_rules: bool = False, repair: str = REPAIR) -> list[Problem]:
     """What is wrong with a file. `repair` is the advice for a Linux wheel that is not portable."""
     from twine.exceptions import TwineException
@@ -59,7 +48,7 @@ def problems(file: Distribution, *, pypi_rules: bool = False, repair: str = REPA
     try:
         found = [*_damage(file), *_mismatches(file), *_twine_check(file)]
         if pypi_rules:
-            found += _pypi_refusals(file, repair)
+            found += refusals(file, metadata(file), repair)
     except (TwineException, InvalidRecordEntry, *DAMAGE) as error:
         found = [f"It cannot be read ({str(error).rstrip('.')}). Build it again."]
     return [Problem(file.path.name, message) for message in found]
@@ -109,20 +98,3 @@ def _twine_check(file: Distribution) -> Iterator[str]:
         logger.removeHandler(handler)
     if failed:
         yield f"twine's check failed: {' '.join(said.getvalue().split())}"
-
-
-def _pypi_refusals(file: Distribution, repair: str) -> Iterator[str]:
-    if local := Version(file.version).local:
-        yield f"PyPI refuses a local version (+{local}). Build from a tagged commit, or drop that part."
-    for platform in refused_platforms(file):
-        advice = repair if platform.startswith("linux_") else "Build it for a platform that PyPI knows, or remove it."
-        yield f"PyPI refuses the platform tag {platform}. {advice}"
-    for requirement in requirements(file):
-        if requirement.url:
-            yield f"PyPI refuses a requirement by URL ({requirement.name}). Require a released version."
-    inside = metadata(file)
-    for classifier in inside.get("classifiers", []):
-        if classifier.startswith("Private ::"):
-            yield f"PyPI refuses the classifier {classifier!r}, which marks a package as not for upload."
-    if len(inside.get("summary", "")) > 512:
-        yield "PyPI refuses a summary of over 512 characters. Shorten `description`."

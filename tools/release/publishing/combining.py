@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import Refusal, ReleaseError
-from . import checks, distributions
+from . import distributions
 from .distributions import Distribution
+from .pypi_rules import refused_platforms
 
 _SYSTEM_RELEASE = re.compile(r"^(?:many(linux)|(macosx))(?:\d+|_\d+_\d+)")
 """The part of a platform tag that a repair changes, as in manylinux2014, manylinux_2_17 and macosx_11_0."""
@@ -43,7 +44,7 @@ def substitute(ours: Distribution, theirs: Sequence[Distribution], *, pypi_rules
     for rival in rivals:
         if _targets(rival) & _targets(ours):
             return rival
-    if pypi_rules and checks.refused_platforms(ours):
+    if pypi_rules and refused_platforms(ours):
         return next(iter(rivals), None)
     return None
 

@@ -17,6 +17,7 @@ from packaging.version import Version
 
 from ..errors import Refusal, ReleaseError
 from ..text import decode
+from . import signatures
 
 RECORD_NAME = ".rlrelease.json"
 _FORMAT = 1
@@ -129,13 +130,12 @@ def recorded(folder: Path) -> list[Distribution]:
 
 
 def copy(file: Distribution, folder: Path) -> Distribution:
-    """Put a file in `folder`, whole or not at all."""
+    """Put a file in `folder`, whole or not at all, along with its signatures."""
     target = folder / file.path.name
+    for signature in signatures.beside(file.path):
+        _copy_whole(signature, folder)
     if not is_unchanged(target, file.sha256):
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = folder / f".{target.name}.partial"
-        shutil.copyfile(file.path, partial)
-        partial.replace(target)
+        _copy_whole(file.path, folder)
     return replace(file, path=target)
 
 
@@ -158,6 +158,13 @@ def read_record(folder: Path) -> Record | None:
 def write_record(folder: Path, commit: str, files: Sequence[Distribution], *, nightly: bool = False) -> None:
     record = Record(_FORMAT, commit, {file.path.name: file.sha256 for file in files}, nightly)
     (folder / RECORD_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+def _copy_whole(path: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".{path.name}.partial"
+    shutil.copyfile(path, partial)
+    partial.replace(folder / path.name)
 
 
 def _archives(folder: Path) -> list[Path]:

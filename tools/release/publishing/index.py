@@ -5,14 +5,16 @@ import hashlib
 import io
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import msgspec
 import requests
+from msgspec.structs import replace
 from pypi_simple import RepositoryPage, UnsupportedRepoVersionError
 from requests.adapters import HTTPAdapter
 from twine import auth, exceptions
@@ -21,6 +23,7 @@ from twine.repository import Repository
 from urllib3 import Retry
 
 from ..errors import ReleaseError, without_credentials
+from . import signatures
 from .distributions import Distribution, digest
 from .targets import Target
 
@@ -39,6 +42,7 @@ class Listed(msgspec.Struct):
     filename: str
     url: str
     hashes: dict[str, str] = {}
+    size: int | None = None
 
 
 class _Page(msgspec.Struct):
@@ -53,10 +57,22 @@ class _Impatient(HTTPAdapter):
         return super().send(request, *args, **options)
 
 
+class _Resolver(auth.Private):
+    """twine's search for credentials, which never prompts. This one tells whether it ended at trusted publishing."""
+
+    has_minted = False
+
+    def make_trusted_publishing_token(self) -> str | None:
+        token = super().make_trusted_publishing_token()
+        self.has_minted |= token is not None
+        return token
+
+
 class Index:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._secrets: set[str] = set()
+        self._resolver = _Resolver({"repository": target.url}, auth.CredentialInput(target.username, target.password))
         self._twine = Repository(target.url, None, None, disable_progress_bar=True)
         self._twine.set_certificate_authority(target.ca_cert)
         self._twine.set_client_certificate(target.client_cert)
@@ -91,7 +107,7 @@ class Index:
                 listed = self._parse(response)
             except (ValueError, UnsupportedRepoVersionError) as error:
                 raise ReleaseError(f"{url} is not a page of a package index. Name one with --index-url.") from error
-        return {file.filename: Listed(file.filename, urljoin(response.url, file.url), file.hashes) for file in listed}
+        return {file.filename: replace(file, url=urljoin(response.url, file.url)) for file in listed}
 
     def is_same(self, listed: Listed, file: Distribution) -> bool:
         """Whether the index's file has our bytes: by the hash that it lists, else by downloading it."""
@@ -112,32 +128,48 @@ class Index:
         """Find the credentials now, so that their lack is known before anything is published."""
         _ = self._credentials
 
-    def upload(self, file: Distribution) -> None:
-        self._session.auth = self._credentials
+    @property
+    def uses_trusted_publishing(self) -> bool:
+        self.log_in()
+        return self._resolver.has_minted
+
+    def upload(self, file: Distribution, signed_by: Sequence[Path] = ()) -> None:
+        """`signed_by` holds the file's attestations and its PGP signature."""
+        self._session.auth = self._fresh_credentials()
         try:
             with self._explained(self._target.url), redirect_stdout(io.StringIO()):
-                response = self._twine.upload(PackageFile.from_filename(str(file.path), None), max_redirects=3)
+                response = self._twine.upload(_package(file, signed_by), max_redirects=3)
         finally:
             self._session.auth = None
         if not 200 <= response.status_code < 300:
             raise self._refusal(f"{self._target.url} did not take {file.path.name}", response)
 
+    def _fresh_credentials(self) -> tuple[str, str] | None:
+        """A token from trusted publishing lasts 15 minutes. Asked again, twine replaces one that is near its end."""
+        if self.uses_trusted_publishing:
+            with self._explained(self._target.url):
+                if token := self._resolver.make_trusted_publishing_token():
+                    return self._login(auth.TOKEN_USERNAME, token)
+        return self._credentials
+
     @cached_property
     def _credentials(self) -> tuple[str, str] | None:
-        """As twine finds them: those given, else the keyring's, else by trusted publishing. It never prompts."""
+        """As twine finds them: those given, else the keyring's, else by trusted publishing."""
         target = self._target
         if target.anonymous:
             return None
-        resolver = auth.Private({"repository": target.url}, auth.CredentialInput(target.username, target.password))
         username, password = target.username, target.password
         with self._explained(target.url), suppress(exceptions.NonInteractive):
-            username = resolver.username
-            password = resolver.password
+            username = self._resolver.username
+            password = self._resolver.password
         if not password and target.is_pypi:
             raise ReleaseError(f"There is no token for {target.url}. {_HOW_TO_LOG_IN}")
         if not username and not password:
             return None
-        username, password = username or auth.TOKEN_USERNAME, (password or "").strip("\r\n")
+        return self._login(username or auth.TOKEN_USERNAME, (password or "").strip("\r\n"))
+
+    def _login(self, username: str, password: str) -> tuple[str, str]:
+        """The pair to send. From now on, it is also kept out of messages."""
         secret, pair = password or username, f"{username}:{password}".encode()
         self._secrets |= {secret, quote(secret, safe=""), base64.b64encode(pair).decode()}
         # requests sends Latin-1, so this spelling puts UTF-8 on the wire.
@@ -198,6 +230,15 @@ class Index:
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
         return without_credentials(text)
+
+
+def _package(file: Distribution, signed_by: Sequence[Path]) -> PackageFile:
+    package = PackageFile.from_filename(str(file.path), None)
+    if attestations := [str(path) for path in signed_by if signatures.is_attestation(path)]:
+        package.add_attestations(attestations)
+    if Path(package.signed_filename) in signed_by:
+        package.add_gpg_signature(package.signed_filename, package.signed_basefilename)
+    return package
 
 
 def _listed_at(link: str) -> Listed:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from packaging.utils import canonicalize_name
@@ -54,3 +55,5 @@ class PublishSettings(Table, frozen=True):
     """Where that repository lists its files, if not at `simple/` below its address."""
     pypi_rules: bool = True
     """False lets through what only PyPI refuses, such as a local version."""
+    max_file_mib: Annotated[int, msgspec.Meta(ge=1)] = 100
+    """PyPI's limit on the size of a file, which it raises for a project that asks."""

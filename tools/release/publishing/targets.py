@@ -24,6 +24,8 @@ class Target:
     password: str | None = field(default=None, repr=False)
     ca_cert: str | None = None
     client_cert: str | None = None
+    max_file_mib: int = PublishSettings().max_file_mib
+    """One of PyPI's rules."""
 
     @property
     def is_pypi(self) -> bool:
@@ -72,6 +74,7 @@ def find_target(
         password=password or os.environ.get("TWINE_PASSWORD") or config.get("password") or index_password,
         ca_cert=os.environ.get("TWINE_CERT") or config.get("ca_cert") or os.environ.get("SSL_CERT_FILE"),
         client_cert=config.get("client_cert"),
+        max_file_mib=table.max_file_mib,
     )
 
 

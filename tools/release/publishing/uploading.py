@@ -1,6 +1,7 @@
 """Publishing a folder. An upload cannot be taken back, so every file is checked before the first one goes."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,15 +11,21 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ..errors import Refusal, ReleaseError
-from . import checks, distributions
+from . import checks, distributions, signatures
 from .checks import Problem
 from .distributions import Distribution, Selection
 from .options import Progress, silent
 from .packages import dependencies_first
+from .pypi_rules import REPAIR
 from .targets import Target
 
 if TYPE_CHECKING:
-    from .index import Index
+    from .index import Index, Listed
+
+PYPI_LISTS_WITHIN = 120.0
+"""Seconds to wait for an upload to be listed. PyPI's pages come through a cache."""
+OTHERS_LIST_WITHIN = 7.0
+_MIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,11 @@ class Publication:
     url: str
     uploads: tuple[Upload, ...]
     left_out: tuple[str, ...]
+    signatures: tuple[str, ...] = ()
+    """The names of the signatures and attestations that were sent."""
+    unconfirmed: tuple[str, ...] = ()
+    """The names of the files that the index took, but does not list."""
+    warnings: tuple[str, ...] = ()
 
 
 def check_access(target: Target, names: Sequence[str] = ()) -> None:
@@ -46,14 +58,12 @@ def plan_publish(target: Target, folder: Path, *, version: Version | None = None
     return plan_upload(target, distributions.select(folder, version))
 
 
-def plan_upload(target: Target, selection: Selection, *, repair: str = checks.REPAIR) -> Publication:
+def plan_upload(target: Target, selection: Selection, *, repair: str = REPAIR) -> Publication:
     """Which files are new to the index. A `Refusal` lists every file that it would refuse or holds otherwise."""
     problems = []
     for file in selection.files:
         problems += checks.problems(file, pypi_rules=target.pypi_rules, repair=repair)
-    if not target.is_pypi and any(problem.message.startswith("PyPI refuses") for problem in problems):
-        problems.append(Problem(None, "If this index takes such files, set `pypi-rules = false` under [publish]."))
-    _refuse(problems)
+    _refuse(target, problems)
     uploads = []
     with closing(_connect(target)) as index:
         pages = {name: index.files(name) for name in sorted({file.name for file in selection.files})}
@@ -62,28 +72,110 @@ def plan_upload(target: Target, selection: Selection, *, repair: str = checks.RE
             if listed and not index.is_same(listed, file):
                 message = "The index has this name with other bytes. A file cannot be replaced: release a new version."
                 problems.append(Problem(file.path.name, message))
+            if not listed:
+                problems += [*_too_large(target, file, pages[file.name]), *_wrong_attestations(file)]
             uploads.append(Upload(**vars(file), status="present" if listed else "new"))
-    _refuse(problems)
+    _refuse(target, problems)
     return Publication(target.url, tuple(uploads), selection.left_out)
 
 
 def publish(target: Target, plan: Publication, *, progress: Progress = silent) -> Publication:
-    """Upload the plan's new files. After a failure, a new plan holds only the rest."""
-    done = []
+    """Upload the plan's new files, and see that the index lists them. After a failure, a new plan holds the rest."""
+    done, sent, warnings = [], [], []
     with closing(_connect(target)) as index:
         for upload in plan.uploads:
+            signed_by = []
+            for path in signatures.beside(upload.path):
+                if reason := _why_left_out(target, index, upload, path):
+                    warnings.append(f"{path.name} is left out, since {reason}.")
+                else:
+                    signed_by.append(path)
             if upload.status == "new":
-                progress(f"Uploading {upload.path.name}")
-                _upload(index, upload)
-            done.append(upload if upload.status == "present" else replace(upload, status="uploaded"))
-    return replace(plan, uploads=tuple(done))
+                progress(f"Uploading {' with '.join(path.name for path in (upload.path, *signed_by))}")
+                _upload(index, upload, signed_by)
+                upload = replace(upload, status="uploaded")
+            done.append(upload)
+            sent += [path.name for path in signed_by]
+        unlisted, cause = _read_back(target, index, [each for each in done if each.status == "uploaded"], progress)
+    unconfirmed = tuple(file.path.name for file in unlisted)
+    if unconfirmed:
+        warnings.append(
+            f"The upload of {', '.join(unconfirmed)} could not be confirmed. {cause} Check that {target.url} is the "
+            "address for uploads, and run the command again. If files are listed elsewhere, set the index's URL."
+        )
+    return replace(plan, uploads=tuple(done), signatures=tuple(sent), unconfirmed=unconfirmed, warnings=tuple(warnings))
 
 
-def _upload(index: "Index", file: Distribution) -> None:
+def _too_large(target: Target, file: Distribution, page: Mapping[str, "Listed"]) -> list[Problem]:
+    """PyPI does not tell a project's limit. A larger file that it already holds shows that the limit was raised."""
+    limit, size = target.max_file_mib * _MIB, file.path.stat().st_size
+    if not target.pypi_rules or size <= limit or any((listed.size or 0) > limit for listed in page.values()):
+        return []
+    advice = "If PyPI has raised the project's limit, set `max-file-mib` under [publish]."
+    return [Problem(file.path.name, f"PyPI refuses a file of over {target.max_file_mib} MiB. {advice}")]
+
+
+def _wrong_attestations(file: Distribution) -> list[Problem]:
+    attestations = filter(signatures.is_attestation, signatures.beside(file.path))
+    faults = {path.name: signatures.attestation_fault(path, file.sha256) for path in attestations}
+    return [Problem(name, fault) for name, fault in faults.items() if fault]
+
+
+def _why_left_out(target: Target, index: "Index", upload: Upload, signature: Path) -> str | None:
+    if upload.status == "present":
+        return "it can only go with its file, which the index already has"
+    if signatures.is_attestation(signature):
+        if target.is_pypi and not index.uses_trusted_publishing:
+            return "PyPI takes attestations only with trusted publishing"
+        return None
+    if signature.name != f"{upload.path.name}.asc":
+        return "an upload has no place for that kind of signature"
+    return "PyPI discards PGP signatures" if target.is_pypi else None
+
+
+def _read_back(
+    target: Target, index: "Index", files: Sequence[Distribution], progress: Progress
+) -> tuple[Sequence[Distribution], str]:
+    """The files that the index does not list in time, and why. Any web page may answer an upload with a 200."""
+    patience = PYPI_LISTS_WITHIN if target.is_pypi else OTHERS_LIST_WITHIN
+    waited = 0.0
+    while True:
+        cause = f"It is not listed at {target.index_url}."
+        try:
+            files = _unlisted(index, files)
+        except Refusal:
+            raise
+        except ReleaseError as error:
+            cause = str(error)
+        if not files or waited >= patience:
+            return files, cause
+        if not waited:
+            progress(f"Waiting up to {patience:.0f} s for {target.index_url} to list the upload")
+        pause = min(waited + 1, 15, patience - waited)
+        time.sleep(pause)
+        waited += pause
+
+
+def _unlisted(index: "Index", files: Sequence[Distribution]) -> list[Distribution]:
+    pages = {name: index.files(name) for name in sorted({file.name for file in files})}
+    unlisted = []
+    for file in files:
+        listed = pages[file.name].get(file.path.name)
+        if listed is None:
+            unlisted.append(file)
+        elif not index.is_same(listed, file):
+            raise Refusal(
+                f"The index now lists {file.path.name} with other bytes than were sent. "
+                "Find out who uploaded those, and release a new version."
+            )
+    return unlisted
+
+
+def _upload(index: "Index", file: Distribution, signed_by: Sequence[Path]) -> None:
     if not distributions.is_unchanged(file.path, file.sha256):
         raise ReleaseError(f"{file.path.name} has changed since it was checked. Run the command again.")
     try:
-        index.upload(file)
+        index.upload(file, signed_by)
     except ReleaseError:
         # The index may have stored the file and lost its answer.
         with suppress(ReleaseError):
@@ -101,7 +193,12 @@ def _in_upload_order(files: Sequence[Distribution]) -> list[Distribution]:
     return sorted(files, key=lambda file: (order.index(file.name), not file.is_wheel))
 
 
-def _refuse(problems: Sequence[Problem]) -> None:
+def _refuse(target: Target, problems: Sequence[Problem]) -> None:
+    if not target.is_pypi and any(problem.message.startswith("PyPI refuses") for problem in problems):
+        problems = [
+            *problems,
+            Problem(None, "If this index takes such files, set `pypi-rules = false` under [publish]."),
+        ]
     if problems:
         raise Refusal("\n  ".join(["Nothing was uploaded.", *map(str, problems)]))
 

@@ -171,8 +171,13 @@ class Shipment:
     def publish(self) -> Outcome:
         assert self.index
         publication = self._artifacts.publication(self.index)
-        uploads = uploading.publish(self.index, publication, progress=self.console.progress).uploads
-        if count := sum(upload.status == "uploaded" for upload in uploads):
+        publication = uploading.publish(self.index, publication, progress=self.console.progress)
+        for warning in publication.warnings:
+            self.console.progress(f"warning: {warning}")
+        if publication.unconfirmed:
+            names = ", ".join(publication.unconfirmed)
+            raise ReleaseError(f"The upload of {names} could not be confirmed. Ship again once the index lists it.")
+        if count := sum(upload.status == "uploaded" for upload in publication.uploads):
             return "done", f"{plural(count, 'file')} to {self.index.url}"
         return "present", f"{self.index.url} has every file"
 
