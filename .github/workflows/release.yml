@@ -45,6 +45,8 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           TWINE_REPOSITORY_URL: ${{ vars.REPOSITORY_URL }}
       - run: nox -s ship -- "$RELEASE" --rehearse
+        env:
+          GH_TOKEN: ${{ github.token }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -78,3 +78,22 @@ def test_the_tools_own_wheel_holds_every_module_and_no_top_level_tools(tmp_path,
         held = {name for name in wheel.namelist() if ".dist-info/" not in name}
     package = copy.path / "tools/release"
     assert held == {f"rlrelease/{path.relative_to(package).as_posix()}" for path in package.rglob("*.py")}
+
+
+def test_a_rehearsal_picks_a_pull_request_that_only_github_can_name(repo, github):
+    repo.commit("Start", {"version.txt": "0.6.0\n"})
+    repo.git("tag", "v0.6.0")
+    repo.git("switch", "-qc", "fix")
+    repo.commit("Fix one half", {"a": "1"})
+    repo.commit("Fix the other", {"b": "1"})
+    repo.git("switch", "-q", "main")
+    repo.commit("A feature", {"c": "1"})
+    pull = github.host(repo, by_path=True).open_pull("fix")
+    repo.git("cherry-pick", "main..fix")
+    repo.git("push", "-q", "origin", "main")
+    pull.state, pull.merge_commit = "closed", repo.sha("main")
+
+    report = repo.release("ship", "0.6.1", "--pick=1", "--rehearse", "--json").json
+
+    assert [pick["source"] for pick in report["picks"]] == [repo.sha("main~"), repo.sha("main")]
+    assert github.writes == []

@@ -1,6 +1,7 @@
 """Shipping a throwaway copy, to a bare repository beside it and an index on loopback.
 
 The copy has no other remote and no GitHub client, and the settings that name the real index are never used.
+Only the picks are looked up beforehand, since GitHub alone may know a pull request's commits.
 """
 
 import tempfile
@@ -14,6 +15,8 @@ from ...errors import Refusal, ReleaseError
 from ...git import copies, refs, remotes, state
 from ...github.forge import Forge
 from ...picking import resolutions
+from ...picking.naming import Names
+from ...picking.target import Target
 from ...project import Project
 from ...publishing import verifying
 from ...publishing.commands import CommandFailed
@@ -77,10 +80,11 @@ class _Rehearsal(Shipment):
 
 def rehearse(project: Project, request: Request, console: Console, *, out: Path | None, dry_run: bool) -> Report:
     gates = list(project.settings.table("ship", ShipSettings).rehearsed_gates())
-    pypi_rules = project.settings.table("publish", PublishSettings).pypi_rules
+    rules = project.settings.table("publish", PublishSettings)
     project.repo.require_full_history()
     out = out or project.repo.root / "build" / "rehearsal"
     _require_unused(out)
+    request = _with_picks_resolved(project, request, console)
     with (
         nullcontext() if dry_run else _cleared(out, console),
         tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True) as folder,
@@ -90,7 +94,8 @@ def rehearse(project: Project, request: Request, console: Console, *, out: Path 
         with copies.sealed(scratch / "gitconfig"), local_index(scratch / "index") as index:
             seen = remote.look(copy, request.version, branches_asked_for(copy, request))
             plan = plan_ship(copy, request, seen, dry_run=dry_run, progress=console.progress)
-            target = replace(index, pypi_rules=pypi_rules) if plan.packages else None
+            strict = replace(index, pypi_rules=rules.pypi_rules, max_file_mib=rules.max_file_mib)
+            target = strict if plan.packages else None
             shipment = _Rehearsal(plan, gates, target, out, console)
             if not dry_run:
                 console.plan(shipment.report)
@@ -99,6 +104,28 @@ def rehearse(project: Project, request: Request, console: Console, *, out: Path 
                 finally:
                     (out / "report.json").write_text(json_document(shipment.report) + "\n", encoding="ascii")
     return shipment.report
+
+
+def _with_picks_resolved(project: Project, request: Request, console: Console) -> Request:
+    """The request with a hash for each commit that only GitHub can name."""
+    if not request.picks or project.github is None:
+        return request
+    target = Target(project, project.trunk.name, project.trunk.tip)
+    names = Names(target)
+    picks: list[str] = []
+    for name in request.picks:
+        try:
+            commits = names.commits([name])
+        except Refusal:
+            raise
+        except ReleaseError:
+            # It may be on the release branch, which the plan knows. If not, the plan says what is wrong with it.
+            picks.append(name)
+            continue
+        picks += [commit.sha for commit in commits]
+    if names.forge.failure:
+        console.progress(f"warning: GitHub could not be asked about the picks. {names.forge.failure}")
+    return replace(request, picks=tuple(picks))
 
 
 def _copy(project: Project, request: Request, scratch: Path) -> Project:
