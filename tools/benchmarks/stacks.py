@@ -3,7 +3,8 @@
     python -m tools.benchmarks.stacks [--commits 50] [--rounds 2]
 
 Both run as whole processes against the tests' fake GitHub over HTTPS, taking turns, each in a repository of its own.
-Every pull request has a passing workflow and an approval, which `land` must read and ghstack does not.
+Every pull request has a passing workflow and an approval, which `land` must read and ghstack does not. The fake has
+its rate limits turned off, or a tall stack would only measure the wait for them.
 """
 
 import argparse
@@ -97,6 +98,7 @@ def main() -> None:
     costs: dict[str, dict[str, list[Cost]]] = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as scratch, support("github.fake").FakeGitHub(Path(scratch), https=True) as fake:
         isolate(Path(scratch), fake)
+        fake.limits.remaining = None
         for turn in range(options.rounds):
             stories = [story(fake, Path(scratch, f"{t}{turn}"), t, options.commits, options.https) for t in TOOLS]
             for results in zip(*stories, strict=True):

@@ -3,6 +3,8 @@ import pytest
 from tests.support.github import faults
 from tests.support.github.fake import ACTIONS_TOKEN
 from tests.support.github.routes import comments
+from tools.release.github import comments as commenting
+from tools.release.project import Project
 
 MARKER = "<!-- rlrelease comment v1 key=bench -->\n"
 
@@ -89,3 +91,36 @@ def test_bad_input_gets_one_message_and_posts_nothing(github, hosted, post, repo
 
 def test_without_a_github_remote_it_cannot_run(repo):
     assert "no GitHub remote" in repo.release("comment", 1, "-", "--key", "bench", input="Text", code=2).err
+
+
+@pytest.mark.parametrize("jobs", [2, 4])
+def test_jobs_that_post_at_once_leave_one_comment(github, hosted, post, repo, jobs):
+    client = Project.open(repo.path).github
+    plans = [commenting.plan(client, 1, "bench", f"Job {job}") for job in range(jobs)]
+    posted = client.concurrently(lambda plan: commenting.apply(client, plan), plans)
+
+    [left] = comments.on(hosted, 1)
+    assert left["body"] in [plan.body for plan in plans]
+    assert {each.url for each in posted} == {left["html_url"]}
+
+
+@pytest.mark.parametrize("text", ["Old", "New"])
+def test_twins_that_were_left_behind_are_deleted(github, hosted, post, text):
+    for login in ("maintainer", "visitor", "maintainer", "maintainer"):
+        comments.add(github, hosted, 1, login, f"{MARKER}Old")
+    post(text, "--dry-run")
+    assert github.writes == []
+    post(text)
+    assert [(each["user"]["login"], each["body"]) for each in comments.on(hosted, 1)] == [
+        ("maintainer", f"{MARKER}{text}"),
+        ("visitor", f"{MARKER}Old"),
+    ]
+
+
+def test_a_comment_that_is_deleted_before_its_edit_is_posted_again(hosted, post, repo):
+    post("Old")
+    client = Project.open(repo.path).github
+    plan = commenting.plan(client, 1, "bench", "New")
+    hosted.records["comments"].clear()
+    assert commenting.apply(client, plan).action == "create"
+    assert bodies(hosted) == [f"{MARKER}New"]

@@ -5,6 +5,7 @@ import re
 import ssl
 import threading
 import traceback
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pkgutil import iter_modules
@@ -14,6 +15,7 @@ import trustme
 from . import routes, smart_http
 from .faults import Injection
 from .hosted import Hosted
+from .limits import Limits
 from .routing import Call, Refused, found, resolve
 from .server import Response, Server
 from .storage import Storage
@@ -35,6 +37,7 @@ class FakeGitHub:
         self.lock = threading.RLock()
         self.logins = {TOKEN: "maintainer", ACTIONS_TOKEN: "github-actions[bot]"}
         self.largest_page = 100
+        self.limits = Limits()
         self.ids = itertools.count(1001)
         self.repos = {}
         self.calls = []
@@ -119,9 +122,13 @@ class FakeGitHub:
     def _serve(self, request):
         if smart_http.handles(request):
             return smart_http.serve(self.root, request)
+        with self.lock:
+            response = self.limits.refusal(request) or self._respond(request)
+            return replace(response, headers={**self.limits.headers, **response.headers})
+
+    def _respond(self, request):
         try:
-            with self.lock:
-                return self._route(request)
+            return self._route(request)
         except Refused as refusal:
             return refusal.response
         except Exception:

@@ -37,7 +37,9 @@ class GitHub:
         self.forge = forge
         self._token = token
         self._transport = Transport(forge, token, patient=patient)
+        self.usage = self._transport.usage
         self._writing = threading.Lock()
+        self._write_pacer = pacing.WritePacer()
 
     def impatient(self) -> "GitHub":
         """A client for what can be done without: it tries once, briefly, and waits for no rate limit."""
@@ -130,7 +132,12 @@ class GitHub:
     def _write(self, call: Call, kind: type[T]) -> T:
         self.require_token()
         with self._writing:
-            return _decode(call, self._exchange(call)[0] or b"null", kind)
+            if self.usage.is_limited:
+                self._write_pacer.wait()
+            try:
+                return _decode(call, self._exchange(call)[0] or b"null", kind)
+            finally:
+                self._write_pacer.count()
 
     def _exchange(self, call: Call) -> tuple[bytes, str | None]:
         """The answer's body, and its link to the next page."""

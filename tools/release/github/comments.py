@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
@@ -18,6 +19,8 @@ from .markdown import fit
 
 if TYPE_CHECKING:
     from .client import GitHub
+
+Action = Literal["create", "edit", "keep"]
 
 FORMAT = 1
 LONGEST_KEY = 80
@@ -43,12 +46,14 @@ class Comment(msgspec.Struct, frozen=True):
 class CommentPlan:
     pr: int
     key: str
-    action: Literal["create", "edit", "keep"]
+    action: Action
     author: str
     id: int | None
     url: str | None
     shortened: bool
     body: str
+    twins: tuple[int, ...] = ()
+    """Later comments under the same key, to be deleted. Two jobs that post at once each make one."""
 
 
 def plan(github: GitHub, pr: int, key: str, text: str) -> CommentPlan:
@@ -60,26 +65,56 @@ def plan(github: GitHub, pr: int, key: str, text: str) -> CommentPlan:
     body = f"<!-- rlrelease comment v{FORMAT} key={quote(key)} -->\n{fit(text, LONGEST_TEXT)}".rstrip()
     author = _own_login(github)
     fresh = CommentPlan(pr, key, "create", author, None, None, len(text) > LONGEST_TEXT, body)
-    if (existing := _find(github, fresh)) is None:
-        return fresh
-    unchanged = _normalised(existing.body) == body
-    return replace(fresh, action="keep" if unchanged else "edit", id=existing.id, url=existing.html_url)
+    return _given(fresh, _find(github, fresh))
 
 
 def apply(github: GitHub, planned: CommentPlan) -> CommentPlan:
     """Carry out the plan, and return it with the comment's id and address."""
-    if planned.action == "keep":
+    if planned.action == "create":
+        return _create(github, planned)
+    try:
+        _update(github, planned)
+    except NotFound:
+        # Someone has deleted it since the plan was made.
+        return _create(github, replace(planned, action="create", twins=()))
+    return planned
+
+
+def _given(planned: CommentPlan, existing: Sequence[Comment]) -> CommentPlan:
+    """The oldest comment is the one that stays, so that jobs agree on it without a lock."""
+    if not existing:
         return planned
-    fields = {"body": planned.body}
+    oldest, *twins = existing
+    action: Action = "keep" if _normalised(oldest.body) == planned.body else "edit"
+    return replace(planned, action=action, id=oldest.id, url=oldest.html_url, twins=tuple(twin.id for twin in twins))
+
+
+def _update(github: GitHub, planned: CommentPlan) -> None:
     if planned.action == "edit":
-        github.patch(f"issues/comments/{planned.id}", fields, Comment)
-        return planned
-    made = github.create_once(
-        lambda: github.post(f"issues/{planned.pr}/comments", fields, Comment), lambda: _find(github, planned)
-    )
+        github.patch(f"issues/comments/{planned.id}", {"body": planned.body}, Comment)
+    for twin in planned.twins:
+        github.delete(f"issues/comments/{twin}")
+
+
+def _create(github: GitHub, planned: CommentPlan) -> CommentPlan:
+    def earlier() -> Comment | None:
+        return next((each for each in _find(github, planned) if _normalised(each.body) == planned.body), None)
+
+    fields = {"body": planned.body}
+    made = github.create_once(lambda: github.post(f"issues/{planned.pr}/comments", fields, Comment), earlier)
     if made.user and made.user.login.lower() != planned.author.lower():
         _log.warning("Set RLRELEASE_BOT=%s, or the next run will not know this comment as its own.", made.user.login)
-    return replace(planned, id=made.id, url=made.html_url)
+    planned = replace(planned, id=made.id, url=made.html_url)
+    try:
+        # GitHub has no way to post only if there is no such comment. So whoever came second moves into the first.
+        older = [comment for comment in _find(github, planned) if comment.id < made.id]
+        if older:
+            merged = _given(planned, [*older, made])
+            _update(github, merged)
+            return merged
+    except GitHubError as error:
+        _log.warning("If another job posted this comment too, the next run will delete one. %s", error)
+    return planned
 
 
 def _normalised(text: str) -> str:
@@ -96,14 +131,16 @@ def _own_login(github: GitHub) -> str:
         return os.environ.get("RLRELEASE_BOT") or "github-actions[bot]"
 
 
-def _find(github: GitHub, wanted: CommentPlan) -> Comment | None:
+def _find(github: GitHub, wanted: CommentPlan) -> list[Comment]:
+    """Our comments under the key, oldest first."""
+    found = []
     try:
         for comment in github.each(f"issues/{wanted.pr}/comments", Comment):
             ours = comment.user is not None and comment.user.login.lower() == wanted.author.lower()
             if ours and (marker := _MARKER.match(comment.body)) and marker["key"] == quote(wanted.key):
                 if int(marker["format"]) > FORMAT:
                     raise ReleaseError(f"A newer rlrelease wrote {comment.html_url}. Upgrade it, or use another key.")
-                return comment
+                found.append(comment)
     except NotFound as error:
         raise NotFound(f"Cannot find PR #{wanted.pr} in {github.forge.slug}. {error}", error.status) from error
-    return None
+    return sorted(found, key=lambda comment: comment.id)

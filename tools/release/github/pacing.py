@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
@@ -12,7 +13,10 @@ from .errors import RateLimited
 ATTEMPTS = 4
 LONGEST_WAIT = 300
 """The most seconds that one call waits for rate limits, in all."""
+WRITES_A_MINUTE = 80
+"""GitHub's limit on requests that make content. Its answers do not say how near to it a client is."""
 
+_WORTH_TELLING = 3
 _log = logging.getLogger(__name__)
 
 
@@ -33,6 +37,28 @@ class Pacer:
             if self._resume_at <= now:
                 _log.warning("GitHub asks for a pause. Waiting %d s.", math.ceil(seconds))
             self._resume_at = max(self._resume_at, now + seconds)
+
+
+class WritePacer:
+    """Lets writes go at once, until one more would be too many for the last minute."""
+
+    def __init__(self) -> None:
+        self._ended_at: deque[float] = deque(maxlen=WRITES_A_MINUTE)
+        self._writes = 0
+
+    def wait(self) -> None:
+        if len(self._ended_at) < WRITES_A_MINUTE:
+            return
+        oldest_expires_in = self._ended_at[0] + 61 - time.monotonic()
+        if oldest_expires_in >= _WORTH_TELLING:
+            message = "Made %d writes so far. GitHub allows %d a minute, so the next waits %d s."
+            _log.warning(message, self._writes, WRITES_A_MINUTE, oldest_expires_in)
+        if oldest_expires_in > 0:
+            time.sleep(oldest_expires_in)
+
+    def count(self) -> None:
+        self._writes += 1
+        self._ended_at.append(time.monotonic())
 
 
 def back_off(attempt: int) -> None:

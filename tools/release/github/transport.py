@@ -16,6 +16,7 @@ from . import pacing, tokens
 from .errors import GitHubError, NotFound, TooLarge, Unconfirmed
 from .forge import Forge
 from .tokens import Token
+from .usage import Usage
 
 TIMEOUT = 30.0
 """Seconds of silence after which an attempt is given up."""
@@ -48,6 +49,7 @@ class Transport:
     def __init__(self, forge: Forge, token: Token | None, *, patient: bool = True) -> None:
         self._forge = forge
         self._token = token
+        self.usage = Usage()
         self._pacer = pacing.Pacer()
         self._attempts = pacing.ATTEMPTS if patient else 1
         self._http = _http_client(TIMEOUT if patient else min(TIMEOUT, _SHORT_TIMEOUT))
@@ -99,6 +101,8 @@ class Transport:
                     f"{call} leads to {url.host}, which is not {self._forge.host}. Nothing was sent there."
                 )
             response = self._send(call, url, trusted)
+            if trusted:
+                self.usage.count(response.headers)
             if not response.has_redirect_location:
                 return response
             response.close()

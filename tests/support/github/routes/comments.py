@@ -45,6 +45,12 @@ def edit(call, comment_id):
     return comment
 
 
+@route("DELETE", "/repos/{owner}/{repo}/issues/comments/{comment_id}")
+def delete(call, comment_id):
+    found(call.repo.records["comments"].pop(comment_id, None))
+    return Response(204)
+
+
 def _body(call):
     body = call.request.json["body"]
     if not body.strip():
