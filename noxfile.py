@@ -156,6 +156,13 @@ def comment_triage(session: nox.Session) -> None:
     automation.comment_triage(session)
 
 
+@nox.session(name="triage-history")
+def triage_history(session: nox.Session) -> None:
+    """Read the trunk's newest runs into triage's history. Arguments after -- go to `triage fetch`."""
+    session.install(*lists.RELEASE_TOOL)
+    session.run("python", "-m", "tools.release", "triage", "fetch", *session.posargs)
+
+
 @nox.session(name="comment-bench")
 def comment_bench(session: nox.Session) -> None:
     """Keep a benchmark run's result in a comment on the pull request that it tested. Takes RUN_ID RESULT.json."""

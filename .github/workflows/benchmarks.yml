@@ -2,6 +2,7 @@ name: Benchmarks
 
 on:
   pull_request:
+  merge_group:
   # If the job is required, viable/strict waits for it on the trunk too.
   push:
     branches: [main]
@@ -27,9 +28,12 @@ jobs:
       - run: nox -s bench -- --markdown "$GITHUB_STEP_SUMMARY" --json > "$RUNNER_TEMP/benchmarks.json"
         env:
           # A pull request's HEAD is GitHub's trial merge, which differs from its first parent by that change alone.
+          # A merge group may add several commits to its base.
           # The clone has no commit from before a push that created or rewrote the branch.
           BENCH_BASE: >-
-            ${{ github.event_name == 'push' && !github.event.created && !github.event.forced && github.event.before || 'HEAD^1' }}
+            ${{ github.event.merge_group.base_sha ||
+            github.event_name == 'push' && !github.event.created && !github.event.forced && github.event.before ||
+            'HEAD^1' }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -3,6 +3,7 @@ name: CI
 on:
   # No filter, since a stacked pull request goes to a gh/*/base branch.
   pull_request:
+  merge_group:
   push:
     branches: [main, release/**]
   workflow_dispatch:

@@ -28,10 +28,11 @@ jobs:
           fetch-depth: 0
           persist-credentials: true # Triage fetches the pull request's commits, to find their merge base.
       - uses: ./.github/actions/nox
-      - uses: actions/cache@v5
+      # history.yml saves it, since a run that `workflow_run` starts may only read caches.
+      - uses: actions/cache/restore@v5
         with:
           path: .git/rlrelease/triage.sqlite
-          key: triage-${{ hashFiles('tools/release/triage/store.py') }}-${{ github.run_id }}-${{ github.run_attempt }}
+          key: triage-${{ hashFiles('tools/release/triage/store.py') }}-newest
           restore-keys: triage-${{ hashFiles('tools/release/triage/store.py') }}-
       - run: nox -s comment-triage -- "$RUN"
         env:

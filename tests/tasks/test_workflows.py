@@ -114,3 +114,21 @@ def test_triage_gives_each_report_to_the_job_that_made_it(cells, github, tmp_pat
     failures = repo.release("triage", "pr", "1", "--json", code=1).json["failures"]
     assert len(expected) == 2 + sum(cell["name"] in ("tests-cpu", "tests-gpu") for cell in cells)
     assert {each["test"].rpartition("::")[2]: each["job"] for each in failures} == expected
+
+
+def test_what_tests_a_pull_request_also_tests_a_merge_group():
+    triggers = [workflow[ON] for workflow in WORKFLOWS.values() if "pull_request" in workflow[ON]]
+    assert [("merge_group" in on) for on in triggers] == [True, True]
+
+
+def test_a_cache_is_saved_only_by_an_event_that_may_write_it():
+    saved, restored = [], []
+    for workflow in WORKFLOWS.values():
+        for step in (step for job in workflow["jobs"].values() for step in job["steps"]):
+            action = step.get("uses", "").partition("@")[0]
+            if action in ("actions/cache", "actions/cache/save"):
+                assert workflow[ON].keys() <= {"push", "schedule", "workflow_dispatch"}
+                saved.append((step["with"]["path"], step["with"]["restore-keys"]))
+            elif action == "actions/cache/restore":
+                restored.append((step["with"]["path"], step["with"]["restore-keys"]))
+    assert saved == restored != []

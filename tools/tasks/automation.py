@@ -23,10 +23,13 @@ def compare(session: nox.Session, *options: str) -> None:
 
 
 def comment_triage(session: nox.Session) -> None:
-    """The comment is the verdict, so a new failure does not fail the session."""
+    """The comment is the verdict, so a new failure does not fail the session. A comment that is not posted does."""
     [run] = _arguments(session, "RUN_ID")
     for pull in _pulls(session, run):
-        session.log(_answer(session, "triage", "pr", pull, "--comment")["comment_url"])
+        report = _answer(session, "triage", "pr", pull, "--comment")
+        if report["comment_url"] is None:
+            session.error(report["notes"][-1])
+        session.log(report["comment_url"])
 
 
 def comment_benchmarks(session: nox.Session) -> None:

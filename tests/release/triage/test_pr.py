@@ -257,3 +257,60 @@ def test_thousands_of_failures_fit_in_a_comment(world):
 
 def test_without_github_the_next_step_is_named(repo):
     assert "triage ingest" in repo.release("triage", "pr", "1", code=2).err
+
+
+def test_a_workflows_name_may_have_a_slash(world):
+    world.ci.protect("main", "test", "build / wheels")
+    world.repo.write({"rlrelease.toml": '[triage]\nignored = ["summary"]\n'})
+    world.on_head(workflow="CI / Linux").job("test").job("build / wheels").job("summary", "failure")
+    world.judge(code=0)
+    world.ci.protect("main", "wheels")
+    assert world.judge(code=1).json["missing"] == ["wheels"]
+
+
+@pytest.mark.parametrize(("state", "code"), [("success", 0), ("failure", 1), ("in_progress", 1)])
+def test_a_cancelled_twin_hides_no_run(world, state, code):
+    world.on_head().job("test", state)
+    world.on_head(state="cancelled", created_at="2025-01-01T00:00:02Z").job("test", "cancelled")
+    assert world.judge(code=code).json["cancelled"] == []
+
+
+def test_a_run_that_was_cancelled_much_later_is_no_twin(world):
+    world.on_head().job("test")
+    world.on_head(created_at="2025-01-02T00:00:00Z").job("test", "cancelled")
+    assert world.judge(code=1).json["cancelled"] == ["CI / test"]
+
+
+@pytest.mark.parametrize("path", ["jobs/{job}/logs", "runs/{run}/artifacts", "runs/{run}/jobs"])
+def test_a_lasting_error_on_the_trunk_is_named_and_the_rest_is_read(world, github, path):
+    world.ci.run(world.trunk[1]).job("test", "failure", log(test_z=BOOM))
+    old = world.ci.run(world.trunk[0]).job("test", "failure", log(test_b=OOPS))
+    world.ci.run(world.trunk[3]).job("test")
+    world.on_head().job("test", "failure", log(test_z=BOOM))
+    github.fail(faults.status(500), on=path.format(job=old.jobs[0]["id"], run=old.fields["id"]), times=99)
+
+    body = world.comment(code=0)
+    assert "500 Injected fault" in body
+    assert "The trunk has since fixed 1 of 1" in body
+    github.heal()
+    assert world.judge(code=0).json["notes"] == []
+
+
+@pytest.mark.parametrize("fault", [faults.status(500), faults.primary_limit(reset_in=3000)])
+def test_a_log_of_the_head_that_cannot_be_had_excuses_nothing(world, github, fault):
+    world.ci.run(world.trunk[1]).job("test", "failure", log(test_z=BOOM))
+    world.on_head().job("test", "failure", log(test_z=BOOM))
+    github.fail(fault, on="/logs", times=99)
+    assert "The log could not be downloaded" in world.comment(code=1)
+    github.heal()
+    world.judge(code=0)
+
+
+def test_a_comment_that_cannot_be_posted_does_not_cost_the_report(world, github):
+    world.on_head().job("test", "failure", log(test_a=BOOM))
+    github.fail(faults.primary_limit(reset_in=3000), on="POST")
+    outcome = world.judge("--comment", code=1)
+    assert (verdicts(outcome), outcome.json["comment_url"]) == ({"test_a": "new"}, None)
+    assert outcome.json["notes"][-1].startswith("The comment could not be posted. The rate limit")
+    github.fail(faults.status(403), on="POST")
+    world.judge("--comment", code=2)

@@ -1,5 +1,7 @@
 """`triage viable`."""
 
+import pytest
+
 from tests.support.github.routes.actions import CI
 
 
@@ -40,3 +42,23 @@ def test_without_github_it_goes_by_the_history_and_only_forward(repo):
     stray = repo.commit("Stray")
     assert "not on main" in repo.release("triage", "viable", code=1).err
     assert repo.sha("viable/strict") == stray
+
+
+@pytest.mark.parametrize("event", ["dynamic", "issues", "release", "deployment_status"])
+def test_a_run_that_tests_nothing_neither_blocks_nor_passes_a_commit(repo, github, event):
+    tested, untested = repo.commit("Tested"), repo.commit("Untested")
+    ci = CI(github, github.host(repo, by_path=True))
+    ci.run(tested).job("test")
+    ci.run(tested, "Chores", event).job("chore", "failure")
+    ci.run(untested, "Chores", event).job("chore")
+    assert repo.release("triage", "viable", "--json").json["tip"] == tested
+
+
+def test_a_required_job_counts_whatever_started_it_and_whatever_its_workflow_is_called(repo, github):
+    good, bad = repo.commit("Good"), repo.commit("Bad")
+    ci = CI(github, github.host(repo, by_path=True))
+    ci.protect("main", "test", "Analyze")
+    for commit, state in ((good, "success"), (bad, "failure")):
+        ci.run(commit, "CI / Linux").job("test")
+        ci.run(commit, "CodeQL", "dynamic").job("Analyze", state)
+    assert repo.release("triage", "viable", "--json").json["tip"] == good

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from ..github import comments
+from ..github.errors import GitHubError
 from ..project import Project
 from ..text import plural
 from ..triage import comment as commenting
@@ -112,9 +113,31 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
         if dry_run:
             run.tell(f"Would comment:\n\n{text}")
         else:
-            posted = comments.apply(github, comments.plan(github, number, commenting.KEY, text))
-            result = replace(result, comment_url=posted.url)
+            try:
+                posted = comments.apply(github, comments.plan(github, number, commenting.KEY, text))
+                result = replace(result, comment_url=posted.url)
+            except GitHubError as error:
+                # A refusal needs the user. An outage or a rate limit passes, and must not cost the verdict.
+                if error.status is not None:
+                    raise
+                run.tell("warning: The comment could not be posted.")
+                result = replace(result, notes=(*result.notes, f"The comment could not be posted. {error}"))
     _answer(run, project, result)
+
+
+@triage.command()
+@_db_option
+@invocation
+def fetch(run: Invocation, db: Path | None) -> None:
+    """Read the trunk's newest runs from GitHub into the history, to save `triage pr` the requests."""
+    from ..triage.prefetching import prefetch
+
+    project = run.project()
+    with _history(run, project, db) as history, run.progress.spinner("Reading the trunk's runs"):
+        result = prefetch(project, history)
+    summary = f"The history holds {result.runs - result.unread} of {plural(result.runs, 'run')} of {result.branch}."
+    advice = ["Run the command again to read more."] if result.unread else []
+    run.show(result, [summary, *advice, *(f"note: {note}" for note in result.notes)])
 
 
 @triage.command("find-prs")

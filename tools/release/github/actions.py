@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -13,6 +13,8 @@ from .pulls import Pull, Side
 
 if TYPE_CHECKING:
     from .client import GitHub
+
+_TWINS_START_WITHIN = timedelta(minutes=10)
 
 
 class RunPull(msgspec.Struct, frozen=True):
@@ -75,6 +77,28 @@ def workflow_names(github: GitHub) -> dict[int, str]:
 
 def runs_at(github: GitHub, commit: str) -> list[WorkflowRun]:
     return list(github.each_if_served("actions/runs", WorkflowRun, under="workflow_runs", head_sha=commit))
+
+
+def current(runs: Iterable[WorkflowRun]) -> list[WorkflowRun]:
+    """Of one commit's runs, the newest for each workflow and event. One that skipped everything replaces none.
+
+    A push to a pull request's base and head starts two runs, and a concurrency group cancels one of them. That may be
+    the one with the higher id, so a cancelled run does not replace its twin either.
+    """
+    newest: dict[tuple[object, str], WorkflowRun] = {}
+    for run in sorted(runs, key=lambda run: (run.conclusion != "skipped", run.id)):
+        key = run.workflow_id or run.name, run.event
+        if key not in newest or not _is_cancelled_twin(run, newest[key]):
+            newest[key] = run
+    return list(newest.values())
+
+
+def _is_cancelled_twin(run: WorkflowRun, other: WorkflowRun) -> bool:
+    if run.conclusion != "cancelled" or other.conclusion in ("cancelled", "skipped"):
+        return False
+    if run.created_at is None or other.created_at is None:
+        return True
+    return run.created_at - other.created_at <= _TWINS_START_WITHIN
 
 
 def pulls_of(github: GitHub, run_id: int) -> list[int]:

@@ -6,16 +6,15 @@ import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from ..errors import ReleaseError
 from ..github import actions, checks
 from ..github.actions import Artifact, Job, WorkflowRun
 from ..github.client import GitHub
-from ..github.errors import NotFound, TooLarge
+from ..github.errors import GitHubError, NotFound, RateLimited, TooLarge
 from .evidence import Conclusion, Result, Run, conclusion_of, run_of, with_ending
 from .jobs import matches, possible_shard_group
 from .options import TriageSettings
@@ -23,13 +22,15 @@ from .reading import Failure, Findings, Kind, read_paths
 from .store import History
 
 _LARGEST_DOWNLOAD = 1 << 30
-_RUNS_AT_ONCE = 32
 _LOG = "The log"
 _TROUBLE = ("failure", "cancelled")
 _LOG_OPENING = 1 << 20
 # What actions/checkout prints for GitHub's trial merge.
 _TRIAL_MERGE = re.compile(rb"HEAD is now at [0-9a-f]+ Merge ([0-9a-f]{40,64}) into ([0-9a-f]{40,64})")
-_COMMENTARY = ("workflow_run", "issue_comment", "schedule")
+_COMMENTARY = (
+    *("workflow_run", "schedule", "issue_comment", "issues", "discussion", "discussion_comment", "label", "milestone"),
+    *("branch_protection_rule", "delete", "fork", "gollum", "page_build", "public", "watch"),
+)
 """Events whose runs carry the trunk's newest commit, though they are no test of that change."""
 
 
@@ -42,6 +43,10 @@ class Attempt:
     number: int
     conclusion: Conclusion
     job: Job | None = None
+
+    def is_named_by(self, patterns: Iterable[str]) -> bool:
+        """As `matches`, which cannot tell where a workflow's name ends if it has a ` / ` of its own."""
+        return matches(self.name, patterns) or (self.job is not None and matches(f"- / {self.job.name}", patterns))
 
     def as_run(self, findings: Findings, pr: int | None, note: str = "") -> Run:
         url = (self.job and self.job.html_url) or self.run.html_url
@@ -64,12 +69,12 @@ class Fetcher:
         self._workflows = actions.workflow_names(github)
         # Under other rules, the same log may say something else.
         self._reader = hashlib.sha256(repr((settings.rules, settings.artifacts)).encode()).hexdigest()[:16]
+        self._rate_limit: RateLimited | None = None
+        self.gaps: list[str] = []
+        """What GitHub failed to give of the trunk's runs. A later run asks again."""
 
     def current_runs(self, commit: str) -> list[WorkflowRun]:
-        """For each workflow and event, the newest run. One that skipped everything replaces none."""
-        listed = [run for run in actions.runs_at(self._github, commit) if run.event not in _COMMENTARY]
-        listed.sort(key=lambda run: (run.conclusion != "skipped", run.id))
-        return list({(run.workflow_id or run.name, run.event): run for run in listed}.values())
+        return actions.current(run for run in actions.runs_at(self._github, commit) if run.event not in _COMMENTARY)
 
     def attempts(self, runs: Iterable[WorkflowRun]) -> list[Attempt]:
         listings = self._github.concurrently(lambda run: list(self._list(run)), runs)
@@ -85,8 +90,67 @@ class Fetcher:
             if not matches(check.name, self._settings.ignored):
                 yield Run(commit, check.name, conclusion, series=f"check {position}", url=check.url, results=results)
 
-    def read(self, attempts: Sequence[Attempt], pr: int | None, groups: Collection[str] | None = None) -> bool:
-        """Store these attempts, or those of some jobs, with their logs and reports. False if any may yet appear."""
+    def read(self, attempts: Sequence[Attempt], pr: int | None, groups: Collection[str] | None = None) -> list[Run]:
+        """Store these attempts, or those of some jobs, with their logs and reports.
+
+        Returns those that are to be read again, as they have not finished or a file could not be had.
+        """
+        unread, wanting = self._unread(attempts, groups)
+        reports: dict[Attempt, list[Artifact]] = defaultdict(list)
+        errors: dict[Attempt, GitHubError] = {}
+        runs = list({attempt.run for attempt in wanting})
+        for run, listed in zip(runs, self._github.concurrently(self._reports, runs), strict=True):
+            if isinstance(listed, GitHubError):
+                errors |= {attempt: listed for attempt in wanting if attempt.run == run}
+                continue
+            for artifact in listed:
+                if (maker := _maker(artifact, [each for each in attempts if each.run == run])) in wanting:
+                    reports[maker].append(artifact)
+        readings = self._github.concurrently(
+            lambda attempt: self._read(attempt, reports.get(attempt, []), errors.get(attempt), pr), unread
+        )
+        final = {self._key(attempt): each.base for attempt, each in zip(unread, readings, strict=True) if each.is_final}
+        self._history.replace([reading.run for reading in readings], final)
+        return [reading.run for reading in readings if not reading.is_final]
+
+    def cost(self, attempts: Sequence[Attempt], groups: Collection[str] | None) -> int:
+        """About how many requests `read` would make for one run's attempts, with one report for each job."""
+        unread, wanting = self._unread(attempts, groups)
+        logs = sum(attempt.conclusion == "failure" for attempt in unread)
+        if not wanting or not self._settings.artifacts:
+            return logs
+        return logs + 1 + len(wanting)
+
+    def read_trunk(self, run: WorkflowRun, attempts: Sequence[Attempt], groups: Collection[str] | None) -> None:
+        """Store what a run saw of some jobs, or of all, and remember that it need not be listed again."""
+        incomplete = self.read(attempts, None, groups)
+        if self._rate_limit:
+            raise self._rate_limit
+        self.gaps += [f"{each.job} at {each.commit:.9}: {each.note}" for each in incomplete if each.note]
+        if run.status == "completed" and not incomplete:
+            self._history.replace([], dict.fromkeys(self._run_keys(run, groups), ""))
+
+    def has_read(self, run: WorkflowRun, groups: Collection[str] | None) -> bool:
+        def are_stored(keys: Iterable[str]) -> bool:
+            return all(self._history.fetched(key) is not None for key in keys)
+
+        return are_stored(self._run_keys(run, None)) or are_stored(self._run_keys(run, groups))
+
+    def tested_base(self, attempt: Attempt) -> str | None:
+        """The commit that the head was merged into, if the log of this attempt was read and says so."""
+        return self._history.fetched(self._key(attempt)) or None
+
+    def _key(self, attempt: Attempt) -> str:
+        return json.dumps(["job", attempt.job and attempt.job.id, attempt.name, self._reader])
+
+    def _run_keys(self, run: WorkflowRun, groups: Collection[str] | None) -> list[str]:
+        names: Iterable[str | None] = [None] if groups is None else groups
+        return [json.dumps(["run", run.id, run.run_attempt, name, self._reader]) for name in names]
+
+    def _unread(
+        self, attempts: Sequence[Attempt], groups: Collection[str] | None
+    ) -> tuple[list[Attempt], list[Attempt]]:
+        """The attempts that the history lacks, and those of them whose reports are worth reading."""
         chosen = [
             attempt
             for attempt in attempts
@@ -100,38 +164,7 @@ class Fetcher:
             for each in unread
             if (each.run.id, possible_shard_group(each.name)) in troubled and each.conclusion != "pending"
         ]
-        reports: dict[Attempt, list[Artifact]] = defaultdict(list)
-        runs = list({attempt.run for attempt in wanting})
-        for run, listed in zip(runs, self._github.concurrently(self._reports, runs), strict=True):
-            for artifact in listed:
-                if (maker := _maker(artifact, [each for each in attempts if each.run == run])) in wanting:
-                    reports[maker].append(artifact)
-        readings = self._github.concurrently(lambda attempt: self._read(attempt, reports.get(attempt, []), pr), unread)
-        final = {
-            self._key(attempt): reading.base
-            for attempt, reading in zip(unread, readings, strict=True)
-            if reading.is_final and attempt.conclusion != "pending"
-        }
-        self._history.replace([reading.run for reading in readings], final)
-        return len(final) == len(unread)
-
-    def read_trunk(self, runs: Iterable[WorkflowRun], groups: Collection[str]) -> None:
-        """Store what these runs saw of some jobs, a batch at a time, so that an interruption keeps what was read."""
-
-        def keys(run: WorkflowRun) -> list[str]:
-            return [json.dumps(["run", run.id, run.run_attempt, job, self._reader]) for job in groups]
-
-        unread = (run for run in runs if any(self._history.fetched(key) is None for key in keys(run)))
-        while batch := list(islice(unread, _RUNS_AT_ONCE)):
-            if self.read(self.attempts(batch), None, groups):
-                self._history.replace([], {key: "" for run in batch if run.status == "completed" for key in keys(run)})
-
-    def tested_base(self, attempt: Attempt) -> str | None:
-        """The commit that the head was merged into, if the log of this attempt was read and says so."""
-        return self._history.fetched(self._key(attempt)) or None
-
-    def _key(self, attempt: Attempt) -> str:
-        return json.dumps(["job", attempt.job and attempt.job.id, attempt.name, self._reader])
+        return unread, wanting
 
     def _list(self, run: WorkflowRun) -> Iterator[Attempt]:
         workflow = self._workflows.get(run.workflow_id) or run.name or str(run.workflow_id)
@@ -148,30 +181,52 @@ class Fetcher:
         if whole not in ("success", "skipped") and not any(conclusion in telling for conclusion in latest):
             found.append(Attempt(run, workflow, run.run_attempt, whole))
         if not matches(workflow, self._settings.ignored):
-            yield from (attempt for attempt in found if not matches(attempt.name, self._settings.ignored))
+            yield from (attempt for attempt in found if not attempt.is_named_by(self._settings.ignored))
 
-    def _reports(self, run: WorkflowRun) -> list[Artifact]:
+    def _reports(self, run: WorkflowRun) -> list[Artifact] | GitHubError:
         patterns = [pattern.lower() for pattern in self._settings.artifacts]
-        listed = actions.artifacts(self._github, run) if patterns else []
+        try:
+            with self._unless_limited():
+                listed = actions.artifacts(self._github, run) if patterns else []
+        except GitHubError as error:
+            return error
         return [artifact for artifact in listed if not artifact.expired and matches(artifact.name.lower(), patterns)]
 
-    def _read(self, attempt: Attempt, reports: Sequence[Artifact], pr: int | None) -> _Reading:
+    @contextmanager
+    def _unless_limited(self) -> Iterator[None]:
+        """GitHub bans a client that goes on asking once it has met the rate limit."""
+        if self._rate_limit:
+            raise self._rate_limit
+        try:
+            yield
+        except RateLimited as error:
+            self._rate_limit = error
+            raise
+
+    def _read(
+        self, attempt: Attempt, reports: Sequence[Artifact], listing_error: GitHubError | None, pr: int | None
+    ) -> _Reading:
         assert attempt.job
         wanted = {f"The artifact {each.name}": actions.artifact_path(each) for each in reports}
         if attempt.conclusion == "failure":
             wanted[_LOG] = actions.log_path(attempt.job)
-        notes, is_final, base = [], True, ""
+        notes = [f"Its artifacts could not be listed. {listing_error}"] if listing_error else []
+        is_final, base = attempt.conclusion != "pending" and not listing_error, ""
         with tempfile.TemporaryDirectory(prefix="rlrelease-") as folder:
             files = {}
             for position, (what, path) in enumerate(wanted.items()):
                 try:
-                    self._github.download(path, file := Path(folder, str(position)), limit=_LARGEST_DOWNLOAD)
+                    with self._unless_limited():
+                        self._github.download(path, file := Path(folder, str(position)), limit=_LARGEST_DOWNLOAD)
                     files[what] = file
                 except NotFound as error:
                     notes.append(f"{what} has expired." if error.status == 410 else f"{what} is not available.")
                     is_final &= error.status == 410
                 except TooLarge:
                     notes.append(f"{what} is over {_LARGEST_DOWNLOAD >> 20:,} MB, and was not read.")
+                except GitHubError as error:
+                    notes.append(f"{what} could not be downloaded. {error}")
+                    is_final = False
             if _LOG in files:
                 base = _merged_into(files[_LOG], attempt.run.head_sha)
             findings = with_ending(self._findings(files, notes), attempt.job.conclusion)
@@ -191,6 +246,16 @@ class Fetcher:
                 notes.append(f"{what} was not read. {str(error).replace(str(file), 'It')}")
                 del files[what]
         return read_paths(files.values(), self._settings.rules) if files else Findings()
+
+
+def full_names(required: Sequence[str], attempts: Sequence[Attempt]) -> list[str]:
+    """`required`, with full names for the jobs that `matches` would miss, such as `test` in `CI / Linux / test`."""
+    names = []
+    for pattern in required:
+        meant = [attempt.name for attempt in attempts if attempt.is_named_by([pattern])]
+        are_found = all(matches(name, [pattern]) for name in meant)
+        names += [pattern] if are_found else meant
+    return list(dict.fromkeys(names))
 
 
 def _merged_into(log: Path, head: str) -> str:

@@ -19,6 +19,8 @@ class TriageSettings(Table, frozen=True):
     artifacts: tuple[_Text, ...] = ("*junit*", "*test*result*", "*test*report*")
     history: Annotated[int, Meta(ge=1, le=1000)] = 300
     """How many trunk commits are evidence, up to the base and again after it."""
+    requests: Annotated[int, Meta(ge=1, le=100_000)] = 220
+    """After how many requests to GitHub a command stops reading the trunk's runs."""
     viable_branch: _Text = "viable/strict"
     command: _Text = "python -m pytest --junitxml={junit} {tests}"
     rerun: _Text | None = None

@@ -5,29 +5,32 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import islice
 
 from ..errors import ReleaseError
 from ..git import first_parent, remotes
 from ..git.repo import GitError
-from ..github import actions, checks, pulls
+from ..github import checks, pulls
 from ..github.actions import WorkflowRun
 from ..github.client import GitHub
-from ..github.errors import RateLimited
 from ..project import Project
 from . import store
 from .changes import Change
 from .evidence import Evidence, Run
-from .fetching import Attempt, Fetcher
+from .fetching import Attempt, Fetcher, full_names
 from .gathering import trunk_around, with_history
 from .jobs import matches, possible_shard_group
 from .options import settings_of
 from .reading import Findings
 from .report import Report
 from .store import History
+from .trunk_reading import TrunkReader
 from .verdicts import judge
 
 _GHSTACK_BASE = re.compile(r"gh/[^/]+/\d+/base")
+STACK_ADVICE = (
+    "If a job never starts, check whether its workflow runs only for some `branches`. "
+    'They must include "gh/*/*/base", which is where a stacked pull request goes.'
+)
 _NO_MERGE_BASE = (
     "This clone does not show where the head leaves its base, so more failures may be unrelated. "
     "Fetch the whole history (in GitHub Actions, check out with fetch-depth: 0)."
@@ -41,24 +44,28 @@ def judge_pull(
     history: History | None = None,
     into: str | None = None,
     progress: Callable[[str], None] = lambda message: None,
+    waits_for_all: bool = True,
 ) -> Report:
     """Whether the pull request's head, which is `report.head`, may be merged.
 
     `into` is the branch that it will land on: by default its base, or the trunk for one of ghstack's. A head with no
-    checks at all is not `mergeable`, and is told apart as `unchecked`.
+    checks at all is not `mergeable`, and is told apart as `unchecked`. Unless it `waits_for_all`, a pending or
+    cancelled job blocks only if it is required, or if no job is.
     """
     if history is None:
         with store.opened(store.default_path(project)) as history:
-            return judge_pull(project, number, history=history, into=into, progress=progress)
+            return judge_pull(
+                project, number, history=history, into=into, progress=progress, waits_for_all=waits_for_all
+            )
     pull = pulls.get(github_of(project), number)
     branch = into or (project.trunk.name if _GHSTACK_BASE.fullmatch(pull.base.ref) else pull.base.ref)
-    return _PullJudge(project, history, pull, branch, progress).report()
+    return _PullJudge(project, history, pull, branch, progress).report(waits_for_all)
 
 
 def judge_heads(
     project: Project, heads: Mapping[int, str], into: str, progress: Callable[[str], None] = lambda message: None
 ) -> list[Report]:
-    """`judge_pull` for many pull requests, given with their heads, which are all read at once.
+    """`judge_pull` for many pull requests that are about to land, given with their heads. All are read at once.
 
     Only one with a failure needs logs and the branch's history. Its report is of the head that it has by then.
     """
@@ -73,10 +80,11 @@ def judge_heads(
             runs = [*(each.as_run(Findings(), number) for each in attempts), *fetcher.other_checks(head, attempts)]
             if any(run.conclusion == "failure" for run in runs):
                 return None
-            return judge(Evidence(head, runs, pr=number, required=required))
+            names = full_names(required, attempts)
+            return _waiting_only_for(names, judge(Evidence(head, runs, pr=number, required=names)))
 
         return [
-            report or judge_pull(project, number, history=history, into=into, progress=once)
+            report or judge_pull(project, number, history=history, into=into, progress=once, waits_for_all=False)
             for number, report in zip(heads, github.concurrently(without_failures, heads), strict=True)
         ]
 
@@ -96,6 +104,14 @@ def required_jobs(project: Project, branch: str) -> list[str]:
     return [name for name in dict.fromkeys([*settings.required, *protected]) if not matches(name, settings.ignored)]
 
 
+def _waiting_only_for(required: Sequence[str], report: Report) -> Report:
+    """An optional job may never end, such as one that waits for a person to start it."""
+    unfinished = [*report.pending, *report.cancelled]
+    if not required or not unfinished or any(matches(job, required) for job in unfinished):
+        return report
+    return replace(report, mergeable=not report.missing and not report.having("new"))
+
+
 class _PullJudge:
     def __init__(
         self, project: Project, history: History, pull: pulls.Pull, branch: str, progress: Callable[[str], None]
@@ -104,11 +120,15 @@ class _PullJudge:
         self._history, self._pull, self._branch, self._progress = history, pull, branch, progress
         self._settings = settings_of(project)
         self._fetcher = Fetcher(self._github, self._settings, history)
+        self._trunk = TrunkReader(self._github, self._fetcher, history, branch, self._settings.requests)
         self._head = pull.head.sha
         self._notes: list[str] = []
 
-    def report(self) -> Report:
+    def report(self, waits_for_all: bool) -> Report:
         attempts = self._fetcher.attempts(self._fetcher.current_runs(self._head))
+        # There is no verdict without these, so they come before the logs can use up the rate limit.
+        others = list(self._fetcher.other_checks(self._head, attempts))
+        required = full_names(required_jobs(self._project, self._branch), attempts)
         self._fetcher.read(attempts, self._pull.number)
         tip = self._fetch_commits()
         merge_base = self._merge_base(tip)
@@ -117,17 +137,21 @@ class _PullJudge:
         bases = {str(run.id): self._base(run, failed, tip, merge_base) for run in dict.fromkeys(a.run for a in failed)}
         usual = next(iter(bases.values()), merge_base)
         by_base: dict[str | None, list[Run]] = defaultdict(list, {usual: []})
-        for run in self._head_runs(attempts):
+        for run in (*self._head_runs(attempts), *others):
             by_base[bases.get(run.series, usual)].append(run)
-        required = required_jobs(self._project, self._branch)
         parts = []
         for base, runs in by_base.items():
             trunk = trunk_around(self._repo, base, tip, self._settings.history)
             evidence = Evidence(self._head, runs, base, trunk, pr=self._pull.number, required=required)
-            self._fill_in(evidence, failed)
-            parts.append(with_history(evidence, self._history, Change.between(self._repo, base, self._head)))
+            inferred = self._read_trunk(evidence, failed)
+            evidence = with_history(evidence, self._history, Change.between(self._repo, base, self._head))
+            parts.append(replace(evidence, trunk_runs=[*evidence.trunk_runs, *inferred]))
         report = judge(*parts)
-        return replace(report, merge_base=merge_base, notes=(*report.notes, *dict.fromkeys(self._notes)))
+        if _GHSTACK_BASE.fullmatch(self._pull.base.ref) and (report.unchecked or report.missing):
+            self._notes.append(STACK_ADVICE)
+        notes = dict.fromkeys([*report.notes, *self._notes, *self._trunk.notes, *self._fetcher.gaps])
+        report = replace(report, merge_base=merge_base, notes=tuple(notes))
+        return report if waits_for_all else _waiting_only_for(required, report)
 
     def _head_runs(self, attempts: Sequence[Attempt]) -> Iterator[Run]:
         """What GitHub lists now. The history may also hold runs that have since been replaced."""
@@ -138,7 +162,6 @@ class _PullJudge:
             else:
                 note = "The workflow failed outside any job." if attempt.conclusion == "failure" else ""
                 yield attempt.as_run(Findings(), self._pull.number, note)
-        yield from self._fetcher.other_checks(self._head, attempts)
 
     def _fetch_commits(self) -> str | None:
         """Bring the head and the branch into the clone, and return the branch's tip."""
@@ -185,8 +208,8 @@ class _PullJudge:
         base = tested and self._repo.find(tested) and self._repo.merge_base(tested, tip)
         return base if base and self._repo.is_ancestor(merge_base, base) else merge_base
 
-    def _fill_in(self, evidence: Evidence, failed: Sequence[Attempt]) -> None:
-        """Read what the trunk saw of the jobs that failed: at the base, and then around it."""
+    def _read_trunk(self, evidence: Evidence, failed: Sequence[Attempt]) -> list[Run]:
+        """Store what the trunk saw of the jobs that failed. Returns the passes that were only inferred."""
         groups = {
             possible_shard_group(run.job)
             for run in evidence.head_runs
@@ -194,14 +217,7 @@ class _PullJudge:
         }
         workflows = {attempt.run.workflow_id for attempt in failed if possible_shard_group(attempt.name) in groups}
         if evidence.base is None or not workflows:
-            return
+            return []
         self._progress(f"Reading the runs of {self._branch} around {evidence.base:.9}")
-        commits = {commit.sha for commit in evidence.trunk}
-        try:
-            at_base = actions.runs_at(self._github, evidence.base)
-            self._fetcher.read_trunk((run for run in at_base if not run.event.startswith("pull_request")), groups)
-            for workflow in sorted(workflows):
-                listed = islice(actions.pushes(self._github, workflow, self._branch), 2 * len(commits))
-                self._fetcher.read_trunk((run for run in listed if run.head_sha in commits), groups)
-        except RateLimited as error:
-            self._notes.append(f"Only part of the trunk's history was read, so more failures may be unrelated. {error}")
+        commits = [commit.sha for commit in evidence.trunk]
+        return self._trunk.read_around(evidence.base, commits, workflows, groups)

@@ -8,13 +8,16 @@ from ..git import checkouts, first_parent, refs, remotes
 from ..git.refs import RefUpdate
 from ..project import Project
 from .evidence import Run
-from .fetching import Fetcher
+from .fetching import Fetcher, full_names
 from .jobs import matches
 from .options import settings_of
 from .pulls import required_jobs
 from .reading import Findings
 from .store import History
 from .verdicts import missing_jobs, standing
+
+_TESTING_EVENTS = ("push", "pull_request", "merge_group", "workflow_dispatch")
+"""Other runs at a commit are chores, such as Dependabot's updates or a deployment, unless a rule requires their job."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,9 @@ def plan(project: Project, history: History) -> Advance:
     fetcher = Fetcher(project.github, settings, history) if project.github else None
     passed_over: list[PassedOver] = []
     for commit in reversed(candidates[-settings.history :]):
-        runs = [run for run in _runs(history, fetcher, commit) if not matches(run.job, settings.ignored)]
-        if (reason := _obstacle(runs, required)) is None:
+        runs, names = _runs(history, fetcher, commit, required)
+        runs = [run for run in runs if not matches(run.job, settings.ignored)]
+        if (reason := _obstacle(runs, names)) is None:
             return Advance(branch, remote, old, commit, tuple(passed_over))
         passed_over.append(PassedOver(commit, reason))
     return Advance(branch, remote, old, old, tuple(passed_over))
@@ -67,13 +71,15 @@ def apply(project: Project, advance: Advance) -> None:
         checkouts.move_branch(project.repo, change, "triage viable")
 
 
-def _runs(history: History, fetcher: Fetcher | None, commit: str) -> list[Run]:
-    """As ingested, and as GitHub lists them now."""
+def _runs(history: History, fetcher: Fetcher | None, commit: str, required: list[str]) -> tuple[list[Run], list[str]]:
+    """The commit's jobs, as ingested and as GitHub lists them now, and the names of the required ones."""
     runs = [run for run in history.runs([commit], tests=()) if not run.series]
-    if fetcher:
-        attempts = fetcher.attempts(fetcher.current_runs(commit))
-        runs += [*(attempt.as_run(Findings(), None) for attempt in attempts), *fetcher.other_checks(commit, attempts)]
-    return standing(runs)
+    if fetcher is None:
+        return standing(runs), required
+    attempts = fetcher.attempts(fetcher.current_runs(commit))
+    counted = [attempt for attempt in attempts if required or attempt.run.event in _TESTING_EVENTS]
+    runs += [*(attempt.as_run(Findings(), None) for attempt in counted), *fetcher.other_checks(commit, attempts)]
+    return standing(runs), full_names(required, attempts)
 
 
 def _obstacle(runs: Sequence[Run], required: Sequence[str]) -> str | None:
