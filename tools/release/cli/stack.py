@@ -8,7 +8,7 @@ import click
 
 from ..errors import ReleaseError
 from ..git.head import Head
-from ..stacks import local
+from ..stacks import ci_filters, local
 from ..stacks.remote import StackRemote
 from ..stacks.submitting import apply, plan, reading
 from ..text import for_display
@@ -42,6 +42,9 @@ def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
     remote, request = _remote(run, writes=not dry_run), reading.Request(**options)
     facts = reading.read(remote, request)
     submission = plan.plan(facts, request)
+    slot = next((step.slot for step in reversed(submission.commits) if step.slot), None)
+    if slot and (advice := ci_filters.advice(remote.repo, submission.tip, submission.base, slot)):
+        run.tell(f"warning: {advice}")
     if not dry_run:
         if sys.stdin.isatty() and not run.as_json:
             submission = replace(submission, dropped=tuple(map(_offered, submission.dropped)))
@@ -52,14 +55,15 @@ def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
 @stack.command()
 @click.argument("pull", metavar="PR")
 @click.option("-B", "--base", metavar="BRANCH", help="Its branch, where ghstack submitted it and several would fit.")
+@click.option("--override", metavar="REASON", help="Land without the branch's approvals, or though no CI can run.")
 @dry_run_option
 @invocation
-def land(run: Invocation, pull: str, base: str | None, dry_run: bool) -> None:
+def land(run: Invocation, pull: str, base: str | None, override: str | None, dry_run: bool) -> None:
     """Land a pull request and those below it. Exits 1 if any may not land."""
     from ..workflows import land as workflow
 
     remote = _remote(run, writes=not dry_run)
-    landing = workflow.land(remote, remote.forge.pull_number(pull), base, dry_run=dry_run)
+    landing = workflow.land(remote, remote.forge.pull_number(pull), base, override=override, dry_run=dry_run)
     run.show(landing, stack_text.landing_lines(landing))
     if landing.blockers:
         run.answer_no()

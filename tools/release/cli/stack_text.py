@@ -43,6 +43,7 @@ def landing_lines(landing: Landing) -> Iterator[str]:
         yield from _stack([(f"{step.commit or '':.9}", f"#{step.pr}", step.title) for step in steps])
     else:
         yield f"#{landing.pr} has already landed."
+    yield from (f"overridden: {each.reason}" for each in landing.overridden)
     yield from (f"note: {note}" for note in landing.notes)
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from .errors import if_visible
 from .pulls import Pull, User
 
 if TYPE_CHECKING:
     from .client import GitHub
 
-# Anyone may review a public repository's pull request.
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
@@ -34,15 +35,17 @@ class _Review(msgspec.Struct):
     commit_id: str | None = None
 
 
+class _Permission(msgspec.Struct):
+    permission: str
+
+
 def standing(github: GitHub, pull: Pull) -> Reviews:
     latest = {
         review.user.login if review.user else "ghost": review
         for review in github.each(f"pulls/{pull.number}/reviews", _Review)
         if review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
     }
-    approved = [
-        who for who, each in latest.items() if each.state == "APPROVED" and each.author_association in _INSIDERS
-    ]
+    approved = [who for who, each in latest.items() if each.state == "APPROVED" and _counts(github, each)]
     return Reviews(
         tuple(approved),
         tuple(who for who, each in latest.items() if each.state == "CHANGES_REQUESTED"),
@@ -57,3 +60,22 @@ def request(github: GitHub, number: int, names: Sequence[str]) -> None:
         "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
     }
     github.create_once(lambda: github.post(f"pulls/{number}/requested_reviewers", body, object), lambda: None)
+
+
+def _counts(github: GitHub, review: _Review) -> bool:
+    """Anyone may approve a public repository's pull request, but GitHub counts only those who can write to it.
+
+    A review's own label is a poor guide. A member may have no write access, and to an app's token, a private member
+    looks like any contributor.
+    """
+    if review.user and (permission := _permission(github, review.user.login)):
+        return permission in ("admin", "maintain", "write")
+    return review.author_association in _INSIDERS
+
+
+@lru_cache
+def _permission(github: GitHub, login: str) -> str | None:
+    """None if the token may not ask."""
+    with if_visible():
+        return github.get(f"collaborators/{login}/permission", _Permission).permission
+    return None

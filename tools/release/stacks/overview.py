@@ -83,7 +83,6 @@ def _row(remote: StackRemote, entry: Entry) -> Row:
 
 
 def _checks(remote: StackRemote, pull: Pull) -> dict[str, int]:
-    runs = sorted(actions.runs_at(remote.github, pull.head.sha), key=lambda run: run.id)
-    states = list({(run.workflow_id, run.event): run.conclusion or "pending" for run in runs}.values())
+    states = [run.conclusion or "pending" for run in actions.current(actions.runs_at(remote.github, pull.head.sha))]
     states += [check.state for check in checks.outside_actions(remote.github, pull.head.sha, set())]
     return dict(Counter(_OUTCOMES.get(state, "failed") for state in states))

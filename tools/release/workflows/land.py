@@ -4,23 +4,29 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..errors import ReleaseError
+from ..stacks import ci_filters, slots
 from ..stacks.landing import apply, plan, reading
 from ..stacks.landing.plan import Blocker, Landing
+from ..stacks.landing.reading import Facts
 from ..stacks.remote import StackRemote
 from ..text import plural
-from ..triage.pulls import judge_heads
+from ..triage.pulls import STACK_ADVICE, judge_heads
 from ..triage.report import Report
 
 _MOST_NAMED = 3
 
 
-def land(remote: StackRemote, number: int, base: str | None, *, dry_run: bool) -> Landing:
+def land(remote: StackRemote, number: int, base: str | None, *, override: str | None = None, dry_run: bool) -> Landing:
     """Nothing is written if the result has blockers, unless it waits for a landing pull request."""
-    facts = reading.read(remote, number, base)
+    if override is not None and not override.strip():
+        raise ReleaseError("--override needs a reason, which is posted on the pull requests. Say why.")
+    facts = reading.read(remote, number, base, override)
     landing = plan.plan(facts)
     if landing.branch and landing.to_land and not landing.blockers:
         heads = {step.pr: step.head for step in landing.to_land}
-        landing = _gated(landing, judge_heads(remote.project, heads, landing.branch, remote.tell))
+        reports = judge_heads(remote.project, heads, landing.branch, remote.tell)
+        landing = _with_filters(remote, facts, _gated(landing, reports), reports)
     return landing if dry_run or landing.blockers else apply.apply(remote, facts, landing)
 
 
@@ -34,14 +40,33 @@ def _gated(landing: Landing, reports: Sequence[Report]) -> Landing:
             unchecked.append(f"#{step.pr}")
         elif not report.mergeable:
             blockers.append(Blocker(step.pr, f"#{step.pr} has {_troubles(report)}. See `triage pr {step.pr}`."))
-        elif report.excused:
-            excused[len(report.excused)].append(f"#{step.pr}")
+        else:
+            if report.excused:
+                excused[len(report.excused)].append(f"#{step.pr}")
+            if unfinished := [*report.pending, *report.cancelled]:
+                notes.append(f"#{step.pr} has {_listed(unfinished, 'unfinished job')}, which no rule requires.")
     for count, names in excused.items():
         subject = f"Each of {', '.join(names)}" if len(names) > 1 else names[0]
         notes.append(f"{subject} has {plural(count, 'failure')} that it did not cause.")
     if unchecked:
         notes.append(f"No checks ran on {', '.join(unchecked)}, and none is required.")
     return replace(landing, blockers=tuple(blockers), notes=(*landing.notes, *notes))
+
+
+def _with_filters(remote: StackRemote, facts: Facts, landing: Landing, reports: Sequence[Report]) -> Landing:
+    """Say why CI did not run. A pull request that nothing has tested for that reason may not land."""
+    assert landing.branch
+    lacking = [report for report in reports if report.unchecked or report.missing]
+    sample = (lacking or reports)[0]
+    assert sample.pr
+    slot = slots.name_of(remote.pulls[sample.pr])
+    advice = slot and ci_filters.advice(remote.repo, sample.head, landing.branch, slot)
+    if advice:
+        untested = [Blocker(each.pr, f"CI has not tested #{each.pr}.") for each in lacking if each.unchecked]
+        return plan.unless_overridden(replace(landing, notes=(*landing.notes, advice)), facts, untested)
+    if any(report.missing for report in reports):
+        return replace(landing, notes=(*landing.notes, STACK_ADVICE))
+    return landing
 
 
 def _troubles(report: Report) -> str:
@@ -51,8 +76,8 @@ def _troubles(report: Report) -> str:
         "cancelled job": report.cancelled,
         "missing required job": report.missing,
     }
-    return " and ".join(
-        f"{plural(len(names), noun)} ({', '.join(names[:_MOST_NAMED])}{', …' * (len(names) > _MOST_NAMED)})"
-        for noun, names in kinds.items()
-        if names
-    )
+    return " and ".join(_listed(names, noun) for noun, names in kinds.items() if names)
+
+
+def _listed(names: Sequence[str], noun: str) -> str:
+    return f"{plural(len(names), noun)} ({', '.join(names[:_MOST_NAMED])}{', …' * (len(names) > _MOST_NAMED)})"

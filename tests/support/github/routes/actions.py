@@ -166,12 +166,14 @@ def check_runs(call, ref):
 @route("GET", "/repos/{owner}/{repo}/branches/{branch}")
 def branch(call, branch):
     sha, contexts = found(call.repo.branches().get(branch)), call.repo.records["protection"].get(branch, [])
-    protection = {"enabled": bool(contexts), "required_status_checks": {"contexts": contexts}}
-    return {"name": branch, "commit": {"sha": sha}, "protected": bool(contexts), "protection": protection}
+    protected = bool(contexts) or branch in call.repo.records["pull protection"]
+    protection = {"enabled": protected, "required_status_checks": {"contexts": contexts}}
+    return {"name": branch, "commit": {"sha": sha}, "protected": protected, "protection": protection}
 
 
 @route("GET", "/repos/{owner}/{repo}/rules/branches/{branch}")
 def rules(call, branch):
     checks = [{"context": name} for name in call.repo.records["rulesets"].get(branch, [])]
     required = {"type": "required_status_checks", "parameters": {"required_status_checks": checks}}
-    return call.page([{"type": "deletion"}, required] if checks else [])
+    about_checks = [{"type": "deletion"}, required] if checks else []
+    return call.page([*about_checks, *call.repo.records["rules"].get(branch, [])])

@@ -1,4 +1,4 @@
-"""Branches that take only pull requests, and merging those."""
+"""Branch protection and rulesets, and merging pull requests under them."""
 
 import tempfile
 from pathlib import Path
@@ -6,11 +6,48 @@ from pathlib import Path
 from ..routing import Refused, found, route
 from .repos import merge_methods
 
+_METHOD_NAMES = {"merge": "Merge commits", "rebase": "Rebase merges", "squash": "Squash merges"}
 
-def protect(repo, branch, approvals=0, visible=True):
-    """Reject pushes to the branch. Unless the protection is `visible`, the token is no admin's and cannot read it."""
-    repo.records["pull protection"][branch] = {"approvals": approvals, "visible": visible}
-    repo.forbid_pushes(*repo.records["pull protection"])
+
+def protect(repo, branch, approvals=0, visible=True, enforce_admins=True, reviews=None, switches=()):
+    """Require pull requests. Unless the protection is `visible`, the token is no admin's and cannot read it.
+
+    `reviews` holds more fields of the rule for reviews. `switches` names others, such as `required_signatures`.
+    Without `enforce_admins`, the token is let past all of them.
+    """
+    repo.records["pull protection"][branch] = {
+        "approvals": approvals,
+        "visible": visible,
+        "enforced": enforce_admins,
+        "reviews": reviews or {},
+        "switches": switches,
+    }
+    _guard(repo)
+
+
+def add_rule(repo, branch, kind, bypassed=False, **parameters):
+    """Add a rule of a ruleset. Anyone can read it, and it is listed even if the token may bypass it."""
+    rule = {"type": kind, **({"parameters": parameters} if parameters else {})}
+    repo.records["rules"].setdefault(branch, []).append(rule)
+    if not bypassed:
+        repo.records["binding rules"].setdefault(branch, []).append(rule)
+    _guard(repo)
+
+
+def _binding(repo, branch):
+    """The rules that hold for the token, with the branch's protection put as a ruleset's rules."""
+    rules = list(repo.records["binding rules"].get(branch, []))
+    if (rule := repo.records["pull protection"].get(branch)) and rule["enforced"]:
+        rules.append({"type": "pull_request", "parameters": {"required_approving_review_count": rule["approvals"]}})
+        rules += [{"type": switch} for switch in rule["switches"]]
+    return rules
+
+
+def _guard(repo):
+    def takes_no_push(branch):
+        return any(rule["type"] != "required_linear_history" for rule in _binding(repo, branch))
+
+    repo.forbid_pushes(*filter(takes_no_push, {*repo.records["pull protection"], *repo.records["rules"]}))
 
 
 @route("GET", "/repos/{owner}/{repo}/branches/{branch}/protection")
@@ -22,9 +59,10 @@ def protection(call, branch):
     if not (rule and rule["visible"]):
         raise Refused(404, "Not Found" if rule else "Branch not protected")
     return {
-        "required_pull_request_reviews": {"required_approving_review_count": rule["approvals"]},
-        "enforce_admins": {"enabled": True},
+        "required_pull_request_reviews": {"required_approving_review_count": rule["approvals"], **rule["reviews"]},
+        "enforce_admins": {"enabled": rule["enforced"]},
         "allow_force_pushes": {"enabled": False},
+        **{switch: {"enabled": True} for switch in rule["switches"]},
     }
 
 
@@ -32,19 +70,40 @@ def protection(call, branch):
 def merge(call, pull_number):
     repo, fields = call.repo, call.request.json
     pull, method = found(repo.pulls.get(pull_number)), fields.get("merge_method", "merge")
-    needed = repo.records["pull protection"].get(pull.base, {}).get("approvals", 0)
-    if pull.state != "open" or pull.draft or method not in merge_methods(repo):
+    if pull.state != "open" or pull.draft:
         raise Refused(405, "Pull Request is not mergeable")
+    if method not in merge_methods(repo):
+        raise Refused(405, f"{_METHOD_NAMES[method]} are not allowed on this repository.")
     if fields.get("sha", pull.head_sha) != pull.head_sha:
         raise Refused(409, "Head branch was modified. Review and try the merge again.")
-    if sum(review["state"] == "APPROVED" for review in repo.records["reviews"].get(pull_number, [])) < needed:
-        raise Refused(405, f"At least {needed} approving review is required by reviewers with write access.")
+    for rule in _binding(repo, pull.base):
+        if violation := _violation(repo, pull, method, rule["type"], rule.get("parameters", {})):
+            raise Refused(405, violation)
     with tempfile.TemporaryDirectory() as folder:
         work = repo.bare.clone(Path(folder), "--branch", pull.base)
         _combine(work, pull, method, fields.get("commit_message", ""))
         repo.bare.git("fetch", "-q", work.path, f"HEAD:refs/heads/{pull.base}")
         pull.state, pull.merge_commit = "closed", work.sha("HEAD")
     return {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
+
+
+def _violation(repo, pull, method, kind, parameters):
+    needed = parameters.get("required_approving_review_count", 0)
+    if sum(review["state"] == "APPROVED" for review in repo.records["reviews"].get(pull.number, [])) < needed:
+        return f"At least {needed} approving review is required by reviewers with write access."
+    if method not in parameters.get("allowed_merge_methods", [method]):
+        return f"{_METHOD_NAMES[method]} are not allowed on this repository."
+    if kind == "merge_queue":
+        return "Changes must be made through the merge queue"
+    if (kind, method) == ("required_linear_history", "merge"):
+        return "This branch must not contain merge commits."
+    if (kind, method) == ("required_signatures", "rebase"):
+        return "Base branch requires signed commits. Rebase merges cannot be automatically signed by GitHub"
+    if (kind, method) == ("required_signatures", "merge") and "\ngpgsig" not in repo.bare.git(
+        "cat-file", "-p", pull.head
+    ):
+        return "Commits must have verified signatures."
+    return None
 
 
 def _combine(work, pull, method, message):

@@ -8,10 +8,13 @@ STRANGER = "stranger"
 """The one login that is no collaborator."""
 
 
-def add(repo, number, login, state):
-    """Review a pull request as `login`: APPROVED, CHANGES_REQUESTED, COMMENTED or DISMISSED."""
+def add(repo, number, login, state, association=None):
+    """Review a pull request as `login`: APPROVED, CHANGES_REQUESTED, COMMENTED or DISMISSED.
+
+    To an app's token, a private member of the organisation has the `association` CONTRIBUTOR.
+    """
     reviews = repo.records["reviews"].setdefault(number, [])
-    association = "NONE" if login == STRANGER else "COLLABORATOR"
+    association = association or ("NONE" if login == STRANGER else "COLLABORATOR")
     about = {"user": user(login), "author_association": association, "commit_id": repo.pulls[number].head_sha}
     reviews.append({"id": len(reviews) + 1, "state": state, **about})
 
@@ -20,6 +23,13 @@ def add(repo, number, login, state):
 def listing(call, pull_number):
     found(call.repo.pulls.get(pull_number))
     return call.page(call.repo.records["reviews"].get(pull_number, []))
+
+
+@route("GET", "/repos/{owner}/{repo}/collaborators/{username}/permission")
+def permission(call, username):
+    """`records["permissions"][login]` sets it. Anyone may read a public repository."""
+    level = call.repo.records["permissions"].get(username, "read" if username == STRANGER else "write")
+    return {"permission": level, "role_name": level, "user": user(username)}
 
 
 @route("POST", "/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers")

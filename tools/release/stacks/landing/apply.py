@@ -16,7 +16,7 @@ from ...git.batches import Batch
 from ...git.objects import Commit
 from ...git.refs import RefUpdate
 from ...git.remotes import PushRejected
-from ...github import protection
+from ...github import comments, markdown, protection
 from ...history.span import Span
 from .. import slots, trailers
 from ..remote import RemoteMoved, StackRemote
@@ -31,11 +31,17 @@ def apply(remote: StackRemote, facts: Facts, landing: Landing) -> Landing:
         return landing
     made = _commits(remote, facts, target.tip)
     tip = list(made.values())[-1].sha if made else target.tip
+    _record_override(remote, facts, landing)
     if not (made and landing.through_pull):
         try:
             remote.push(
                 [*([RefUpdate(f"refs/heads/{target.name}", target.tip, tip)] if made else []), *_marks(facts, made)]
             )
+            if made and facts.rules.partly_hidden:
+                note = (
+                    f"This token cannot read the protection of {target.name}, so any approvals in it were not checked."
+                )
+                landing = replace(landing, notes=(*landing.notes, note))
             return _clean_up(remote, facts, landing, made, tip)
         except PushRejected as error:
             if not protection.declined(str(error)):
@@ -48,6 +54,16 @@ def apply(remote: StackRemote, facts: Facts, landing: Landing) -> Landing:
     made = _as_merged(remote, made, Span(remote.repo, objects.log(remote.repo, tip, exclude=[target.tip])))
     remote.push(_marks(facts, made))
     return _clean_up(remote, facts, landing, made, tip)
+
+
+def _record_override(remote: StackRemote, facts: Facts, landing: Landing) -> None:
+    """Tell each pull request's readers what is being set aside, and why, before it is."""
+    for number in dict.fromkeys(each.pr for each in landing.overridden if each.pr):
+        listed = "".join(f"\n- {markdown.escape(each.reason)}" for each in landing.overridden if each.pr == number)
+        text = (
+            f"`stack land` was told to override this:\n{listed}\n\nThe reason: {markdown.escape(facts.override or '')}"
+        )
+        comments.apply(remote.github, comments.plan(remote.github, number, "override", text))
 
 
 def _commits(remote: StackRemote, facts: Facts, parent: str) -> dict[int, Commit]:

@@ -1,13 +1,14 @@
 """Whether a stack may land. What lands is each pull request's change as it is shown, and nothing else."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...github.pulls import Pull
 from ...text import plural
 from .. import descriptions, freshness, slots
 from ..slots import Slot
+from . import approvals
 from .reading import Candidate, Facts
 
 _MOST_PATHS = 5
@@ -42,6 +43,8 @@ class Landing:
     notes: tuple[str, ...] = ()
     through_pull: bool = False
     landing_pr: int | None = None
+    overridden: tuple[Blocker, ...] = ()
+    """What would have blocked it, but for `--override`."""
 
     @property
     def to_land(self) -> list[LandStep]:
@@ -77,9 +80,36 @@ def plan(facts: Facts) -> Landing:
                 Blocker(None, f"{commit.sha:.9} is in the stack, but in no pull request. Submit the stack.")
             )
         tree = candidate.merged.tree if candidate.merged else tree
-    return Landing(
+    if facts.rules.requires_code_owners:
+        notes.append(f"{target.name} requires a code owner's approval. That was not checked, and an admin can skip it.")
+    landing = Landing(
         named.number, target.name, target.tip, tuple(steps), tuple(blockers), tuple(notes), facts.through_pull
     )
+    if facts.through_pull and facts.override is None:
+        # The landing pull request can have the approvals instead.
+        return landing
+    return unless_overridden(landing, facts, unapproved(facts))
+
+
+def unless_overridden(landing: Landing, facts: Facts, obstacles: Sequence[Blocker]) -> Landing:
+    """The plan with these obstacles, which block it unless the user has given a reason to go ahead."""
+    if facts.override is not None:
+        return replace(landing, overridden=(*landing.overridden, *obstacles))
+    advised = [replace(each, reason=f"{each.reason} To land anyway, pass --override REASON.") for each in obstacles]
+    return replace(landing, blockers=(*landing.blockers, *advised))
+
+
+def unapproved(facts: Facts) -> list[Blocker]:
+    """The pull requests to land that lack the approvals of the branch's rules."""
+    assert facts.target
+    found = []
+    for candidate in facts.candidates:
+        pull = candidate.entry.pull
+        if pull is None or pull.state == "closed" or candidate.landed:
+            continue
+        if shortfall := approvals.shortfall(facts.rules, candidate.reviews, pull.number, facts.target.name):
+            found.append(Blocker(pull.number, shortfall))
+    return found
 
 
 def is_spent(candidate: Candidate) -> bool:

@@ -10,6 +10,7 @@ from ...git.head import Head
 from ...git.merge import Merged, merge_trees
 from ...git.objects import Commit
 from ...github import protection, reviews
+from ...github.protection import BranchRules
 from ...github.pulls import Pull
 from ...github.reviews import Reviews
 from ...history.reverts import is_undone
@@ -54,10 +55,14 @@ class Facts:
     tree: str = ""
     """The branch's."""
     approvals: int = 0
+    """As the settings ask for."""
     through_pull: bool = False
+    rules: BranchRules = field(default_factory=BranchRules)
+    override: str | None = None
+    """The user's reason to land without the approvals that the rules ask for."""
 
 
-def read(remote: StackRemote, number: int, base: str | None) -> Facts:
+def read(remote: StackRemote, number: int, base: str | None, override: str | None = None) -> Facts:
     remote.github.require_token()
     remote.read_pulls([number])
     pull = remote.pulls[number]
@@ -76,8 +81,11 @@ def read(remote: StackRemote, number: int, base: str | None) -> Facts:
     leftovers = [each for each in on_branch if each.head.tree in trailers.source_ids(each.orig)]
     tree = objects.read_commits(remote.repo, [target.tip])[0].tree
     candidates = _candidates(remote, entries, since, target, tree)
-    through_pull = bool(candidates) and protection.requires_pull(remote.github, target.name)
-    return Facts(pull, target, candidates, tuple(leftovers), tree, _approvals(remote, target), through_pull)
+    rules = protection.rules_of(remote.github, target.name) if candidates else BranchRules()
+    # GitHub signs what it squashes.
+    through_pull = rules.requires_pull or (rules.requires_signatures and not remote.repo.signs_commits)
+    approvals = _approvals(remote, target)
+    return Facts(pull, target, candidates, tuple(leftovers), tree, approvals, through_pull, rules, override)
 
 
 def landed_as(remote: StackRemote, since: Span, number: int, tree: str) -> Commit | None:

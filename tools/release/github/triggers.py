@@ -1,0 +1,75 @@
+"""What a workflow's file says about the branches that it runs for."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_PULL_EVENTS = ("pull_request", "pull_request_target")
+_PATTERN_PART = re.compile(r"(?P<folders>\*\*/)|(?P<stars>\*\*?)|(?P<one>\[[A-Za-z0-9-]+\]|\\.|.)(?P<repeat>[?+]?)")
+
+
+def excluding_filter(workflow: bytes, *, target: str, base: str, head: str) -> str | None:
+    """The filter that makes a workflow test pull requests into `target`, but not the one from `head` into `base`.
+
+    It is returned as the path of its key, such as `on.pull_request.branches`.
+    """
+    events = _events(workflow)
+    pull_events = [name for name in _PULL_EVENTS if name in events]
+    if any(_admits(events[name], base) for name in pull_events):
+        return None
+    if "push" in events and _admits(events["push"], head):
+        return None
+    for name in pull_events:
+        if _admits(events[name], target):
+            key = "branches" if "branches" in events[name] else "branches-ignore"
+            return f"on.{name}.{key}"
+    return None
+
+
+def _events(workflow: bytes) -> dict[str, Mapping[str, Any]]:
+    """Each event's filters. Where events are only listed, none has a filter, and so none is of interest."""
+    import yaml
+
+    try:
+        # The base loader leaves all as text. Others take the key `on` for true, and the branch `1.10` for 1.1.
+        document = yaml.load(workflow, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    if not isinstance(document, dict) or not isinstance(document.get("on"), dict):
+        return {}
+    return {name: filters if isinstance(filters, dict) else {} for name, filters in document["on"].items()}
+
+
+def _admits(filters: Mapping[str, Any], branch: str) -> bool:
+    if "branches" in filters:
+        return _selects(filters["branches"], branch)
+    if "branches-ignore" in filters:
+        return not _selects(filters["branches-ignore"], branch)
+    return not filters.keys() & {"tags", "tags-ignore"}
+
+
+def _selects(patterns: object, branch: str) -> bool:
+    """The last pattern that matches decides, and one that starts with `!` says no."""
+    listed = patterns if isinstance(patterns, list) else [patterns]
+    for pattern in reversed(listed):
+        if isinstance(pattern, str) and _matches(pattern.removeprefix("!"), branch):
+            return not pattern.startswith("!")
+    return False
+
+
+def _matches(pattern: str, branch: str) -> bool:
+    try:
+        return re.fullmatch(_PATTERN_PART.sub(_as_regex, pattern), branch) is not None
+    except re.error:
+        return False
+
+
+def _as_regex(part: re.Match[str]) -> str:
+    """Unlike in a shell, `?` and `+` repeat what comes before them."""
+    if part["folders"]:
+        return "(?:.*/)?"
+    if part["stars"]:
+        return ".*" if part["stars"] == "**" else "[^/]*"
+    if part["one"].endswith("]") and part["one"].startswith("["):
+        return part[0]
+    return re.escape(part["one"][-1]) + part["repeat"]
