@@ -5,10 +5,12 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import TimeoutExpired
+from typing import Protocol
 
 from .. import processes
 from ..errors import ReleaseError
@@ -20,14 +22,25 @@ JUNIT = "{junit}"
 TESTS = "{tests}"
 _LONGEST_SELECTION = 100_000
 """Linux takes 128 kB in one argument. With more to select than this, every test is run."""
-_LOGGED = 'sh -ec "$2" >>"$1" 2>&1 </dev/null; echo $?'
+_LOGGED = """
+if [ -n "$3" ]; then export PYTEST_ADDOPTS="$PYTEST_ADDOPTS $3"; fi
+sh -ec "$2" >>"$1" 2>&1 </dev/null; echo $?
+"""
+_TIMED_OUT = 124
+_REFUSED = 4
+_NO_SUCH_TEST = re.compile(rb"ERROR: (?:file or directory )?not found: ")
+
+
+class Launcher(Protocol):
+    def __call__(self, command: Sequence[str | Path], *, timeout: float | None = None) -> str:
+        """What the program printed. If it takes too long, a `ReleaseError` is raised from `TimeoutExpired`."""
 
 
 @dataclass(frozen=True)
 class Checkout:
     folder: Path
-    launch: Callable[[Sequence[str | Path]], str]
-    """Runs a program there, in the environment that the tests need, and returns what it printed."""
+    launch: Launcher
+    """Runs a program there, in the environment that the tests need."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +50,23 @@ class Ending:
     output: Findings
     problem: str = ""
     """Why the report could not be read."""
+    reported: bool = True
+    """Whether it wrote a report at all."""
+    timed_out: bool = False
+    lacks_a_test: bool = False
+    """Whether pytest refused the selection because it has no such test."""
 
 
-def execute(template: str, tests: Sequence[str], checkout: Checkout, log: Path, rules: Sequence[Rule]) -> Ending:
+def execute(
+    template: str,
+    tests: Sequence[str],
+    checkout: Checkout,
+    log: Path,
+    rules: Sequence[Rule],
+    *,
+    timeout: float | None = None,
+    pytest_options: Sequence[str] = (),
+) -> Ending:
     """Run the command with its placeholders filled, and add its output to `log` as it comes."""
     selection = shlex.join(test for test in tests if not test.startswith(("-", "@")) and "\0" not in test)
     with tempfile.TemporaryDirectory(prefix="rlrelease-") as scratch, log.open("ab+") as file:
@@ -50,24 +77,37 @@ def execute(template: str, tests: Sequence[str], checkout: Checkout, log: Path, 
         }
         command = re.sub("|".join(map(re.escape, values)), lambda found: values[found[0]], template)
         start = file.tell()
-        status = int(checkout.launch(["sh", "-c", _LOGGED, "tests", log, command]).split()[-1])
+        try:
+            printed = checkout.launch(
+                ["sh", "-c", _LOGGED, "tests", log, command, shlex.join(pytest_options)], timeout=timeout
+            )
+            status, timed_out = int(printed.split()[-1]), False
+        except ReleaseError as error:
+            if not isinstance(error.__cause__, TimeoutExpired):
+                raise
+            status, timed_out = _TIMED_OUT, True
         file.seek(start)
         with (output := Path(scratch, "output")).open("wb") as copy:
             shutil.copyfileobj(file, copy)
+        reported = any(reports.iterdir())
         try:
-            report = read_paths([reports], rules) if any(reports.iterdir()) else Findings()
-            return Ending(
-                status, report, read_paths([output], rules) if status and output.stat().st_size else Findings()
-            )
+            report = read_paths([reports], rules) if reported else Findings()
+            matters = (status or (pytest_options and not reported)) and output.stat().st_size
+            told = read_paths([output], rules) if matters else Findings()
         except ReleaseError as error:
-            return Ending(status, Findings(), Findings(), str(error))
+            return Ending(status, Findings(), Findings(), str(error), reported, timed_out)
+        lacks_a_test = status == _REFUSED and bool(_NO_SUCH_TEST.search(output.read_bytes()))
+        return Ending(status, report, told, "", reported, timed_out, lacks_a_test)
 
 
 def in_place(folder: Path, variables: Mapping[str, str] = {}) -> Checkout:
     """A folder, with the user's own environment."""
 
-    def launch(command: Sequence[str | Path]) -> str:
-        done = processes.run(command, cwd=folder, env={**os.environ, **variables})
+    def launch(command: Sequence[str | Path], *, timeout: float | None = None) -> str:
+        try:
+            done = processes.run(command, cwd=folder, env={**os.environ, **variables}, timeout=timeout)
+        except TimeoutExpired as error:
+            raise ReleaseError(f"The test command did not finish in {timeout:g} seconds.") from error
         if done.returncode != 0:
             raise ReleaseError("The test command was killed. Run it again.")
         return done.stdout.decode(errors="replace")

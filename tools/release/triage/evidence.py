@@ -93,6 +93,8 @@ class Evidence:
     pr: int | None = None
     required: Sequence[str] = ()
     changes: TestChanges = TestChanges()
+    obstacles: Mapping[str, str] = field(default_factory=dict)
+    """Why each of these tests could not be run at the base, where that was tried."""
 
 
 def with_ending(findings: Findings, word: str | None) -> Findings:

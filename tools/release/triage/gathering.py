@@ -13,7 +13,7 @@ from .changes import Change
 from .evidence import BASE_RERUN, Evidence, Run, TrunkCommit
 from .identity import Identities
 from .jobs import matches, possible_shard_group
-from .locating import with_statements
+from .locating import with_sources
 from .options import settings_of
 from .report import Report
 from .store import History
@@ -59,7 +59,7 @@ def with_history(evidence: Evidence, history: History, change: Change | None = N
     runs = history.runs(commits, lambda job: possible_shard_group(job) in jobs, tests | obstacles, evidence.base)
     runs = [_renamed(run, aliases) for run in runs]
     evidence = replace(evidence, trunk_runs=runs, changes=identities.changes(runs))
-    return with_statements(evidence, change) if change else evidence
+    return with_sources(evidence, change) if change else evidence
 
 
 def _renamed(run: Run, aliases: Mapping[str, str]) -> Run:

@@ -8,6 +8,7 @@ from ..project import Project
 from ..settings import Table
 from .reading import Rule
 
+LONGEST_TIMEOUT = 1_000_000
 _Text = Annotated[str, Meta(pattern=r"\A[^\x00]*[^\x00\s][^\x00]*\Z")]
 
 
@@ -26,6 +27,8 @@ class TriageSettings(Table, frozen=True):
     rerun: _Text | None = None
     """The command for some tests only, where `command` cannot take them."""
     reruns: Annotated[int, Meta(ge=0, le=100)] = 3
+    timeout: Annotated[float, Meta(gt=0, le=LONGEST_TIMEOUT)] | None = None
+    """In seconds, for each run of the command."""
     rules: tuple[Rule, ...] = ()
 
 

@@ -14,6 +14,9 @@ from .reading.signatures import headline, is_vague
 from .reading.tracebacks import places_in
 from .variation import Lines, fits, skeleton
 
+REWRITTEN = "<rewritten>"
+"""Stands for a statement that the change edits. Its two versions match only if the message is particular."""
+
 _FULL_DIFF = "Full diff:"
 _ADVICE = re.compile(r"Use -v+ to |\.\.\.Full output truncated|\? [ ^+-]*$")
 _COMPARISON = re.compile(r"(?:AssertionError: )?assert |AssertionError: .* != ")
@@ -122,6 +125,8 @@ def _same_place(one: Symptom, other: Symptom) -> bool:
 
 def _same_frame(one: Frame, other: Frame, *, telling: bool) -> bool:
     """Files and functions get renamed and lines move, so it is the statement's text that counts."""
+    if REWRITTEN in (one.statement, other.statement):
+        return telling and one.statement == other.statement
     if one.statement and other.statement:
         if _code(one.statement) != _code(other.statement):
             return False

@@ -247,6 +247,8 @@ class _FailureJudge:
         base = f"the base {self.evidence.base:.9}"
         if result.test is None:
             return f"Not seen at {base}."
+        if result.test in self.evidence.obstacles:
+            return f"Could not be run at {base}: {self.evidence.obstacles[result.test]:.200}"
         failed = [each for run in self._base_runs for each in run.results if each.failures]
         file = result.test.partition("::")[0]
         if obstacle := next((each for each in failed if each.test == file), None):

@@ -91,6 +91,8 @@ def run_gate(
     with _checkout(plan, plan.commit, plan.tag, environment, variables) as checkout:
         if JUNIT in gate.run:
             report = _triage(plan, gate, checkout, variables, log, progress)
+            for test in report.vanished:
+                progress(f"warning: {test} was in {plan.previous_tag}, and is now gone or skipped.")
             failures, complaint = report.failures, None if report.mergeable else "\n".join(report.notes)
         else:
             failures, complaint = (), _run_plainly(gate, checkout, log)

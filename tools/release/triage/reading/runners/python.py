@@ -18,6 +18,9 @@ _FATAL = re.compile(
     r"Fatal Python error: |Windows fatal exception|Segmentation fault|\++ Timeout \++$"
     r"|The (?:job|action) .*(?:exceeded the maximum execution time|has timed out)"
 )
+_STILL_RUNNING = re.compile(r"Timeout \(\d+:\d\d:[\d.]+\)!$")
+_SLOW = "Timeout"
+"""faulthandler also prints the stack of a test that is slow, which may yet pass."""
 _MOST_RUNNING = 1000
 
 
@@ -67,7 +70,9 @@ class Pytest(Reader):
             if word not in _OUTCOMES and not self.tally.dropped_failures:
                 self._troubled.add(node)
             self._result(ids.from_node(node), word)
-        elif self._started is not None and not self._in_reports and ".py::" in node:
+        elif not self._in_reports and ".py::" in node:
+            if self._started is None:  # Under `-q` nothing marks a session, so only the last name can be trusted.
+                self._unfinished.clear()
             self._running, self.tally.listener = ids.from_node(node), self._watch
             if len(self._unfinished) < _MOST_RUNNING:
                 self._unfinished[self._running] = node
@@ -109,7 +114,7 @@ class Pytest(Reader):
 
     def fatal(self, message: str) -> bool:
         """Unless pytest is verbose, only the stack that follows names the test."""
-        if self._started is not None and not self._in_reports and self._crash is None:
+        if (self._started is not None or self._running) and not self._in_reports and self._crash is None:
             self._await_dump(message)
         return False
 
@@ -122,6 +127,7 @@ class Pytest(Reader):
         else:
             self._in_reports = title in ("FAILURES", "ERRORS")
             self._running = self.tally.listener = None
+            self._unfinished.clear()
             if self._in_reports and self._started is None:
                 self._started = self.tally.line
         return True
@@ -226,16 +232,22 @@ class Pytest(Reader):
         """Blame the running test when the interpreter dies."""
         if self._running and (fatal := _FATAL.search(line)):
             self._await_dump(line[fatal.start() :])
+        elif self._running and _STILL_RUNNING.search(line):
+            self._await_dump(_SLOW)
 
     def _await_dump(self, message: str) -> None:
         self._blame_crash()
         self._crash = self._running, message, self.tally.here(), (dump := FaultDump())
-        self._running, self.tally.listener = None, dump.feed
+        self.tally.listener = dump.feed
+        if message != _SLOW:
+            self._running = None
 
     def _blame_crash(self) -> None:
         if self._crash is None:
             return
         (test, message, cause, dump), self._crash = self._crash, None
+        if message == _SLOW and test not in self._unfinished:
+            return
         if test is None and dump.test:
             path, function = dump.test
             test = ids.from_node(f"{signature(path).removeprefix('<tmp>/').lstrip('/')}::{function}")
