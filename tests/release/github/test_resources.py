@@ -1,9 +1,11 @@
 import math
+from dataclasses import replace
 
 import pytest
 
 from tests.support.github import faults
 from tests.support.github.routes.releases import files
+from tests.support.github.server import Response
 from tools.release.github import pulls, releases
 from tools.release.github.errors import GitHubError, NotFound, Unconfirmed
 
@@ -57,7 +59,7 @@ def test_a_draft_release_is_made_once(github, client, dist):
 
 
 @pytest.mark.parametrize("after", [False, True])
-@pytest.mark.parametrize("nth", range(1, 7))
+@pytest.mark.parametrize("nth", range(1, 8))
 def test_a_release_survives_a_failure_at_every_call(github, client, dist, nth, after):
     hosted = github.create()
     failure = github.fail(faults.status(502), nth=nth, after=after)
@@ -65,6 +67,24 @@ def test_a_release_survives_a_failure_at_every_call(github, client, dist, nth, a
     assert failure.fired
     assert list(hosted.records["releases"]) == [release.id]
     assert list(files(hosted, release.id).values()) == [b"wheel", b"sdist"]
+
+
+def test_a_draft_that_another_job_made_first_is_shared(github, client, dist):
+    hosted = github.create()
+    theirs = draft(client, dist[:1])
+    github.fail(faults.answer(Response(200, [])), on="GET .*/releases$")
+    assert draft(client, dist) == theirs
+    assert list(hosted.records["releases"]) == [theirs.id]
+    assert len(files(hosted, theirs.id)) == 2
+
+
+def test_an_asset_that_was_stored_with_other_bytes_is_no_success(github, client, dist, monkeypatch):
+    hosted, serve = github.create(), github._serve
+    with monkeypatch.context() as patch:
+        patch.setattr(github, "_serve", lambda sent: serve(replace(sent, body=sent.body.replace(b"sdist", b"sdisk"))))
+        with pytest.raises(GitHubError, match=r"did not store w-1\.0\.tar\.gz"):
+            draft(client, dist)
+    assert files(hosted, draft(client, dist).id)["w-1.0.tar.gz"] == b"sdist"
 
 
 def test_creating_gives_up_in_the_end(github, client):

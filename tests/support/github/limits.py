@@ -9,8 +9,8 @@ from .server import Response
 
 class Limits:
     def __init__(self):
-        self.remaining = 5000
-        """Requests left for this hour. None turns rate limits off, as they are on a new Enterprise Server."""
+        self.remaining = 10**9
+        """Requests left for this hour, for a test to lower. None turns rate limits off, as Enterprise Servers can."""
         self.writes_a_minute = None
         """GitHub allows 80. A test that sets this must run the client in its own process."""
         self.refusals = 0

@@ -6,6 +6,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .client import GitHub
 
 LONGEST_BODY = 125_000
+_ONE_PAGE = 100
 
 
 class Asset(msgspec.Struct, frozen=True):
@@ -47,12 +49,21 @@ def draft(
     """Make sure that `tag` has a release with these files. One that exists keeps its text, which may be edited."""
     github.require_token()
     fields = {"tag_name": tag, "name": title, "body": fit(body, LONGEST_BODY), "draft": True, "prerelease": prerelease}
-    release = find(github, tag) or github.create_once(
-        lambda: github.post("releases", fields, Release), lambda: find(github, tag)
-    )
+    if (release := find(github, tag)) is None:
+        made = github.create_once(lambda: github.post("releases", fields, Release), lambda: find(github, tag))
+        release = _unless_twin(github, made)
     for file in assets:
         _attach(github, release, file)
     return release
+
+
+def _unless_twin(github: GitHub, made: Release) -> Release:
+    """GitHub allows many drafts for a tag. Of two jobs that make one at once, the second gives up its own."""
+    newest = islice(github.each("releases", Release), _ONE_PAGE)
+    first = min([made, *(each for each in newest if each.tag_name == made.tag_name)], key=lambda each: each.id)
+    if first.id != made.id:
+        github.delete(f"releases/{made.id}")
+    return first
 
 
 def _attach(github: GitHub, release: Release, file: Path) -> None:
@@ -72,8 +83,12 @@ def _attach(github: GitHub, release: Release, file: Path) -> None:
             )
         return asset
 
-    if earlier() is None:
-        github.create_once(lambda: github.upload(release.upload_url, file, Asset), earlier)
+    if earlier() is not None:
+        return
+    stored = github.create_once(lambda: github.upload(release.upload_url, file, Asset), earlier)
+    if stored.state != "uploaded" or not _holds(github, stored, file):
+        github.delete(f"releases/assets/{stored.id}")
+        raise GitHubError(f"GitHub did not store {file.name} as it was sent. Run the command again.")
 
 
 def _stored_name(name: str) -> str:

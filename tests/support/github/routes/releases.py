@@ -33,6 +33,12 @@ def create(call):
     return Response(201, call.repo.records["releases"][key])
 
 
+@route("DELETE", "/repos/{owner}/{repo}/releases/{release_id}")
+def delete(call, release_id):
+    found(call.repo.records["releases"].pop(release_id, None))
+    return Response(204)
+
+
 @route("GET", "/repos/{owner}/{repo}/releases/{release_id}/assets")
 def list_assets(call, release_id):
     return call.page(list(_assets(call.repo, release_id).values()))
