@@ -69,6 +69,7 @@ def test_signatures_are_sent_or_named(dist, odd):
         file.with_name(WHEEL + suffix).write_text("signed")
     after_the_upload(odd, page(digest(file)))
 
+    assert f"With the files: {WHEEL}.asc" in publish(dist, odd.url, "--dry-run").out
     result = publish(dist, odd.url, "--json").json
 
     assert result["signatures"] == [f"{WHEEL}.asc", f"{WHEEL}.publish.attestation"]

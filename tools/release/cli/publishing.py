@@ -141,7 +141,8 @@ def _publication_lines(result: uploading.Publication, dry_run: bool) -> Iterator
     for upload in result.uploads:
         status = "sent" if upload.path.name in result.unconfirmed else upload.status
         yield f"{status:<9}{upload.path.name}"
-    yield from (f"{'sent':<9}{name}" for name in result.signatures)
+    if result.signatures:
+        yield f"With the files: {', '.join(result.signatures)}"
     yield from _left_out(result.left_out)
     count = plural(sum(upload.status != "present" for upload in result.uploads), "file")
     if result.unconfirmed:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from ..text import decode
+
 _KINDS = (".asc", ".attestation", ".sig", ".sigstore", ".sigstore.json")
 
 
@@ -37,7 +39,7 @@ def is_attestation(path: Path) -> bool:
 def attestation_fault(path: Path, sha256: str) -> str | None:
     """Why an index would refuse it for the file with this hash. Its signature is left for the index to verify."""
     try:
-        envelope = msgspec.json.decode(path.read_bytes(), type=_Attestation).envelope
+        envelope = msgspec.json.decode(decode(path.read_bytes()), type=_Attestation).envelope
     except (ValueError, msgspec.DecodeError) as error:
         return f"It is not an attestation ({error}). Make it again, or move it away."
     if envelope is None:

@@ -39,7 +39,7 @@ class Publication:
     uploads: tuple[Upload, ...]
     left_out: tuple[str, ...]
     signatures: tuple[str, ...] = ()
-    """The names of the signatures and attestations that were sent."""
+    """The names of the signatures and attestations that go with the files."""
     unconfirmed: tuple[str, ...] = ()
     """The names of the files that the index took, but does not list."""
     warnings: tuple[str, ...] = ()
@@ -76,34 +76,34 @@ def plan_upload(target: Target, selection: Selection, *, repair: str = REPAIR) -
                 problems += [*_too_large(target, file, pages[file.name]), *_wrong_attestations(file)]
             uploads.append(Upload(**vars(file), status="present" if listed else "new"))
     _refuse(target, problems)
-    return Publication(target.url, tuple(uploads), selection.left_out)
+    return _with_signatures(target, Publication(target.url, tuple(uploads), selection.left_out))
 
 
 def publish(target: Target, plan: Publication, *, progress: Progress = silent) -> Publication:
     """Upload the plan's new files, and see that the index lists them. After a failure, a new plan holds the rest."""
-    done, sent, warnings = [], [], []
+    done = []
     with closing(_connect(target)) as index:
+        if target.is_pypi and plan.signatures and not index.uses_trusted_publishing:
+            reason = "PyPI takes attestations only with trusted publishing"
+            left_out = (f"{name} is left out, since {reason}." for name in plan.signatures)
+            plan = replace(plan, signatures=(), warnings=(*plan.warnings, *left_out))
         for upload in plan.uploads:
-            signed_by = []
-            for path in signatures.beside(upload.path):
-                if reason := _why_left_out(target, index, upload, path):
-                    warnings.append(f"{path.name} is left out, since {reason}.")
-                else:
-                    signed_by.append(path)
             if upload.status == "new":
-                progress(f"Uploading {' with '.join(path.name for path in (upload.path, *signed_by))}")
-                _upload(index, upload, signed_by)
+                progress(f"Uploading {upload.path.name}")
+                _upload(
+                    index, upload, [path for path in signatures.beside(upload.path) if path.name in plan.signatures]
+                )
                 upload = replace(upload, status="uploaded")
             done.append(upload)
-            sent += [path.name for path in signed_by]
         unlisted, cause = _read_back(target, index, [each for each in done if each.status == "uploaded"], progress)
-    unconfirmed = tuple(file.path.name for file in unlisted)
-    if unconfirmed:
-        warnings.append(
-            f"The upload of {', '.join(unconfirmed)} could not be confirmed. {cause} Check that {target.url} is the "
-            "address for uploads, and run the command again. If files are listed elsewhere, set the index's URL."
-        )
-    return replace(plan, uploads=tuple(done), signatures=tuple(sent), unconfirmed=unconfirmed, warnings=tuple(warnings))
+    plan = replace(plan, uploads=tuple(done), unconfirmed=tuple(file.path.name for file in unlisted))
+    if not unlisted:
+        return plan
+    doubt = (
+        f"The upload of {', '.join(plan.unconfirmed)} could not be confirmed. {cause} Check that {target.url} is the "
+        "address for uploads, and run the command again. If files are listed elsewhere, set `index-url`."
+    )
+    return replace(plan, warnings=(*plan.warnings, doubt))
 
 
 def _too_large(target: Target, file: Distribution, page: Mapping[str, "Listed"]) -> list[Problem]:
@@ -121,12 +121,21 @@ def _wrong_attestations(file: Distribution) -> list[Problem]:
     return [Problem(name, fault) for name, fault in faults.items() if fault]
 
 
-def _why_left_out(target: Target, index: "Index", upload: Upload, signature: Path) -> str | None:
+def _with_signatures(target: Target, plan: Publication) -> Publication:
+    names, warnings = [], []
+    for upload in plan.uploads:
+        for path in signatures.beside(upload.path):
+            if reason := _why_left_out(target, upload, path):
+                warnings.append(f"{path.name} is left out, since {reason}.")
+            else:
+                names.append(path.name)
+    return replace(plan, signatures=tuple(names), warnings=tuple(warnings))
+
+
+def _why_left_out(target: Target, upload: Upload, signature: Path) -> str | None:
     if upload.status == "present":
         return "it can only go with its file, which the index already has"
     if signatures.is_attestation(signature):
-        if target.is_pypi and not index.uses_trusted_publishing:
-            return "PyPI takes attestations only with trusted publishing"
         return None
     if signature.name != f"{upload.path.name}.asc":
         return "an upload has no place for that kind of signature"
