@@ -135,6 +135,16 @@ def test_only_required_jobs_are_waited_for(me, hosted, github, one, failed):
     assert "3 unfinished jobs" in me.stack("land", 1).out
 
 
+@pytest.mark.parametrize("workflow", ["CI", "CI / Linux"])
+def test_a_pattern_waits_for_the_jobs_that_a_run_may_yet_add(me, hosted, github, one, workflow):
+    me.write({"rlrelease.toml": '[triage]\nrequired = ["test*"]\n'})
+    run = CI(github, hosted).run(hosted.pulls[1].head_sha, workflow, "pull_request")
+    run.job("test-docs").job("matrix", "in_progress")
+    me.stack("land", 1, code=1)
+    run.jobs[1].update(status="completed", conclusion="success")
+    me.stack("land", 1)
+
+
 @pytest.mark.parametrize("required", [[], ["test"]])
 def test_ci_that_skips_stacks_is_named_with_its_cure(me, hosted, github, required):
     CI(github, hosted).protect("main", *required)

@@ -328,3 +328,12 @@ def test_a_commit_that_was_unlinked_or_is_new_draws_no_warning(me, submitted):
     me.stack("unlink", "HEAD")
     me.grow("d")
     assert "warning" not in me.stack("submit").err
+
+
+def test_a_tall_stack_keeps_to_the_limit_on_writes(me, hosted, github, monkeypatch, caplog):
+    monkeypatch.setattr("tools.release.github.pacing.WRITES_A_MINUTE", 3)
+    github.limits.writes_a_minute = 3
+    me.grow("abcd")
+    assert "Opening 4 pull requests takes 8 writes" in me.stack("submit").err
+    assert (len(github.writes), github.limits.refusals) == (8, 0)
+    assert "Made 6 writes so far" in caplog.text

@@ -42,8 +42,8 @@ def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
     remote, request = _remote(run, writes=not dry_run), reading.Request(**options)
     facts = reading.read(remote, request)
     submission = plan.plan(facts, request)
-    slot = next((step.slot for step in reversed(submission.commits) if step.slot), None)
-    if slot and (advice := ci_filters.advice(remote.repo, submission.tip, submission.base, slot)):
+    top = next((step for step in reversed(submission.commits) if step.slot), None)
+    if top and top.slot and (advice := ci_filters.advice(remote.repo, top.commit, submission.base, top.slot)):
         run.tell(f"warning: {advice}")
     if not dry_run:
         if sys.stdin.isatty() and not run.as_json:

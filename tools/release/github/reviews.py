@@ -69,7 +69,7 @@ def _counts(github: GitHub, review: _Review) -> bool:
     looks like any contributor.
     """
     if review.user and (permission := _permission(github, review.user.login)):
-        return permission in ("admin", "maintain", "write")
+        return permission in ("admin", "write")
     return review.author_association in _INSIDERS
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ..text import decode
+
 _PULL_EVENTS = ("pull_request", "pull_request_target")
 _PATTERN_PART = re.compile(r"(?P<folders>\*\*/)|(?P<stars>\*\*?)|(?P<one>\[[A-Za-z0-9-]+\]|\\.|.)(?P<repeat>[?+]?)")
 
@@ -32,7 +34,7 @@ def _events(workflow: bytes) -> dict[str, Mapping[str, Any]]:
 
     try:
         # The base loader leaves all as text. Others take the key `on` for true, and the branch `1.10` for 1.1.
-        document = yaml.load(workflow, yaml.BaseLoader)
+        document = yaml.load(decode(workflow), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         return {}
     if not isinstance(document, dict) or not isinstance(document.get("on"), dict):

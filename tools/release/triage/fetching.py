@@ -39,6 +39,7 @@ class Attempt:
     """One attempt of one job, as listed. Without `job`, it stands for a workflow whose jobs do not tell its state."""
 
     run: WorkflowRun
+    workflow: str
     name: str
     number: int
     conclusion: Conclusion
@@ -173,13 +174,13 @@ class Fetcher:
             seen[job.name, job.run_attempt] += 1
             twin = seen[job.name, job.run_attempt]
             name = f"{workflow} / {job.name}" + (f" [{twin}x]" if twin > 1 else "")
-            found.append(Attempt(run, name, job.run_attempt, conclusion_of(job.conclusion), job))
+            found.append(Attempt(run, workflow, name, job.run_attempt, conclusion_of(job.conclusion), job))
         # The run may know more than its jobs: that others are yet to be listed, or that none could start.
         whole = conclusion_of(run.conclusion if run.status == "completed" else None)
         latest = {attempt.name: attempt.conclusion for attempt in found}.values()
         telling = _TROUBLE if whole in _TROUBLE else (whole,)
         if whole not in ("success", "skipped") and not any(conclusion in telling for conclusion in latest):
-            found.append(Attempt(run, workflow, run.run_attempt, whole))
+            found.append(Attempt(run, workflow, workflow, run.run_attempt, whole))
         if not matches(workflow, self._settings.ignored):
             yield from (attempt for attempt in found if not attempt.is_named_by(self._settings.ignored))
 
@@ -249,12 +250,14 @@ class Fetcher:
 
 
 def full_names(required: Sequence[str], attempts: Sequence[Attempt]) -> list[str]:
-    """`required`, with full names for the jobs that `matches` would miss, such as `test` in `CI / Linux / test`."""
+    """`required`, with their workflows' names where `matches` would miss a job, such as `test` in `CI / Linux`."""
     names = []
     for pattern in required:
-        meant = [attempt.name for attempt in attempts if attempt.is_named_by([pattern])]
-        are_found = all(matches(name, [pattern]) for name in meant)
-        names += [pattern] if are_found else meant
+        meant = [attempt for attempt in attempts if attempt.is_named_by([pattern])]
+        missed = [attempt for attempt in meant if not matches(attempt.name, [pattern])]
+        names += [f"{attempt.workflow} / {pattern}" for attempt in missed]
+        if not missed or missed != meant:
+            names.append(pattern)
     return list(dict.fromkeys(names))
 
 

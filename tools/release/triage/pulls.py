@@ -81,7 +81,7 @@ def judge_heads(
             if any(run.conclusion == "failure" for run in runs):
                 return None
             names = full_names(required, attempts)
-            return _waiting_only_for(names, judge(Evidence(head, runs, pr=number, required=names)))
+            return _waiting_only_for(names, attempts, judge(Evidence(head, runs, pr=number, required=names)))
 
         return [
             report or judge_pull(project, number, history=history, into=into, progress=once, waits_for_all=False)
@@ -104,10 +104,14 @@ def required_jobs(project: Project, branch: str) -> list[str]:
     return [name for name in dict.fromkeys([*settings.required, *protected]) if not matches(name, settings.ignored)]
 
 
-def _waiting_only_for(required: Sequence[str], report: Report) -> Report:
+def _waiting_only_for(required: Sequence[str], attempts: Sequence[Attempt], report: Report) -> Report:
     """An optional job may never end, such as one that waits for a person to start it."""
     unfinished = [*report.pending, *report.cancelled]
     if not required or not unfinished or any(matches(job, required) for job in unfinished):
+        return report
+    # A run that goes on may yet add jobs, as when one job computes another's matrix. A name with a `*` may mean those.
+    open_ended = [name for name in required if "*" in name]
+    if any(attempt.run.status != "completed" and attempt.is_named_by(open_ended) for attempt in attempts):
         return report
     return replace(report, mergeable=not report.missing and not report.having("new"))
 
@@ -151,7 +155,7 @@ class _PullJudge:
             self._notes.append(STACK_ADVICE)
         notes = dict.fromkeys([*report.notes, *self._notes, *self._trunk.notes, *self._fetcher.gaps])
         report = replace(report, merge_base=merge_base, notes=tuple(notes))
-        return report if waits_for_all else _waiting_only_for(required, report)
+        return report if waits_for_all else _waiting_only_for(required, attempts, report)
 
     def _head_runs(self, attempts: Sequence[Attempt]) -> Iterator[Run]:
         """What GitHub lists now. The history may also hold runs that have since been replaced."""

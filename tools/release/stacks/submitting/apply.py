@@ -13,7 +13,7 @@ from ...errors import Refusal
 from ...git import hooks
 from ...git.batches import Batch
 from ...git.objects import Commit
-from ...github import pulls
+from ...github import pacing, pulls
 from ...github.pulls import Pull
 from .. import descriptions, memory, slots, trailers
 from ..local import Entry, Stack
@@ -40,6 +40,9 @@ def apply(remote: StackRemote, facts: Facts, submission: Submission, request: Re
     pushed = {slot.name: (slot.base.sha, slot.head.sha, slot.orig.sha) for slot in remote.slots.values()}
 
     first = {name: (*shown[name], entry.commit.sha) for entry, _, name in work if entry.pull is None}
+    if (writes := 2 * len(first)) > pacing.WRITES_A_MINUTE and remote.github.usage.is_limited:
+        limit = f"GitHub allows {pacing.WRITES_A_MINUTE} a minute, so there will be pauses"
+        remote.tell(f"Opening {len(first)} pull requests takes {writes} writes. {limit}.")
     if first:
         _push(remote, batch, pushed, first)
     opened = {entry.commit: entry.pull or _open(remote, entry.commit, name, request) for entry, _, name in work}
