@@ -326,3 +326,12 @@ def test_a_storage_whose_own_method_would_be_ignored_is_refused(method):
     own = type("Compressed", (LazyTensorStorage,), {method: lambda self, *arguments: None})
     with pytest.raises(NotImplementedError, match=r"never call Compressed's get\(\) or set\(\)"):
         own(10)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_weights_in_the_info_are_on_the_storages_device(device, is_named):
+    storage = LazyTensorStorage(4, device=device if is_named else "auto")
+    buffer = ReplayBuffer(storage=storage, sampler=PrioritizedSampler(4, 1, 1))
+    buffer.extend(torch.ones(3, device=device))
+    batch, info = buffer.sample(2, return_info=True)
+    assert (batch * info["priority_weight"]).tolist() == [1, 1]

@@ -10,6 +10,7 @@ import torch
 
 from ..._errors import refuse
 from . import _arguments, _checkpoint, _layout, _rows, _tracing
+from ._columns import CPU
 from ._layout import Leaf, Node, Shape
 from ._prioritized import PrioritizedSampler
 from ._ring import Index, Ring
@@ -257,7 +258,7 @@ class ReplayBuffer:
         checked = sampler._checked(priorities) if sampler and priorities is not None else None
         if ring.layout is None:
             lanes = lead[1:]
-            ring.adopt(layout, lanes, self._storage._allocate(layout, lanes, math.prod(lead), leaves))
+            self._storage._adopt(layout, lanes, self._storage._allocate(layout, lanes, math.prod(lead), leaves))
         rows = ring.append(leaves, lead[0])
         self._write_count += lead[0]
         if sampler:
@@ -291,7 +292,12 @@ class ReplayBuffer:
         self._label(batch, len(lead), index, info)
         if self._transforms:
             batch = self._transformed(batch)
-        return (batch, {**info, "index": index}) if return_info else batch
+        if not return_info:
+            return batch
+        device = self._ring.columns[0].device if self._ring.columns else CPU
+        if device != CPU and "priority_weight" in info:
+            info["priority_weight"] = info["priority_weight"].to(device)
+        return batch, {**info, "index": index}
 
     def _holds_only_tensors(self) -> bool:
         columns = self._ring.columns
@@ -338,7 +344,7 @@ class ReplayBuffer:
     def _locate(self, index: Any) -> torch.Tensor:
         if self._ring.layout is None:
             raise IndexError("The buffer is empty. Write rows with add() or extend() first.")
-        return self._ring.locate(index, self.dim_extend)
+        return self._ring.locate(index, self.dim_extend, len(self._storage), self._storage.shape)
 
     def _entry(self, key: Any) -> Any:
         with self._ring.lock:

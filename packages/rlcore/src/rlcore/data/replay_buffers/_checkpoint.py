@@ -154,7 +154,7 @@ def _read(
         _fill(column, archive, f"columns/{number}", length)
 
     def finish() -> Loaded:
-        ring.adopt(layout, lanes, columns)
+        storage._adopt(layout, lanes, columns)
         ring.restart(written)
         restore_sampler(ring)
         if generator and own_generator is not None:

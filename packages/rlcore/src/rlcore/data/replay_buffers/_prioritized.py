@@ -112,7 +112,7 @@ class PrioritizedSampler(RowSampler):
         priorities = self._checked(priority)
         ring = storage._ring
         with ring.lock:
-            rows = _rows(index, ring)
+            rows = _rows(index, storage, ring)
             if len(priorities) not in (1, len(rows)):
                 raise ValueError(f"There are {len(priorities)} priorities for {len(rows)} rows. Give one each, or one.")
             if len(priorities) != len(rows):
@@ -191,7 +191,7 @@ class PrioritizedSampler(RowSampler):
         return restore
 
 
-def _rows(index: Any, ring: Ring) -> NDArray[np.int64]:
+def _rows(index: Any, storage: Storage, ring: Ring) -> NDArray[np.int64]:
     """The rows that an index from `extend` or `sample` names, with -1 where it is negative."""
     if isinstance(index, tuple) and len(index) == ring.ndim:
         index = torch.stack([_arguments.cpu_tensor(part) for part in index], -1)
@@ -199,7 +199,7 @@ def _rows(index: Any, ring: Ring) -> NDArray[np.int64]:
     if places.size and places.dtype.kind not in "iu":
         raise IndexError(f"The index has the dtype {places.dtype}. Use the integers that extend() or sample() gave.")
     has_lanes = ring.ndim > 1 and places.ndim > 1 and places.shape[-1] == ring.ndim
-    shape = tuple(ring.shape) if has_lanes and ring.lanes else (ring.length,)
+    shape = tuple(storage.shape) if has_lanes and ring.lanes else (len(storage),)
     places = places.astype(np.int64, copy=False).reshape(-1, len(shape))
     if (outside := places >= shape).any():
         raise IndexError(f"Index {places[outside][0]} is out of range for a buffer of shape {list(shape)}.")

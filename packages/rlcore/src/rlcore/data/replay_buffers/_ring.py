@@ -120,9 +120,8 @@ class Ring:
             rows = rows // size
         return (rows, *lanes)
 
-    def locate(self, index: Any, axis: int) -> torch.Tensor:
-        """The rows that a user's index selects, where `axis` counts the steps."""
-        length = self.length
+    def locate(self, index: Any, axis: int, length: int, shape: torch.Size) -> torch.Tensor:
+        """The rows that a user's index selects among `length` rows of this `shape`, where `axis` counts the steps."""
         if isinstance(index, slice) and not self.lanes:
             chosen = range(length)[index]
             return chosen.start + chosen.step * torch.arange(len(chosen))
@@ -136,5 +135,5 @@ class Ring:
                 if len(outside := index[(index < -length) | (index >= length)]):
                     raise IndexError(f"Index {int(outside[0])} is out of range for a buffer of {length} rows.")
                 return torch.where(index < 0, index + length, index)
-        grid = torch.arange(length).view(self.shape)
+        grid = torch.arange(length).view(shape)
         return (grid.transpose(0, axis) if axis < self.ndim else grid)[index].clone()

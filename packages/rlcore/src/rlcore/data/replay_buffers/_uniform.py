@@ -85,7 +85,7 @@ class RandomSampler(RowSampler):
             tensor.random_(ring.length, generator=generator)
             return array.copy(), {}
         device = CPU if generator is None else generator.device
-        index = [torch.randint(size, (batch_size,), generator=generator, device=device).cpu() for size in ring.shape]
+        index = [torch.randint(size, (batch_size,), generator=generator, device=device).cpu() for size in storage.shape]
         return ring.ravel(tuple(index)).numpy(), {}
 
 

@@ -20,11 +20,10 @@ __all__ = ["LazyMemmapStorage", "LazyTensorStorage", "ListStorage", "Storage"]
 
 Device = torch.device | str | int | None
 
-#: The key of each of the ring's fields in a pickled storage. Stored pickles depend on these.
-_PICKLED_AS = {name: name for name in ("max_size", "ndim", "device")} | {
-    name: f"_{name}"
-    for name in ("layout", "lanes", "width", "capacity", "written", "length", "is_plain", "resets", "edits")
-}
+#: The storage's own attributes that its ring keeps a copy of.
+_SETTINGS = ("max_size", "ndim", "device")
+#: The ring's other fields. A pickled storage has each with an underscore in front, and stored pickles depend on that.
+_PICKLED = ("layout", "lanes", "width", "capacity", "written", "length", "is_plain", "resets", "edits")
 
 
 class Storage:
@@ -36,31 +35,26 @@ class Storage:
                 f"rlcore's buffers would never call {type(self).__name__}'s get() or set(). "
                 "To change what is read or written, give the buffer a transform."
             )
-        self._ring = Ring(_arguments.count("max_size", max_size))
+        self.max_size = _arguments.count("max_size", max_size)
+        self.ndim = 1
+        self.device: torch.device | None = None
+        self._ring = Ring(self.max_size)
+        self._share_settings()
 
-    @property
-    def max_size(self) -> int:
-        return self._ring.max_size
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in _SETTINGS and "_ring" in vars(self):
+            self._share_settings()
 
-    @max_size.setter
-    def max_size(self, value: int) -> None:
-        self._ring.max_size = value
+    def _share_settings(self) -> None:
+        """They are plain attributes here, so that a subclass may set one at any time, or make it a property."""
+        for name in _SETTINGS:
+            setattr(self._ring, name, getattr(self, name))
 
-    @property
-    def ndim(self) -> int:
-        return self._ring.ndim
-
-    @ndim.setter
-    def ndim(self, value: int) -> None:
-        self._ring.ndim = value
-
-    @property
-    def device(self) -> torch.device | None:
-        return self._ring.device
-
-    @device.setter
-    def device(self, value: torch.device | None) -> None:
-        self._ring.device = value
+    def _adopt(self, layout: Node | None, lanes: Shape, columns: list[Column]) -> None:
+        """Take the rows' form, and round `max_size` up to whole steps."""
+        self._ring.adopt(layout, lanes, columns)
+        self.max_size = self._ring.max_size
 
     def __len__(self) -> int:
         return self._ring.length
@@ -76,17 +70,18 @@ class Storage:
     def __getstate__(self) -> dict[str, Any]:
         ring = self._ring
         with ring.lock:
-            state = vars(self) | {key: getattr(ring, name) for name, key in _PICKLED_AS.items()}
+            state = vars(self) | {f"_{name}": getattr(ring, name) for name in _PICKLED}
             state["_columns"] = [column.pickled(ring.length) for column in ring.columns]
         del state["_ring"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        ring = Ring(state["max_size"])
-        for name, key in _PICKLED_AS.items():
-            setattr(ring, name, state.pop(key))
+        ring = Ring(0)
+        for name in _PICKLED:
+            setattr(ring, name, state.pop(f"_{name}"))
         ring.columns = [Column.unpickled(*each) for each in state.pop("_columns")]
         vars(self).update(state, _ring=ring)
+        self._share_settings()
 
     def _allocate(self, layout: Node, lanes: Shape, rows: int, like: Iterable[Leaf] = ()) -> list[Column]:
         """New columns with room for `rows`, on the storage's device or else where the leaves `like` are."""
