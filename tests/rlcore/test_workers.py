@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlcore._workers import SharedTensors, WorkerError, Workers, server
+from rlcore._workers import SharedTensors, WorkerError, Workers, client
 
 from .support import Toy
 
@@ -145,10 +145,10 @@ def test_a_worker_that_exits_raises(pair):
 
 def test_idle_workers_outlast_the_servers_patience_and_an_interrupt(pair, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(server, "_LINGER_SECONDS", 0.0)
+        patch.setattr(client, "_LINGER_SECONDS", 0.0)
         Workers([Box]).close()
     os.kill(pair[0].pid, signal.SIGINT)
-    time.sleep(3 * server._TICK_SECONDS)
+    time.sleep(3 * client.TICK_SECONDS)
     assert pair.call("get") == [None, "second"]
     Workers([Box]).close()  # Gives the server its usual patience back, so that the next test finds it running.
 
@@ -202,3 +202,97 @@ def test_a_script_needs_no_main_guard_and_leaves_nothing_when_killed(tmp_path):
             parent.kill()
         assert all_end(pids)
         assert parent.stdout.read() == ""
+
+
+def start_simulators(_):
+    """One child, one in a session of its own, and one there whose parent has ended, as a daemon's has."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    pids = [subprocess.Popen(["sleep", "60"], **quiet).pid]
+    if sys.platform == "linux":
+        pids.append(subprocess.Popen(["sleep", "60"], start_new_session=True, **quiet).pid)
+        pids.append(int(subprocess.check_output("sleep 60 >&- 2>&- & echo $!", shell=True, start_new_session=True)))
+    return pids
+
+
+@pytest.mark.parametrize("ending", ["closed", "busy", "crashed"])
+def test_what_a_worker_started_ends_with_it_and_no_sooner(pair, ending):
+    others = pair.call(start_simulators)[0]
+    workers = Workers([Box])
+    (pids,) = workers.call(start_simulators)
+    if ending == "busy":
+        workers[0].send(lambda _: time.sleep(60))
+    if ending == "crashed":
+        os.kill(workers[0].pid, signal.SIGKILL)
+    workers.close(0.2)
+    assert all_end(pids)
+    assert all(map(is_running, others))
+
+
+SIMULATING_SCRIPT = """
+import os, pathlib, sys, time
+from rlcore._workers import Workers
+from tests.rlcore.test_workers import start_simulators
+
+class Closing:
+    def close(self):
+        pathlib.Path(sys.argv[1]).touch()
+
+workers = Workers([Closing, Closing])
+pids = workers.call(start_simulators)
+workers[0].send(lambda _: sum(range(10**12)))
+print(*sum(pids, [worker.pid for worker in workers]), flush=True)
+time.sleep(60)
+"""
+
+
+@pytest.mark.slow
+def test_when_a_scripts_whole_group_is_killed_idle_workers_close_and_nothing_is_left(tmp_path):
+    command = [sys.executable, "-c", SIMULATING_SCRIPT, tmp_path / "closed"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2], process_group=0) as script:
+        pids = script.stdout.readline().decode().split()
+        os.killpg(script.pid, signal.SIGKILL)
+    assert len(pids) >= 4
+    assert all_end(pids)
+    assert (tmp_path / "closed").exists()
+
+
+def test_a_worker_that_hangs_times_out_while_another_keeps_answering(pair, monkeypatch):
+    monkeypatch.setenv("BATCHED_PIPE_TIMEOUT", "1")
+    workers = Workers([Box, Box])
+    workers[0].send(lambda _: time.sleep(60))
+
+    def keep_asking():
+        while True:
+            workers[1].send(lambda _: time.sleep(0.05))
+            workers.ready()[0].receive()
+
+    with pytest.raises(WorkerError, match=r"Worker 0 .* within 1 seconds.*BATCHED_PIPE_TIMEOUT"):
+        keep_asking()
+    assert not any(is_running(worker.pid) for worker in workers)
+
+
+def test_a_parent_that_pauses_is_no_hang(pair, monkeypatch):
+    monkeypatch.setenv("BATCHED_PIPE_TIMEOUT", "1")
+    workers = Workers([Box])
+    workers[0].send(lambda _: bytes(2_000_000))
+    time.sleep(1.1)
+    assert len(workers[0].receive()) == 2_000_000
+
+
+@pytest.mark.parametrize("text", ["soon", "0", "-1", "nan"])
+def test_a_timeout_must_be_a_positive_number(monkeypatch, text):
+    monkeypatch.setenv("BATCHED_PIPE_TIMEOUT", text)
+    with pytest.raises(ValueError, match="BATCHED_PIPE_TIMEOUT is"):
+        Workers([Box])
+
+
+@pytest.mark.slow
+def test_spawned_workers_as_on_macos_share_memory_and_start_workers(monkeypatch):
+    monkeypatch.setattr(client, "_SPAWNS", True)
+    workers, memory = Workers([Box]), SharedTensors({"count": ((), torch.int64)})
+    assert "become_worker" in workers.call(lambda _: sys.orig_argv[2])[0]
+    workers.call(lambda _, shared: shared.tensors["count"].fill_(Workers([lambda: Box(3)]).call("get")[0]), memory)
+    (pids,) = workers.call(start_simulators)
+    workers.close()
+    assert memory.tensors["count"] == 3
+    assert all_end(pids)

@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+import time
 from functools import partial
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
@@ -96,6 +97,19 @@ def test_async_collection_and_a_lost_actor(cluster):
         list(collector)
     assert all_end(pids)
     collector.shutdown()
+
+
+def test_an_actor_that_hangs_times_out(cluster, monkeypatch):
+    def stall_later(td):
+        time.sleep(60 * td["count"].item())
+        return td.set("action", torch.zeros(2))
+
+    monkeypatch.setenv("BATCHED_PIPE_TIMEOUT", "2")
+    collector = RayCollector(TWO[:1], stall_later, frames_per_batch=2, ray_init_config=cluster)
+    pids = actor_pids(collector)
+    with pytest.raises(RuntimeError, match="actor 0 did not answer within 2 seconds"):
+        collector.next()
+    assert all_end(pids)
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):

@@ -8,11 +8,11 @@
     workers[0].receive()                                        # ...for replies, which come in order
     workers.close()                                             # calls each object's `close`, if it has one
 
-A method is a name, or a function that takes the object first. If a worker raises or dies, all of its group are closed
+A method is a name, or a function that takes the object first. If a worker raises, dies or hangs, its group is closed
 and the parent gets a `WorkerError`; so return, rather than raise, an error that the worker should outlive.
 """
 
 from .channel import SharedTensors, pack
-from .group import Worker, WorkerError, Workers
+from .group import Worker, WorkerError, Workers, answer_timeout, timed_out
 
-__all__ = ["SharedTensors", "Worker", "WorkerError", "Workers", "pack"]
+__all__ = ["SharedTensors", "Worker", "WorkerError", "Workers", "answer_timeout", "pack", "timed_out"]

@@ -1,6 +1,7 @@
 """The parent's side: a group of worker processes, and calls to them."""
 
 import contextlib
+import math
 import os
 import select
 import signal
@@ -11,24 +12,45 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from .channel import Channel, Packet, pack
+from .client import GRACE_SECONDS, read_number, start_worker
 from .main import Failure, ProcessSettings
-from .server import fork_worker, read_number
 
 Method = str | Callable[..., Any]
 
-_GRACE_SECONDS = 2.0
+_TIMEOUT_VARIABLE = "BATCHED_PIPE_TIMEOUT"
+_DEFAULT_TIMEOUT = "10000"
+#: `poll` cannot wait for much longer than three weeks at once.
+_LONGEST_POLL_SECONDS = 3600
 
 
 class WorkerError(RuntimeError):
-    """A worker raised, and its exception is the `__cause__`; or it died."""
+    """A worker raised, and its exception is the `__cause__`; or it died, or hung."""
+
+
+def answer_timeout() -> float:
+    """The seconds that a worker may take over one call. The variable and its default are TorchRL's."""
+    text = os.environ.get(_TIMEOUT_VARIABLE) or _DEFAULT_TIMEOUT
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise ValueError(f"{_TIMEOUT_VARIABLE} is {text!r}. Give a number of seconds above 0, or inf for no limit.")
+
+
+def timed_out(name: str, seconds: float) -> WorkerError:
+    return WorkerError(
+        f"{name} did not answer within {seconds:g} seconds, so all the workers were ended. "
+        f"If it needs longer, set the environment variable {_TIMEOUT_VARIABLE} to more seconds."
+    )
 
 
 class Worker:
     """One process of a `Workers`. `pending` counts the calls whose replies have not been received."""
 
-    def __init__(self, name: str, group: list["Worker"]) -> None:
-        self.name = name
-        self.pid, self.connection, self.lifeline = fork_worker()
+    def __init__(self, name: str, group: list["Worker"], timeout: float) -> None:
+        self.name, self.timeout = name, timeout
+        #: When a pending call counts as hung. Whatever the worker sends puts it off.
+        self.deadline = math.inf
+        self.pid, self.connection, self.lifeline = start_worker()
         self.pending = 0
         self.closed = False
         self.connection.setblocking(False)
@@ -46,18 +68,20 @@ class Worker:
         self.pending -= 1
         reply = self._channel.take()
         if type(reply) is Failure:
-            _close(self.group, _GRACE_SECONDS)
+            _close(self.group, GRACE_SECONDS)
             raise WorkerError(f"{self.name} raised {reply.summary}") from reply.cause()
         return reply
 
     def send_packet(self, packet: Packet, replies: int = 1) -> None:
         self.require_open()
+        if not self.pending:
+            self.deadline = time.monotonic() + self.timeout
         self.pending += replies
         try:
             sent = self._channel.write(packet)
             while not sent:
                 # The worker may itself be stuck on sending a long reply, so keep reading.
-                _poll([self], None, select.POLLIN | select.POLLOUT)
+                _poll([self], math.inf, select.POLLIN | select.POLLOUT)
                 sent = self._channel.flush()
         except ConnectionError:
             self._report_death()
@@ -74,6 +98,15 @@ class Worker:
                 self._channel.fill()
             except (EOFError, ConnectionError):
                 self._report_death()
+            self.deadline = time.monotonic() + self.timeout
+
+    def is_awaited(self) -> bool:
+        return self.pending > 0 and not self.has_reply()
+
+    def report_hang(self) -> NoReturn:
+        self.end(0)
+        _close(self.group, GRACE_SECONDS)
+        raise timed_out(f"{self.name} (pid {self.pid})", self.timeout)
 
     def is_ours_to_close(self) -> bool:
         """A forked copy of the parent shares its sockets, and must leave the parent's workers alone."""
@@ -89,8 +122,8 @@ class Worker:
             raise WorkerError(f"{self.name} has been shut down. Create a new one.")
 
     def _report_death(self) -> NoReturn:
-        code = self.end(_GRACE_SECONDS / 2)
-        _close(self.group, _GRACE_SECONDS)
+        code = self.end(GRACE_SECONDS / 2)
+        _close(self.group, GRACE_SECONDS)
         if code is None:
             how = "was lost with the process that started it"
         elif code < 0:
@@ -109,7 +142,8 @@ class Worker:
             poller = select.poll()
             poller.register(lifeline, select.POLLIN)
             if not poller.poll(max(timeout, 0) * 1000):
-                lifeline.shutdown(socket.SHUT_WR)
+                with contextlib.suppress(ConnectionError):
+                    lifeline.send(b"k")
             return read_number(lifeline)
 
 
@@ -124,12 +158,13 @@ class Workers:
                 f"What a worker process needs cannot be pickled: {error}. "
                 "Create such objects inside the function that the worker calls, not outside it."
             ) from error
+        timeout = answer_timeout()
         self._workers: list[Worker] = []
-        weakref.finalize(self, _close, self._workers, _GRACE_SECONDS)
+        weakref.finalize(self, _close, self._workers, GRACE_SECONDS)
         settings = pack(ProcessSettings.here())
         try:
             for index, packet in enumerate(packets):
-                worker = Worker(f"{name} {index}", self._workers)
+                worker = Worker(f"{name} {index}", self._workers, timeout)
                 self._workers.append(worker)
                 worker.send_packet(settings, replies=0)
                 worker.send_packet(packet)
@@ -178,30 +213,35 @@ class Workers:
 
     def close(self, timeout: float | None = None) -> None:
         """Let each worker finish its call and close its object; kill those that take over `timeout` seconds."""
-        _close(self._workers, _GRACE_SECONDS if timeout is None else timeout)
+        _close(self._workers, GRACE_SECONDS if timeout is None else timeout)
 
 
 def _wait(workers: list[Worker], timeout: float | None) -> list[Worker]:
-    deadline = None if timeout is None else time.monotonic() + timeout
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
     for worker in workers:
         worker.require_open()
     while not (ready := [worker for worker in workers if worker.has_reply()]):
-        if not _poll(workers, None if deadline is None else max(deadline - time.monotonic(), 0)):
+        if not _poll(workers, deadline) and time.monotonic() >= deadline:
             break
     return ready
 
 
-def _poll(workers: list[Worker], timeout: float | None, events: int = select.POLLIN) -> bool:
-    """Wait for any of `workers` and buffer what they sent. Raises if any process of their group has died."""
-    group = workers[0].group
+def _poll(workers: list[Worker], deadline: float, events: int = select.POLLIN) -> bool:
+    """Wait for any of `workers` and buffer what they sent. Raises if one hangs, or if any of their group has died."""
+    group, now = workers[0].group, time.monotonic()
     poller = select.poll()
     for worker in group:
         poller.register(worker.lifeline, select.POLLIN)
     for worker in workers:
         poller.register(worker.connection, events)
-    happened = dict(poller.poll(None if timeout is None else timeout * 1000))
+        if worker.deadline < deadline and worker.is_awaited():
+            deadline = worker.deadline
+    happened = dict(poller.poll(min(max(deadline - now, 0), _LONGEST_POLL_SECONDS) * 1000))
     for worker in group:
         worker.handle(happened)
+    for worker in workers:
+        if worker.deadline < now and worker.is_awaited():
+            worker.report_hang()
     return bool(happened)
 
 

@@ -4,18 +4,22 @@ import contextlib
 import os
 import pickle
 import random
+import signal
 import socket
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import cloudpickle  # type: ignore[import-untyped]
 import gymnasium
 import numpy as np
 import torch
 
+from . import client, descendants
 from .channel import Channel, Packet, pack
 
 
@@ -76,7 +80,40 @@ class Failure:
         return error
 
 
-def main(connection: socket.socket) -> None:
+def become_worker(server: int, requests: int, connection: int, stdout: int, stderr: int) -> NoReturn:
+    """The whole life of a worker. `server` is a pid, and the others are file descriptors."""
+    code = 1
+    try:
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # Outside the terminal's own group, printing could stop it.
+        descendants.adopt_orphans()
+        client.use_server(requests)
+        os.set_inheritable(connection, False)
+        for source, target in ((stdout, 1), (stderr, 2)):
+            os.dup2(source, target)
+            os.close(source)
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+        threading.Thread(target=_end_with, args=(server,), daemon=True).start()
+        _answer(socket.socket(fileno=connection))
+        sys.stdout.flush()
+        code = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        try:
+            descendants.kill_descendants(os.getpid())
+        finally:
+            os._exit(code)
+
+
+def _end_with(server: int) -> None:
+    while os.getppid() == server:
+        time.sleep(5 * client.TICK_SECONDS)
+    descendants.kill_descendants(os.getpid())
+    descendants.kill_group(os.getpid())
+
+
+def _answer(connection: socket.socket) -> None:
     """Answer each message until the parent hangs up, then call the object's `close`, if it has one."""
     torch.set_num_threads(1)
     # Forked workers would otherwise all draw the same numbers.

@@ -1,5 +1,7 @@
 """The collector whose workers are Ray actors."""
 
+import math
+import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,7 +11,7 @@ from tensordict import TensorDictBase
 
 from ..._errors import import_extra
 from ..._exploration import ExplorationType
-from ..._workers import WorkerError
+from ..._workers import WorkerError, answer_timeout, timed_out
 from .._base import Postproc, count, refuse_others, runner_options
 from .._multi import Devices
 from .._remote import RemoteCollector, configs_for, count_workers
@@ -151,7 +153,8 @@ class _ActorPool:
     """A `Pool` of Ray actors."""
 
     def __init__(self, ray: Any, options: list[dict[str, Any]], configs: list[RunnerConfig]) -> None:
-        self._ray = ray
+        self._ray, self._timeout = ray, answer_timeout()
+        self._deadlines: dict[int, float] = {}
         self._actors = [ray.remote(_Actor).options(**own).remote() for own in options]
         self._pending: dict[int, Any] = {}
         try:
@@ -164,15 +167,24 @@ class _ActorPool:
             raise
 
     def call(self, worker: int, method: str, *args: object) -> Any:
-        return self._get(worker, self._actor(worker).call.remote(method, *args))
+        result = self._actor(worker).call.remote(method, *args)
+        self._require_answer(worker, result, time.monotonic() + self._timeout)
+        return self._get(worker, result)
 
     def request(self, worker: int, weights: Weights, at_random: bool, restart: bool) -> None:
         self._pending[worker] = self._actor(worker).call.remote("collect", at_random, restart, weights)
+        self._deadlines[worker] = time.monotonic() + self._timeout
 
     def finished(self, workers: Sequence[int]) -> int:
         self._actor(workers[0])
         results = [self._pending[worker] for worker in workers]
-        ready, _ = self._ray.wait(results, num_returns=1)
+        # An actor that is still starting has no deadline, because it may be waiting for the cluster to grow.
+        oldest = min(workers, key=lambda worker: self._deadlines.get(worker, math.inf))
+        deadline = self._deadlines.get(oldest, math.inf)
+        ready = self._wait(results, deadline)
+        if time.monotonic() >= deadline:
+            self._require_answer(oldest, self._pending[oldest], deadline)
+            return oldest
         # Ray's choice among several is arbitrary. Take the oldest, or a stale batch or a lost actor could wait long.
         ready += self._ray.wait(results, num_returns=len(results), timeout=0)[0]
         return workers[min(map(results.index, ready))]
@@ -194,6 +206,16 @@ class _ActorPool:
         if not self._actors:
             raise WorkerError("The Ray actors have been shut down. Create a new collector.")
         return self._actors[worker]
+
+    def _wait(self, results: list[Any], deadline: float) -> list[Any]:
+        timeout = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+        ready: list[Any] = self._ray.wait(results, num_returns=1, timeout=timeout)[0]
+        return ready
+
+    def _require_answer(self, worker: int, result: Any, deadline: float) -> None:
+        if not self._wait([result], deadline):
+            self.close(None)
+            raise timed_out(f"Ray actor {worker}", self._timeout)
 
     def _get(self, worker: int, result: Any) -> Any:
         try:
