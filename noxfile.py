@@ -83,6 +83,12 @@ def tests_gpu(session: nox.Session, torch: str, cuda: str) -> None:
     matrices.test_on_gpu(session, torches.Torch(torch, cuda))
 
 
+@nox.session(name="tests-stand-in")
+def tests_stand_in(session: nox.Session) -> None:
+    """Run the device tests on a stand-in for a GPU, which needs only a C++ compiler. It is not CUDA."""
+    matrices.test_on_stand_in(session)
+
+
 @nox.session(name="tests-newest-git", **toolchains.environment(lists.NEWEST_GIT))
 def tests_newest_git(session: nox.Session) -> None:
     """Run the release tool's tests on the newest git. Arguments after -- go to pytest, and replace tests/release."""

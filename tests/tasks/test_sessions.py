@@ -34,6 +34,14 @@ def test_require_gpu_fails_without_one(tmp_path, more):
     assert "skipped" not in done.stderr
 
 
+def test_without_a_compiler_the_stand_in_is_skipped_with_the_reason(tmp_path, monkeypatch):
+    monkeypatch.delenv("CXX", raising=False)
+    done = nox(tmp_path, "-s", "tests-stand-in")
+    assert done.returncode == 0
+    assert "skipped: no C++ compiler: c++ is not on PATH" in done.stderr
+    assert "pip" not in done.stderr
+
+
 def test_device_tests_are_those_that_use_the_fixture(tmp_path):
     (tmp_path / "test_sample.py").write_text(
         "import pytest\n"

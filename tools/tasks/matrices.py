@@ -1,6 +1,10 @@
-"""The CPU and GPU matrices. Each cell tests rlcore as users get it: built into a wheel, and installed."""
+"""The CPU and GPU matrices. Each cell tests rlcore as users get it: built into a wheel, and installed.
+
+Where there is no GPU, the device tests can run on a stand-in for one.
+"""
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -9,7 +13,7 @@ from pathlib import Path
 
 import nox
 
-from . import lists, torches
+from . import installing, lists, torches
 from .extras import requirement_suffix
 from .torches import Torch
 
@@ -48,6 +52,16 @@ def test_on_gpu(session: nox.Session, torch: Torch) -> None:
     if reason := _why_no_gpu():
         stop(f"no GPU: {reason}")
     test_wheel(session, torch, *arguments)
+
+
+def test_on_stand_in(session: nox.Session) -> None:
+    compiler = os.environ.get("CXX") or "c++"
+    if shutil.which(compiler) is None:
+        session.skip(f"no C++ compiler: {compiler} is not on PATH. Install one, or name it in CXX")
+    installing.workspace(session, "stand-in")
+    plugins = ("-p", "tools.tasks.device_tests", "-p", "tests.rlcore.stand_in.plugin")
+    arguments = ("tests/rlcore", *plugins, "--device=standin", *session.posargs)
+    session.run("python", "-m", "pytest", *arguments, env={"CXX": compiler, "OMP_NUM_THREADS": "1"})
 
 
 def _why_no_gpu() -> str | None:
