@@ -36,7 +36,7 @@ def kill_group(leader: int) -> None:
 
 def kill_adopted(workers: Container[int]) -> None:
     """End each child of this process that is not a worker, and then the children that those leave behind."""
-    spared = set()
+    spared: set[int] = set()
     while orphans := {child.pid for child in psutil.Process().children() if child.pid not in workers} - spared:
         for pid in orphans:
             try:
