@@ -11,6 +11,7 @@ from tools.release.changelog.options import ChangelogSettings, File, Towncrier
 from tools.release.publishing.options import BuildSettings, PublishSettings
 from tools.release.stacks.options import StackSettings
 from tools.release.triage.options import TriageSettings
+from tools.release.triage.quarantine import file as quarantine_file
 from tools.release.triage.reading import Rule
 from tools.release.versioning.sites import Site, VersionSettings
 from tools.release.workflows.ship.options import Gate, ShipSettings
@@ -32,6 +33,9 @@ PYPROJECT = {"tool", "project", "build-system", "dependency-groups"}
 @pytest.mark.parametrize("page", having("toml"), ids=str)
 def test_settings_are_accepted(page, tmp_path):
     for block in page.blocks("toml"):
+        if "[[tests]]" in block.text:
+            assert quarantine_file.parse(block.text.encode())
+            continue
         (folder := tmp_path / str(block.line)).mkdir()
         name = "pyproject.toml" if tomllib.loads(block.text).keys() <= PYPROJECT else settings.FILE_NAME
         (folder / name).write_text(block.text, encoding="utf-8")

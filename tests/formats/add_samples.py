@@ -10,7 +10,7 @@ import torch
 from tensordict import TensorDict
 
 from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer
-from tests.release.triage.stories import junit
+from tests.release.triage.stories import flake, junit
 from tests.rlbench import samples as benchmarks
 from tests.support.projects import wheel
 from tools.release.git import state
@@ -141,6 +141,20 @@ def triage_history(repo, fixture):
     for commit, new in (("HEAD^", None), ("HEAD", "ValueError: 2")):
         repo.write({"junit.xml": junit(test_old="KeyError: 1", test_new=new, test_sound=None)})
         repo.release("triage", "ingest", "junit.xml", "--commit", commit, "--job", "tests")
+
+
+def quarantine(repo, fixture):
+    about = ("--owner", "@team", "--reason", "A race", "--issue", "7", "--expires", "2999-01-01", "--job", "tests")
+    repo.release(
+        "triage", "quarantine", "add", "tests/test_x.py::test_a", *about, "--fails-with", "OSError: {any} busy"
+    )
+
+
+def flaky_issue(repo, fixture):
+    hosted = fixture("github").host(repo, by_path=True)
+    flake(repo)
+    repo.release("triage", "quarantine", "issues")
+    repo.write({"issue.txt": hosted.records["issues"][1]["body"]})
 
 
 def comment(repo, fixture):

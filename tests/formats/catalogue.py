@@ -21,7 +21,9 @@ GATE = "[[ship.gates]]\nname = 'tests'\nrun = 'cp report.xml {junit}; exit 1'\n[
 
 
 def _renumbered(data):
-    data, count = re.subn(rb'((?:format|"version")"? ?[:=] ?|comment v)\d+', rb"\g<1>%d" % NEWER, data, count=1)
+    data, count = re.subn(
+        rb'((?:format|"version")"? ?[:=] ?|(?:comment|flaky-test) v)\d+', rb"\g<1>%d" % NEWER, data, count=1
+    )
     assert count
     return data
 
@@ -79,6 +81,8 @@ FORMATS = {
     "unfinished_bump": Format(".git/rlrelease-bump", "tools.release.versioning.writing:_FORMAT", _newer_msgpack),
     "build_record": Format("dist/.rlrelease.json", "tools.release.publishing.distributions:_FORMAT"),
     "triage_history": Format(f"{STATE}/triage.sqlite", "tools.release.triage.store:FORMAT", _newer_database),
+    "quarantine": Format("quarantine.toml", "tools.release.triage.quarantine.file:FORMAT"),
+    "flaky_issue": Format("issue.txt", "tools.release.triage.quarantine.flaky_issues:FORMAT"),
     "comment": Format("comment.txt", "tools.release.github.comments:FORMAT"),
     "bench_settings": Format("pyproject.toml", "rlbench.settings:FORMAT"),
     "bench_result": Format("result.json", "rlbench.results:FORMAT"),

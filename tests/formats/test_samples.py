@@ -4,8 +4,9 @@ import pytest
 
 from rlbench import history as bench_histories
 from rlbench import settings as bench_settings
-from tests.release.triage.stories import verdicts
+from tests.release.triage.stories import flake, verdicts
 from tests.rlbench.samples import rlbench
+from tests.support.github.routes import issues
 from tests.support.projects import wheel
 from tools.release.git import state
 from tools.release.git.repo import Repo
@@ -129,6 +130,18 @@ def read_build_record(repo, file, fixture):
 def read_triage_history(repo, file, fixture):
     report = repo.release("triage", "report", "--head", "HEAD", "--json", code=1)
     assert verdicts(report) == {"test_new": "new", "test_old": "broken-trunk"}
+
+
+def read_quarantine(repo, file, fixture):
+    [entry] = repo.release("triage", "quarantine", "release", "tests/test_x.py::test_a", "--json").json["removed"]
+    assert (entry["owner"], entry["issue"], entry["expires"]) == ("@team", 7, "2999-01-01")
+    assert (entry["fails-with"], entry["jobs"]) == (["OSError: {any} busy"], ["tests"])
+
+
+def read_flaky_issue(repo, file, fixture):
+    issues.add(fixture("github").host(repo, by_path=True), "Retitled", file.read_text(), ["flaky-test"])
+    flake(repo)
+    assert repo.release("triage", "quarantine", "issues", "--json").json["changes"] == []
 
 
 def read_comment(repo, file, fixture):

@@ -25,3 +25,10 @@ def log(**failures):
 def verdicts(outcome):
     """By each test's own name, or by its job for a failure outside tests."""
     return {(each["test"] or each["job"]).rpartition("::")[2]: each["verdict"] for each in outcome.json["failures"]}
+
+
+def flake(repo):
+    """Store that `test_a` failed at HEAD, and passed on the second attempt."""
+    for attempt, message in enumerate(("OSError: busy", None), 1):
+        (report := repo.path.parent / "junit.xml").write_text(junit(test_a=message))
+        repo.release("triage", "ingest", report, "--commit", "HEAD", "--job", "tests", "--attempt", attempt)

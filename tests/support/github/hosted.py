@@ -112,7 +112,7 @@ class Hosted:
             head_sha, base_sha = self.comparable(head, base)
             if any((pull.head, pull.base, pull.state) == (head, base, "open") for pull in pulls.values()):
                 raise invalid(f"A pull request already exists for {self.slug.partition('/')[0]}:{head}.")
-            number = max(pulls, default=self.first_number - 1) + 1
+            number = max([*pulls, *self.records["issues"]], default=self.first_number - 1) + 1
             pulls[number] = Pull(number, author, title, body or None, head, base, head_sha, base_sha, draft)
             self._publish(pulls[number])
             return pulls[number]

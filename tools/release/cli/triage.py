@@ -1,7 +1,6 @@
 """`triage` and its commands."""
 
 import math
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,15 +11,17 @@ from ..github.errors import GitHubError
 from ..project import Project
 from ..text import plural
 from ..triage import comment as commenting
-from ..triage import evidence, gathering, ingesting, ranking, store
+from ..triage import evidence, gathering, ingesting, ranking
 from ..triage.options import LONGEST_TIMEOUT, settings_of
 from ..triage.report import Report
 from . import triage_text
 from .common import Invocation, dry_run_option, invocation
 from .explain import explain
+from .quarantine import quarantine
+from .rerun import rerun
+from .triage_options import db_option, open_history
 
 _NUMBER = click.IntRange(1, 999_999_999)
-_db_option = click.option("--db", type=Path, metavar="FILE", help="The history. Default: .git/rlrelease/triage.sqlite.")
 _base_option = click.option(
     "--base", metavar="REV", help="What to compare with. Default: the merge base with the trunk."
 )
@@ -32,6 +33,8 @@ def triage() -> None:
 
 
 triage.add_command(explain)
+triage.add_command(quarantine)
+triage.add_command(rerun)
 
 
 @triage.command()
@@ -46,7 +49,7 @@ triage.add_command(explain)
     metavar="WORD",
     help="success, failure, cancelled, skipped or pending. Default: what the files show.",
 )
-@_db_option
+@db_option
 @dry_run_option
 @invocation
 def ingest(
@@ -68,7 +71,7 @@ def ingest(
     if read.note:
         run.tell(f"warning: {read.note}")
     if not dry_run:
-        with _history(run, project, db) as history:
+        with open_history(run, project, db) as history:
             history.add([read], conclusive=conclusion is not None)
     told = ingesting.summary(read)
     counts = f"{told.passed} passed, {told.failed} failed, {told.flaky} flaky"
@@ -81,20 +84,20 @@ def ingest(
 @click.option("--head", required=True, metavar="REV", help="The commit to judge.")
 @_base_option
 @click.option("--pr", type=_NUMBER, metavar="N", help="Its pull request, whose other runs are no evidence.")
-@_db_option
+@db_option
 @invocation
 def report(run: Invocation, head: str, base: str | None, pr: int | None, db: Path | None) -> None:
     """Judge a commit by what the history holds. Exits 1 unless it can be merged."""
     project = run.project()
     head, base = gathering.commit_named(project.repo, head), base and gathering.commit_named(project.repo, base)
-    with _history(run, project, db) as history:
+    with open_history(run, project, db) as history:
         _answer(run, project, gathering.report_on(project, history, head, base or None, pr))
 
 
 @triage.command()
 @click.argument("pull", metavar="PR")
 @click.option("--comment", is_flag=True, help="Also keep the verdicts in one comment on the pull request.")
-@_db_option
+@db_option
 @dry_run_option
 @invocation
 def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool) -> None:
@@ -106,7 +109,7 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
     number = github.forge.pull_number(pull)
     if comment and not dry_run:
         github.require_token()
-    with _history(run, project, db) as history:
+    with open_history(run, project, db) as history:
         run.progress.announce(f"Reading the runs of #{number}")
         result = judge_pull(project, number, history=history, progress=run.tell)
     if comment:
@@ -127,14 +130,14 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
 
 
 @triage.command()
-@_db_option
+@db_option
 @invocation
 def fetch(run: Invocation, db: Path | None) -> None:
     """Read the trunk's newest runs from GitHub into the history, to save `triage pr` the requests."""
     from ..triage.prefetching import prefetch
 
     project = run.project()
-    with _history(run, project, db) as history, run.progress.spinner("Reading the trunk's runs"):
+    with open_history(run, project, db) as history, run.progress.spinner("Reading the trunk's runs"):
         result = prefetch(project, history)
     summary = f"The history holds {result.runs - result.unread} of {plural(result.runs, 'run')} of {result.branch}."
     advice = ["Run the command again to read more."] if result.unread else []
@@ -165,7 +168,7 @@ def find_prs(run: Invocation, run_id: int) -> None:
     metavar="SECONDS",
     help="Stop each run of the tests after this long, and blame the test that was running.",
 )
-@_db_option
+@db_option
 @invocation
 def run_tests(run: Invocation, base: str | None, job: str, timeout: float | None, db: Path | None) -> None:
     """Run the tests, and rerun the failures here and at the base. Exits 1 if any is new."""
@@ -174,25 +177,25 @@ def run_tests(run: Invocation, base: str | None, job: str, timeout: float | None
     if timeout is not None and math.isnan(timeout):
         raise click.BadParameter("nan is not a number of seconds.", param_hint="--timeout")
     project = run.project()
-    with _history(run, project, db) as history, run.progress.spinner("Running the tests"):
+    with open_history(run, project, db) as history, run.progress.spinner("Running the tests"):
         result = try_checkout(project, history, base, job, run.tell, timeout)
     _answer(run, project, result)
 
 
 @triage.command()
 @click.option("--limit", type=_NUMBER, default=20, metavar="N", help="How many tests to list. Default: 20.")
-@_db_option
+@db_option
 @invocation
 def flaky(run: Invocation, limit: int, db: Path | None) -> None:
     """Rank the trunk's flakiest tests."""
     project = run.project()
-    with _history(run, project, db) as history:
+    with open_history(run, project, db) as history:
         result = ranking.rank(project, history, limit)
     run.show(result, triage_text.ranking_lines(result))
 
 
 @triage.command()
-@_db_option
+@db_option
 @dry_run_option
 @invocation
 def viable(run: Invocation, db: Path | None, dry_run: bool) -> None:
@@ -200,17 +203,13 @@ def viable(run: Invocation, db: Path | None, dry_run: bool) -> None:
     from ..triage import viable as advancing
 
     project = run.project()
-    with _history(run, project, db) as history:
+    with open_history(run, project, db) as history:
         advance = advancing.plan(project, history)
     if not dry_run:
         advancing.apply(project, advance)
     run.show(advance, triage_text.advance_lines(advance, dry_run))
     if advance.tip is None:
         run.answer_no()
-
-
-def _history(run: Invocation, project: Project, db: Path | None) -> AbstractContextManager[store.History]:
-    return store.opened(run.path(db) if db else store.default_path(project))
 
 
 def _answer(run: Invocation, project: Project, result: Report) -> None:

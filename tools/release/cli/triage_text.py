@@ -31,10 +31,10 @@ def report_lines(report: Report, viable_branch: str | None = None) -> Iterator[s
         for line, failure in zip(lines, report.failures, strict=False):
             yield line
             if failure.message:
-                yield f"{indent}> {_one_line(failure.message[:_LONGEST_MESSAGE])}"
-            yield indent + _one_line(failure.evidence)
+                yield f"{indent}> {one_line(failure.message[:_LONGEST_MESSAGE])}"
+            yield indent + one_line(failure.evidence)
         yield from lines[len(report.failures) :]
-    closing = [f"note: {_one_line(note)}" for note in report.notes]
+    closing = [f"note: {one_line(note)}" for note in report.notes]
     if report.unchecked:
         closing.append(
             "No job has reported on this commit. Wait for CI to start, or store results with `triage ingest`."
@@ -55,7 +55,7 @@ def ranking_lines(ranking: Ranking) -> Iterator[str]:
 
 
 def advance_lines(advance: "Advance", dry_run: bool) -> Iterator[str]:
-    yield from (f"Passed over {each.commit:.9}: {_one_line(each.reason)}" for each in advance.passed_over)
+    yield from (f"Passed over {each.commit:.9}: {one_line(each.reason)}" for each in advance.passed_over)
     branch = f"{advance.branch} on {advance.remote}" if advance.remote else advance.branch
     if advance.tip is None:
         yield f"No commit has passed its required jobs, so there is no {branch} yet."
@@ -66,9 +66,9 @@ def advance_lines(advance: "Advance", dry_run: bool) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    return table([list(map(_one_line, row)) for row in rows])
+    return table([list(map(one_line, row)) for row in rows])
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Actions obeys a line that starts with `::`, or that has `##[` in it, so a log's text gets to make neither."""
     return " ".join(printable(text).split()).replace("##[", "## [")

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
 from .reading.runners.tally import MAX_SYMPTOMS
+
+if TYPE_CHECKING:
+    from .quarantine.excusing import Quarantine
 
 Conclusion = Literal["pending", "skipped", "success", "cancelled", "failure"]
 BASE_RERUN = "trial "
@@ -91,6 +94,7 @@ class Evidence:
     trunk_runs: Sequence[Run] = ()
     """They need only hold the results of what failed at the head."""
     pr: int | None = None
+    quarantine: "Quarantine | None" = field(default=None, kw_only=True)
     required: Sequence[str] = ()
     changes: TestChanges = TestChanges()
     obstacles: Mapping[str, str] = field(default_factory=dict)

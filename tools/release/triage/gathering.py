@@ -15,6 +15,7 @@ from .identity import Identities
 from .jobs import matches, possible_shard_group
 from .locating import with_sources
 from .options import settings_of
+from .quarantine.excusing import for_change
 from .report import Report
 from .store import History
 from .verdicts import judge
@@ -37,7 +38,8 @@ def report_on(project: Project, history: History, head: str, base: str | None, p
     head_runs = _newest_series(history.runs([head], lambda job: not matches(job, settings.ignored)))
     pr = pr or next((run.pr for run in head_runs if run.pr), None)
     trunk = trunk_around(project.repo, base, tip, settings.history)
-    evidence = Evidence(head, head_runs, base, trunk, pr=pr, required=settings.required)
+    quarantine = for_change(project, head, base, tip)
+    evidence = Evidence(head, head_runs, base, trunk, pr=pr, required=settings.required, quarantine=quarantine)
     return judge(with_history(evidence, history, Change.between(project.repo, base, head)))
 
 

@@ -18,6 +18,7 @@ from .commands import Checkout, exported, in_place
 from .evidence import BASE_RERUN, TIMED_OUT, Evidence, Result, Run, run_of
 from .gathering import base_of, trunk_around, with_history
 from .options import TriageSettings, settings_of
+from .quarantine.excusing import Quarantine, for_change
 from .reading import Findings, Kind, ids
 from .report import Report
 from .runner import Execution, Runner
@@ -55,9 +56,10 @@ def try_checkout(
     else:
         base = base_of(repo, head, project.trunk.tip)
     settings = msgspec.structs.replace(settings, timeout=timeout or settings.timeout)
+    quarantine = for_change(project, head, base, project.trunk.tip, checkout=True)
     with _held(repo.git_dir / "rlrelease/triage.log", progress) as log:
         progress(f"Running the tests, with their output in {log}")
-        local_run = LocalRun(project, settings, history, job, log, progress)
+        local_run = LocalRun(project, settings, history, job, log, progress, quarantine)
         return local_run.judge(head, in_place(repo.root), base, partial(exported, project), uncommitted=True)
 
 
@@ -85,6 +87,7 @@ class LocalRun:
     job: str
     log: Path
     progress: Callable[[str], None]
+    quarantine: Quarantine | None = None
 
     def judge(
         self, head: str, here: Checkout, base: str | None, check_out: CheckOut, *, uncommitted: bool = False
@@ -95,7 +98,8 @@ class LocalRun:
         self.log.write_bytes(b"")
         change = Change.between(repo, base, head, uncommitted=uncommitted)
         sources = change.after if change else Sources(repo, None if uncommitted else head)
-        evidence = Evidence(head, [], base, trunk_around(repo, base, base or head, self.settings.history))
+        trunk = trunk_around(repo, base, base or head, self.settings.history)
+        evidence = Evidence(head, [], base, trunk, quarantine=self.quarantine)
         reruns = _Reruns(self, evidence, change, self.runner(here, sources))
         reruns.run_at_the_head()
         if base and (tests := reruns.unexplained()):

@@ -10,6 +10,7 @@ from .reading import Rule
 
 LONGEST_TIMEOUT = 1_000_000
 _Text = Annotated[str, Meta(pattern=r"\A[^\x00]*[^\x00\s][^\x00]*\Z")]
+_Label = Annotated[str, Meta(pattern=r"\A[^\x00,]*[^\x00,\s][^\x00,]*\Z", max_length=50)]
 
 
 class TriageSettings(Table, frozen=True):
@@ -23,6 +24,13 @@ class TriageSettings(Table, frozen=True):
     requests: Annotated[int, Meta(ge=1, le=100_000)] = 220
     """After how many requests to GitHub a command stops reading the trunk's runs."""
     viable_branch: _Text = "viable/strict"
+    max_reruns: Annotated[int, Meta(ge=0, le=49)] = 2
+    """How many times `triage rerun` reruns a job. GitHub allows 50 attempts."""
+    release_after: Annotated[int, Meta(ge=1, le=1000)] = 20
+    """At how many trunk commits in a row a test must pass to have recovered."""
+    flaky_label: _Label = "flaky-test"
+    disabled_label: _Label | None = None
+    """The label of PyTorch's `DISABLED` issues. Without it, they are not read."""
     command: _Text = "python -m pytest --junitxml={junit} {tests}"
     rerun: _Text | None = None
     """The command for some tests only, where `command` cannot take them."""

@@ -20,6 +20,7 @@ from .fetching import Attempt, Fetcher, full_names
 from .gathering import trunk_around, with_history
 from .jobs import matches, possible_shard_group
 from .options import settings_of
+from .quarantine.excusing import for_change
 from .reading import Findings
 from .report import Report
 from .store import History
@@ -143,13 +144,14 @@ class _PullJudge:
         by_base: dict[str | None, list[Run]] = defaultdict(list, {usual: []})
         for run in (*self._head_runs(attempts), *others):
             by_base[bases.get(run.series, usual)].append(run)
+        quarantine = for_change(self._project, self._head, usual, tip, pull=self._pull)
         parts = []
         for base, runs in by_base.items():
             trunk = trunk_around(self._repo, base, tip, self._settings.history)
             evidence = Evidence(self._head, runs, base, trunk, pr=self._pull.number, required=required)
             inferred = self._read_trunk(evidence, failed)
             evidence = with_history(evidence, self._history, Change.between(self._repo, base, self._head))
-            parts.append(replace(evidence, trunk_runs=[*evidence.trunk_runs, *inferred]))
+            parts.append(replace(evidence, trunk_runs=[*evidence.trunk_runs, *inferred], quarantine=quarantine))
         report = judge(*parts)
         if _GHSTACK_BASE.fullmatch(self._pull.base.ref) and (report.unchecked or report.missing):
             self._notes.append(STACK_ADVICE)

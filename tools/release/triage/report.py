@@ -30,6 +30,8 @@ class Judged:
     """For a broken trunk: the oldest commit known to fail in this way, since the last one that passed."""
     fixed_in: str | None = None
     """For a broken trunk: the commit from which it passes again. A rebase helps if there is one."""
+    quarantined: bool = False
+    """Whether it is only the quarantine that excuses it."""
 
 
 @dataclass(frozen=True)

@@ -151,6 +151,10 @@ class History:
         """Each test that failed at any of these commits, with the commit of its latest stored failure."""
         return dict(self._db.execute(_FAILURES, (_list(commits),)))
 
+    def tests_with(self, text: str) -> list[str]:
+        """The tests whose ids hold this text."""
+        return [name for (name,) in self._db.execute("SELECT name FROM tests WHERE instr(name, ?)", (_text(text),))]
+
     def _keys(self, runs: Iterable[Run]) -> str:
         query = "SELECT id FROM runs WHERE sha = ? AND job = ? AND series = ? AND attempt = ?"
         found = (self._db.execute(query, (run.commit, _text(run.job), run.series, run.attempt)) for run in runs)

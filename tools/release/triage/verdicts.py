@@ -37,6 +37,7 @@ def judge(evidence: Evidence, *others: Evidence) -> Report:
     notes += [f"{run.job} stopped early, so some of its tests may not have run." for run in ran if run.stopped_early]
     if not blocked:
         notes += [f"{run.job} was skipped, perhaps because of an excused failure." for run in _held_back(latest, ran)]
+    notes += evidence.quarantine.notes if evidence.quarantine else ()
     vanished = tuple(dict.fromkeys(test for part in (evidence, *others) for test in part.changes.vanished))
     if vanished:
         notes.append(_about_vanished(vanished))
@@ -129,7 +130,20 @@ class _FailureJudge:
         passed = {run.series: run for run in self._at_head.retries_that_passed}
         ways = {(run.series, result.signature, result.symptoms): (run, result) for run, result in self._at_head.failed}
         found = [self._judge(run, result, passed.get(run.series)) for run, result in ways.values()]
+        found = [self._quarantined(judged, result) for judged, (_, result) in zip(found, ways.values(), strict=True)]
         return min(found, key=lambda judged: _ORDER.index(judged.verdict))
+
+    def _quarantined(self, judged: Judged, result: Result) -> Judged:
+        """The quarantine has the last word on a failure that nothing else excuses."""
+        quarantine = self.evidence.quarantine
+        if judged.verdict != "new" or quarantine is None or not quarantine.lists(judged.job, result.test):
+            return judged
+        if self._brought_by_the_change():
+            return judged
+        on_trunk = [failure for _, seen in self._timeline for _, failure in seen.failed]
+        if excuse := quarantine.excuse(judged.job, result, on_trunk):
+            return replace(judged, verdict="flaky", evidence=excuse, quarantined=True)
+        return replace(judged, evidence=f"{quarantine.why_not(judged.job, result.test)} {judged.evidence}")
 
     def _judge(self, run: Run, result: Result, passed: Run | None) -> Judged:
         def ruling(verdict: Verdict, reason: str, *cited: Citation) -> Judged:

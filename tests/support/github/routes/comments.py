@@ -22,13 +22,13 @@ def on(repo, number):
 
 @route("GET", "/repos/{owner}/{repo}/issues/{issue_number}/comments")
 def listing(call, issue_number):
-    found(call.repo.pulls.get(issue_number))
+    found(call.repo.pulls.get(issue_number) or call.repo.records["issues"].get(issue_number))
     return call.page(on(call.repo, issue_number))
 
 
 @route("POST", "/repos/{owner}/{repo}/issues/{issue_number}/comments")
 def create(call, issue_number):
-    found(call.repo.pulls.get(issue_number))
+    found(call.repo.pulls.get(issue_number) or call.repo.records["issues"].get(issue_number))
     return Response(201, add(call.github, call.repo, issue_number, call.login, _body(call)))
 
 

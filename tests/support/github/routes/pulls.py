@@ -97,11 +97,3 @@ def add_labels(call, issue_number):
     pull = found(call.repo.pulls.get(issue_number))
     pull.labels = list(dict.fromkeys([*pull.labels, *call.request.json["labels"]]))
     return [{"name": name} for name in pull.labels]
-
-
-@route("GET", "/repos/{owner}/{repo}/issues")
-def issues(call):
-    state, labels = call.request.query.get("state", "open"), call.request.query.get("labels")
-    wanted = set(labels.split(",")) if labels else set()
-    pulls = [pull for pull in call.repo.pulls.values() if state in ("all", pull.state) and wanted <= set(pull.labels)]
-    return call.page([{"number": pull.number, "state": pull.state, "title": pull.title} for pull in pulls])

@@ -1,0 +1,1 @@
+"""Tests that are known to fail: the reviewed file that lists them, and their issues on GitHub."""
