@@ -337,3 +337,47 @@ def test_a_tall_stack_keeps_to_the_limit_on_writes(me, hosted, github, monkeypat
     assert "Opening 4 pull requests takes 8 writes" in me.stack("submit").err
     assert (len(github.writes), github.limits.refusals) == (8, 0)
     assert "Made 6 writes so far" in caplog.text
+
+
+def test_a_submit_up_to_a_revision_carries_the_commits_above_along(me, hosted):
+    me.grow("abc")
+    me.write({"c": "edited\n"})
+
+    tip = me.stack("submit", "HEAD~1", "--json").json["tip"]
+
+    assert [pull.title for pull in hosted.pulls.values()] == ["Add a", "Add b"]
+    assert (me.sha("work"), me.message("work")) == (tip, b"Add c\n")
+    assert me.sha("work^") == hosted.branches()["gh/maintainer/2/orig"]
+    assert me.git("status", "--porcelain") == "M c"
+
+
+def test_the_pull_requests_above_the_revision_have_not_left_the_stack(me, hosted, submitted):
+    me.amend(2, {"a": "better\n"})
+    before = hosted.branches()["gh/maintainer/3/head"]
+
+    assert me.stack("submit", "HEAD~2", "--close-dropped", "--json").json["dropped"] == []
+
+    assert hosted.branches()["gh/maintainer/3/head"] == before
+    assert [pull.state for pull in hosted.pulls.values()] == ["open"] * 3
+
+
+def test_a_revision_outside_the_stack_is_refused(me, hosted):
+    me.grow("ab")
+    top = me.sha("HEAD")
+    me.git("reset", "-q", "--hard", "HEAD^")
+
+    assert "not in the stack that is checked out" in me.stack("submit", top, code=2).err
+    assert "nothing to submit" in me.stack("submit", "main", code=1).err
+
+
+@pytest.mark.parametrize("link", ["#1", "acme/widgets#1"])
+def test_a_trailer_that_was_shortened_keeps_its_pull_request_and_is_spelled_out(me, hosted, link):
+    me.grow("a")
+    me.stack("submit")
+    message = me.message("HEAD")
+    me.commit(message.replace(f"{hosted.url}/pull/1".encode(), link.encode()), {}, "--amend")
+    assert link.encode() in me.message("HEAD")
+
+    me.stack("submit")
+
+    assert (list(hosted.pulls), me.message("HEAD")) == ([1], message)
