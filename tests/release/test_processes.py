@@ -61,6 +61,30 @@ def test_what_a_program_leaves_in_the_background_is_stopped(tmp_path):
     assert not is_running(tmp_path / "pid")
 
 
+def test_a_daemon_can_be_spared(tmp_path):
+    processes.run("sleep 100 >/dev/null 2>&1 & echo $! > pid", cwd=tmp_path, spare_daemons=True)
+
+    assert is_running(tmp_path / "pid")
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+
+
+def test_a_hook_does_not_outlive_a_push(repo, tmp_path):
+    pid = tmp_path / "pid"
+    repo.commit("Start")
+    repo.git("branch", "stable")
+    repo.git("remote", "add", "origin", repo.clone(tmp_path / "remote.git", "--bare").path)
+    repo.git("fetch", "-q")
+    repo.commit("Fix (#1)", {"a": "a", ".git/hooks/pre-push": f"#!/bin/sh\n{SCRIPTS['plain'].format(pid=pid)}\n"})
+    (repo.path / ".git/hooks/pre-push").chmod(0o755)
+    tool = repo.spawn("pick", "1", "--onto", "stable", "--push")
+    eventually(lambda: pid.exists() and pid.read_text())
+
+    tool.kill()
+    tool.communicate()
+
+    eventually(lambda: not is_running(pid), seconds=20)
+
+
 @on_linux
 @pytest.mark.slow
 @pytest.mark.parametrize(

@@ -22,8 +22,23 @@ def run(repo: Repo, name: str, *arguments: str) -> Outcome:
         options.append(_ALLOW_UNKNOWN_NAME)
     # The hook is the user's script, and expects the patterns in its own git commands to work.
     env = {"GIT_LITERAL_PATHSPECS": "0"}
-    done = call(repo.root, "hook", "run", *options, name, "--", *arguments, env=env, ok=_ANY_STATUS, supervised=True)
+    done = call(
+        repo.root,
+        "hook",
+        "run",
+        *options,
+        name,
+        "--",
+        *arguments,
+        env=env,
+        ok=_ANY_STATUS,
+        supervised=is_installed(repo, name),
+    )
     return Outcome(passed=done.returncode == 0, output=os.fsdecode(done.stdout + done.stderr).strip())
+
+
+def is_installed(repo: Repo, name: str) -> bool:
+    return (repo.root / repo.text("rev-parse", "--git-path", f"hooks/{name}")).exists()
 
 
 def _checks_hook_names(repo: Repo) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..errors import ReleaseError
+from . import hooks
 from .refs import RefUpdate
 from .repo import GitError, Repo, call
 
@@ -45,7 +46,8 @@ def push(repo: Repo, remote: str, updates: Sequence[RefUpdate]) -> None:
     flags = ("--atomic", "--porcelain", "--no-follow-tags")
     # A pre-push hook inherits the environment, and its `git ls-files '*.py'` must not come back empty.
     env = {"GIT_LITERAL_PATHSPECS": "0"}
-    done = call(repo.root, "push", *flags, *leases, "--", remote, *refspecs, env=env, ok=(0, 1))
+    words = ("push", *flags, *leases, "--", remote, *refspecs)
+    done = call(repo.root, *words, env=env, ok=(0, 1), supervised=hooks.is_installed(repo, "pre-push"))
     if done.returncode == 0:
         return
     failure = GitError("push", done.stderr)

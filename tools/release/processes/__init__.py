@@ -23,11 +23,13 @@ def run(
     timeout: float | None = None,
     stderr: int = subprocess.PIPE,
     umask: int = -1,
+    spare_daemons: bool = False,
 ) -> subprocess.CompletedProcess[bytes]:
     """As `subprocess.run` with no input and the output captured. A string goes to the shell.
 
     The program and all that it has started are stopped when it ends, when `timeout` passes, and when we end in any
-    way, even by SIGKILL. So they are gone by the time that this returns or raises.
+    way, even by SIGKILL. So they are gone by the time that this returns or raises. With `spare_daemons`, a program
+    that ends by itself may leave others running, as git does with a credential cache or a shared ssh connection.
     """
     variables = dict(os.environ if env is None else env)
     options = {"args": command, "shell": isinstance(command, str), "cwd": cwd, "env": variables, "umask": umask}
@@ -47,7 +49,7 @@ def run(
             )
         try:
             # The program itself joins our group, so that it can ask for a password, and Ctrl-Z pauses it.
-            lifeline.sendall(pickle.dumps((sys.path, {**options, "process_group": os.getpgrp()})))
+            lifeline.sendall(pickle.dumps((sys.path, spare_daemons, {**options, "process_group": os.getpgrp()})))
             output, errors = supervisor.communicate(timeout=timeout)
         except BaseException as error:
             lifeline.shutdown(socket.SHUT_WR)
@@ -57,6 +59,9 @@ def run(
             raise
         with lifeline.makefile("rb") as answers:
             answer = answers.read()
+    if supervisor.returncode == -signal.SIGKILL:
+        # Like any signal to the program's parent, it was meant for us. It must not pass for the program's verdict.
+        signal.raise_signal(signal.SIGKILL)
     ending = pickle.loads(answer) if answer else supervisor.returncode
     if isinstance(ending, Exception):
         raise ending

@@ -25,14 +25,14 @@ def main() -> None:
     lifeline = socket.socket(fileno=0)
     # It is closed early if rlrelease ends before it has asked, or without waiting for the answer.
     with suppress(EOFError, pickle.UnpicklingError, ConnectionError), lifeline.makefile("rb") as requests:
-        sys.path[:], options = pickle.load(requests)
-        lifeline.sendall(pickle.dumps(_supervise(options, lifeline)))
+        sys.path[:], spare_daemons, options = pickle.load(requests)
+        lifeline.sendall(pickle.dumps(_supervise(options, lifeline, spare_daemons)))
 
 
-def _supervise(options: dict[str, object], lifeline: socket.socket) -> int | Exception:
+def _supervise(options: dict[str, object], lifeline: socket.socket, spare_daemons: bool) -> int | Exception:
     """The program's exit status, or the reason why it could not start."""
     events: SimpleQueue[int | None] = SimpleQueue()
-    signal.signal(signal.SIGTERM, lambda *_: events.put(None))
+    _pass_signals_up()
     _adopt_orphans()
     try:
         program = subprocess.Popen(stdin=subprocess.DEVNULL, **options)  # type: ignore[call-overload]
@@ -55,8 +55,22 @@ def _supervise(options: dict[str, object], lifeline: socket.socket) -> int | Exc
     reaper = threading.Thread(target=reap, daemon=True)
     reaper.start()
     status = events.get()
-    _stop_descendants(reaper)
+    if status is None or not spare_daemons:
+        _stop_descendants(reaper)
     return -signal.SIGTERM if status is None else status
+
+
+def _pass_signals_up() -> None:
+    """A signal to the program's parent is meant for rlrelease, which then closes the socket."""
+    rlrelease = os.getppid()
+
+    def pass_up(number: int, frame: object) -> None:
+        if os.getppid() == rlrelease:
+            os.kill(rlrelease, number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, pass_up)
 
 
 def _adopt_orphans() -> None:
