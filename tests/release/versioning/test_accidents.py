@@ -1,8 +1,11 @@
 """`bump` in a sparse checkout, after an interruption, and with `undo` on a detached HEAD."""
 
+import os
+
 import pytest
 
 from tools.release.git import refs
+from tools.release.versioning import writing
 
 FILES = {
     "version.txt": "1.0.0\n",
@@ -55,6 +58,28 @@ def test_a_bump_that_was_interrupted_after_its_commit_is_not_made_twice(repo, mo
     assert repo.subjects("HEAD")[1:] == [f"[Versioning] v{version}" for version in versions]
     repo.release("bump", again, "--commit")
     assert len(repo.subjects("HEAD")) == len(versions) + 2
+
+
+def test_a_bump_that_was_killed_and_then_committed_by_hand_stands(repo, monkeypatch):
+    repo.commit("Start", FILES)
+    with monkeypatch.context() as patched:
+        patched.setattr(writing, "conclude", lambda repo: None)
+        repo.release("bump", "patch")
+    repo.commit("Bump")
+
+    assert repo.release("bump", "patch", "--json").json["version"] == "1.0.2"
+
+
+def test_a_bump_on_a_branch_whose_name_is_not_utf8_is_recorded_and_undone(repo, monkeypatch):
+    start = repo.commit("Start", {**FILES, "NOTICE": b"Caf\xe9 1.0.0\n"})
+    repo.git("switch", "-qc", os.fsdecode(b"caf\xe9"))
+    with monkeypatch.context() as patched:
+        patched.setattr(writing, "conclude", lambda repo: None)
+        first = repo.release("bump", "patch", "--commit", "--json").json
+
+    assert repo.release("bump", "patch", "--commit", "--json").json == first
+    repo.release("undo")
+    assert repo.sha("HEAD") == start
 
 
 def test_undo_takes_back_a_bump_on_a_detached_head_or_refuses(repo):

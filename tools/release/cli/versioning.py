@@ -1,6 +1,7 @@
 """`bump`."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import click
 
@@ -37,8 +38,7 @@ def bump(
     request = (version or "", *also)
     if writes and commit and (earlier := writing.finished_earlier(project.repo, request)):
         run.tell("An earlier run made this bump, and was stopped before it could say so.")
-        run.show(earlier, _bump_lines(earlier, project, dry_run))
-        writing.conclude(project.repo)
+        _answer(run, project, earlier)
         return
     _prepare(run, project, writes)
     if version is None:
@@ -50,10 +50,16 @@ def bump(
     plan = plan_checkout(project, version, also=also, force=force, commit=commit)
     for warning in plan.bump.warnings:
         run.tell(f"warning: {warning}")
-    result = plan.bump if dry_run else writing.apply(project.repo, plan, request)
-    run.show(result, _bump_lines(result, project, dry_run))
-    if writes:
-        writing.conclude(project.repo)
+    if dry_run:
+        run.show(plan.bump, _bump_lines(plan.bump, project, dry_run))
+    else:
+        _answer(run, project, writing.apply(project.repo, plan, request))
+
+
+def _answer(run: Invocation, project: Project, result: Bump) -> None:
+    with suppress(BrokenPipeError):  # Whoever stops reading has had their answer.
+        run.show(result, _bump_lines(result, project, dry_run=False))
+    writing.conclude(project.repo)
 
 
 def open_project(run: Invocation, writes: bool) -> Project:

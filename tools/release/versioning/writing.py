@@ -5,6 +5,7 @@ is undone on the spot, and a kill by the next command that writes.
 """
 
 import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import ReleaseError
-from ..git import files, index, refs
+from ..git import diffs, files, index, refs
 from ..git.atomic_write import replace_file, temporary_path, write_temporary
 from ..git.index import Staged
 from ..git.journal import Entry, recording
@@ -36,6 +37,7 @@ class _Journal:
     request: tuple[str, ...] = ()
     result: Bump | None = None
     """What the command was asked, and what it answers once the journal's work is done."""
+    head: str | None = None
 
 
 def apply(repo: Repo, plan: CheckoutPlan, request: Sequence[str]) -> Bump:
@@ -43,7 +45,9 @@ def apply(repo: Repo, plan: CheckoutPlan, request: Sequence[str]) -> Bump:
     journal = _journal_of(repo, plan, request)
     assert journal.result
     try:
-        replace_file(_file(repo), msgspec.msgpack.encode(journal))
+        replace_file(
+            _file(repo), msgspec.msgpack.encode(_packable(msgspec.to_builtins(journal, builtin_types=[bytes])))
+        )
         _write(repo, journal.edits)
         _stage(repo, journal, journal.new_index)
         if journal.move is not None:
@@ -84,15 +88,16 @@ def recover(repo: Repo) -> bool:
     journal = _load(_file(repo))
     finished = _is_committed(repo, journal)
     if not finished:
+        accepted = _committed_by_hand(repo, journal)
         for edit in journal.edits:
             target = repo.root / edit.path
-            if target.is_file() and target.read_bytes() == edit.new:
+            if edit.path not in accepted and target.is_file() and target.read_bytes() == edit.new:
                 replace_file(target, edit.old)
             with contextlib.suppress(OSError):
                 temporary_path(target).unlink()
         now = index.entries(repo, journal.new_index)
         ours = [path for path, staged in now.items() if staged.entry == journal.new_index[path]]
-        _stage(repo, journal, {path: journal.old_index[path] for path in ours})
+        _stage(repo, journal, {path: journal.old_index[path] for path in ours if path not in accepted})
     conclude(repo)
     return not finished
 
@@ -111,7 +116,7 @@ def _journal_of(repo: Repo, plan: CheckoutPlan, request: Sequence[str]) -> _Jour
         move = refs.RefUpdate(plan.ref, plan.commit.parent, write_commit(repo, plan.commit))
     skipped = tuple(path for path, each in entries.items() if each.skipped)
     result = replace(plan.bump, commit=move.new if move else None)
-    return _Journal(_FORMAT, written, old, new, move, skipped, tuple(request), result)
+    return _Journal(_FORMAT, written, old, new, move, skipped, tuple(request), result, repo.find("HEAD"))
 
 
 def _is_committed(repo: Repo, journal: _Journal) -> bool:
@@ -119,6 +124,14 @@ def _is_committed(repo: Repo, journal: _Journal) -> bool:
     if move is None or move.new is None or (tip := repo.find(move.name)) is None:
         return False
     return repo.find(move.new) is not None and repo.is_ancestor(move.new, tip)
+
+
+def _committed_by_hand(repo: Repo, journal: _Journal) -> set[str]:
+    """The paths that commits have changed since the bump. What they hold now is no longer the bump's doing."""
+    head = repo.find("HEAD")
+    if not (head and journal.head and repo.find(journal.head)):
+        return set()
+    return set(diffs.changed_entries(repo, journal.head, head))
 
 
 def _stage(repo: Repo, journal: _Journal, entries: Mapping[str, TreeEntry]) -> None:
@@ -149,9 +162,22 @@ def _named(error: OSError) -> object:
     return error.filename2 or error.filename
 
 
+def _packable(value: object) -> object:
+    """MessagePack's strings are UTF-8, which a branch's name or a file's line need not be."""
+    match value:
+        case dict():
+            return {key: _packable(each) for key, each in value.items()}
+        case list() | tuple():
+            return [_packable(each) for each in value]
+        case str() if re.search("[\ud800-\udfff]", value):
+            return msgspec.msgpack.Ext(1, value.encode(errors="surrogatepass"))
+    return value
+
+
 def _load(file: Path) -> _Journal:
     try:
-        journal = msgspec.msgpack.decode(file.read_bytes(), type=_Journal)
+        data = msgspec.msgpack.decode(file.read_bytes(), ext_hook=lambda _, text: str(text, errors="surrogatepass"))
+        journal = msgspec.convert(data, _Journal, builtin_types=[bytes])
     except msgspec.DecodeError:
         journal = None
     if journal is None or journal.format != _FORMAT:
