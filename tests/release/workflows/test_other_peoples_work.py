@@ -60,6 +60,16 @@ def test_a_fetch_while_a_pick_is_planned_does_not_move_its_lease(plain, origin, 
     assert origin.sha("stable") == theirs
 
 
+def test_ship_does_not_put_back_a_commit_that_was_taken_off_the_remote_during_its_gates(plain, origin):
+    plain.git("push", "-q", "origin", "main~2:refs/heads/release/0.6.1")
+    take_back = f"git -C {origin.path} branch -f release/0.6.1 v0.6.0"
+    plain.write({"rlrelease.toml": f"[[ship.gates]]\nname = 'slow'\nrun = '{take_back}'\n"})
+
+    assert "has lost commits on origin" in plain.release("ship", "0.6.1", "--yes", code=1).out
+
+    assert origin.sha("release/0.6.1") == plain.sha("v0.6.0")
+
+
 def test_edited_notes_are_kept_and_gain_a_later_pick(plain):
     plain.release(*UNTIL_NOTES)
     notes = plain.path / NOTES

@@ -278,5 +278,8 @@ class Shipment:
         pushed = theirs.branches.get(branch)
         if not theirs.tagged(plan.tag) and pushed and not self.repo.is_ancestor(pushed, plan.commit):
             raise Refusal(f"{branch} has moved on {self.project.remote} since ship started. {again}")
+        seen = self.project.seen_on_remote.get(branch)
+        if not theirs.tagged(plan.tag) and seen and pushed and not self.repo.is_ancestor(seen, pushed):
+            raise Refusal(f"{branch} has lost commits on {self.project.remote}, which ship would put back. {again}")
         if not plan.tagged and self.project.tips(branch)[0] != plan.commit:
             raise Refusal(f"{branch} has moved since ship started, and the gates have not seen that. {again}")
