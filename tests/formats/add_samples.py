@@ -14,6 +14,8 @@ from tests.release.triage.stories import flake, junit
 from tests.rlbench import samples as benchmarks
 from tests.support.projects import wheel
 from tools.release.git import state
+from tools.release.git.journal import Entry, move_together
+from tools.release.git.refs import RefUpdate
 from tools.release.git.repo import Repo
 from tools.release.picking.resolutions import remember
 from tools.release.publishing import distributions
@@ -73,6 +75,16 @@ forward-merge = "push"
 
 def journal(repo, fixture):
     repo.release("cut", "0.6.1")
+
+
+def journal_of_several_branches(repo, fixture):
+    """Both branches move to the trunk's first change, which every copy of this history has."""
+    start, end = repo.sha("v0.6.0"), repo.sha("HEAD^")
+    moves = []
+    for branch in ("0.6.x", "0.5.x"):
+        repo.git("branch", branch, start)
+        moves.append(Entry("pick", RefUpdate(f"refs/heads/{branch}", start, end), end))
+    move_together(Repo.open(repo.path), moves)
 
 
 def pick_queue(repo, fixture):

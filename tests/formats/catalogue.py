@@ -70,6 +70,7 @@ FORMATS = {
     "release_settings": Format("rlrelease.toml", "tools.release.settings:FORMAT"),
     "release_habits": Format("rlrelease.toml", "tools.release.settings:FORMAT"),
     "journal": Format(f"{STATE}/journal.json", _RECORD),
+    "journal_of_several_branches": Format(f"{STATE}/journal.json", _RECORD),
     "pick_queue": Format(f"{STATE}/pick.json", _RECORD),
     "adapting_pick_queue": Format(f"{STATE}/pick.json", _RECORD),
     "resolutions": Format(f"{STATE}/resolutions.json", _RECORD),

@@ -65,6 +65,13 @@ def read_journal(repo, file, fixture):
     assert not repo.git("branch", "--list", BRANCH)
 
 
+def read_journal_of_several_branches(repo, file, fixture):
+    repo.git("branch", "0.6.x", "HEAD^")
+    repo.git("branch", "0.5.x", "HEAD^")
+    repo.release("undo")
+    assert repo.sha("0.6.x") == repo.sha("0.5.x") == repo.sha("v0.6.0")
+
+
 def read_pick_queue(repo, file, fixture):
     repo.git("branch", BRANCH, "v0.6.0")
     [pick] = repo.release("pick", "--continue", "--json", code=1).json["picks"]

@@ -59,12 +59,13 @@ def test_a_deletion_needs_the_edits_before_it(repo):
     assert needs(repo, repo.commit("Delete", {"a.txt": None})) == [edits]
 
 
-def test_a_new_file_in_a_folder_that_moved_needs_the_move(repo):
+def test_a_new_file_in_a_folder_that_moved_needs_no_plan(repo):
     repo.commit("Folder", {"old/one.txt": "one\n", "old/two.txt": "two\n"})
     repo.git("branch", "-f", BRANCH)
     repo.git("mv", "old", "new")
-    move = repo.commit("Move")
-    assert needs(repo, repo.commit("Add", {"new/three.txt": "three\n"})) == [[move]]
+    repo.commit("Move")
+    pick(repo, repo.commit("Add", {"new/three.txt": "three\n"}))
+    assert repo.git("show", f"{BRANCH}:old/three.txt") == "three"
 
 
 def test_there_is_no_plan_when_the_branch_went_its_own_way(repo):
@@ -93,3 +94,31 @@ def test_a_reverted_prerequisite_is_not_brought_in_unasked(repo):
     edit(repo, f"Revert it\n\nThis reverts commit {regretted}.", 10, "line 10")
     assert pick(repo, source, "--with-deps", code=1)["picks"][0]["prerequisites"][0]["marks"] == ["reverted"]
     assert statuses(pick(repo, source, "--with-deps", "--allow-reverted")) == ["picked", "picked"]
+
+
+def test_a_prerequisite_is_marked_for_what_its_files_change(repo):
+    repo.commit("Require Python", {"pyproject.toml": '[project]\nrequires-python = ">=3.9"\n'})
+    repo.git("branch", "-f", BRANCH)
+    repo.write({"pyproject.toml": '[project]\nrequires-python = ">=3.10"\n'})
+    edit(repo, "Tidy up", 10, "one")
+
+    shown = repo.release("pick", edit(repo, "Fix it", 10, "two"), "--onto", BRANCH, code=1).out
+    assert "Tidy up  <- drops-python" in shown
+
+
+def test_a_search_that_runs_out_of_time_says_so_and_with_deps_goes_on(repo, monkeypatch):
+    monkeypatch.setattr("tools.release.picking.prerequisites.MOST_SECONDS", 0)
+    edit(repo, "Needed", 10, "one")
+    source = edit(repo, "Fix it", 10, "two")
+
+    (stopped,) = pick(repo, source, code=1)["picks"]
+    assert (stopped["needs"], stopped["search_stopped"]) == (None, True)
+    assert statuses(pick(repo, source, "--with-deps")) == ["picked", "picked"]
+
+
+def test_a_conflict_is_told_before_the_search_with_the_adaptation_first(repo):
+    edit(repo, "Next to it", 10, "one")
+    done = repo.release("pick", edit(repo, "Fix it", 11, "two"), "--onto", BRANCH, code=1)
+
+    assert f"conflicts on {BRANCH}. --adapt can settle that." in done.err
+    assert done.out.index("Add --adapt") < done.out.index("Add --with-deps")

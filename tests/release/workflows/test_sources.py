@@ -234,7 +234,7 @@ def test_what_makes_no_sense_is_named_and_changes_nothing(repo, arguments, setti
     assert repo.state() == before
 
 
-@pytest.mark.parametrize("command", [["pick", "3"], ["candidates"]])
+@pytest.mark.parametrize("command", [["candidates"], ["ship", "1.0.1"]])
 def test_a_second_onto_is_not_dropped_in_silence(repo, command):
     with_series_branch(repo).git("branch", "other", "v1.0.0")
     assert "1.0.x and other" in repo.release(*command, "--onto", "1.0.x", "--onto", "other", code=2).err

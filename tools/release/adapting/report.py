@@ -22,6 +22,7 @@ RULES = {
     "definition": "the definition is matched by its name",
     "moved": "the definition is in another file on the branch",
     "history": "the fix is moved back across the trunk's commits, one at a time",
+    "newer-series": "the fix is taken as the next newer branch has it",
     "remembered": "this conflict was resolved by hand before",
 }
 

@@ -14,9 +14,12 @@ _SAME_LINES, _OTHER_LINES = 6, 60
 _SOURCES = {"forge": "GitHub", "history": "the history"}
 
 
-def pick_lines(plan: PickPlan, *, dry_run: bool = False, stack: bool = False) -> Iterator[str]:
-    yield from pick_rows(plan.picks, applied=not (plan.blocked or dry_run), stack=stack)
-    yield from _conclusion(plan, dry_run)
+def series_lines(plans: Sequence[PickPlan], *, dry_run: bool, stack: bool) -> Iterator[str]:
+    for plan in plans:
+        if len(plans) > 1:
+            yield f"Onto {plan.branch}:" if plan is plans[0] else f"\nOnto {plan.branch}:"
+        yield from pick_rows(plan.picks, applied=not (plan.blocked or dry_run), stack=stack)
+        yield from _conclusion(plan, dry_run)
 
 
 def pick_rows(picks: Sequence[Pick], *, applied: bool, stack: bool = False) -> Iterator[str]:
@@ -32,8 +35,17 @@ def _details(pick: Pick, stack: bool) -> Iterator[str]:
         yield from _adaptation_lines(adaptation)
     for declined in pick.declined:
         yield f"not adapted: {declined.path}: {declined.reason}"
+    if pick.adaptable:
+        yield "--adapt can fit it to the branch's code"
+    if pick.tested:
+        yield f"tested, {pick.tested}: {pick.test_evidence}"
+    if pick.test_log:
+        yield f"the tests' output is in {pick.test_log}"
     if pick.prerequisites:
-        yield from _listed(f"applies after {plural(len(pick.prerequisites), 'earlier commit')}:", pick.prerequisites)
+        verb = "its tests pass" if pick.tested == "failed" else "applies"
+        yield from _listed(f"{verb} after {plural(len(pick.prerequisites), 'earlier commit')}:", pick.prerequisites)
+    elif pick.search_stopped:
+        yield "no plan yet: a quick search found no earlier commits that make it apply; --with-deps searches longer"
     elif pick.status == "conflict":
         yield "no plan: no set of earlier trunk commits was found that makes it apply"
     if pick.stack and pick.stack.left_out:
@@ -73,7 +85,7 @@ def _conclusion(plan: PickPlan, dry_run: bool) -> Iterator[str]:
         yield f"\nThe conflict waits in {plan.worktree}, with {len(plan.queued)} more queued behind it."
         yield "Edit the files there and `git add` them, then run `pick --continue`; or `--skip` it, or `--abort`."
     elif plan.blocked:
-        yield f"\n{plan.branch} is unchanged. {' '.join(_ways_on(plan.picks))}"
+        yield f"\n{plan.branch} is unchanged. {' '.join(_ways_on(plan.picks)) or 'Another branch is blocked.'}"
     elif plan.pull_request:
         yield f"\nProposed {count} for {plan.branch}: {plan.pull_request}"
     elif plan.tip == plan.base:
@@ -86,8 +98,11 @@ def _conclusion(plan: PickPlan, dry_run: bool) -> Iterator[str]:
 
 def _ways_on(picks: Sequence[Pick]) -> Iterator[str]:
     conflicts = [pick for pick in picks if pick.status == "conflict"]
-    if any(not pick.declined for pick in conflicts):
-        yield "--adapt tries to fit a conflicting fix to the branch's code."
+    if any(pick.adaptable for pick in conflicts):
+        yield "Add --adapt to pick the fix alone, fitted to the branch's code."
+    if any(pick.tested == "failed" for pick in picks):
+        needs = dict.fromkeys(sha[:9] for pick in picks for sha in pick.needs or ())
+        yield f"Tests failed. They pass if you also pick {' '.join(needs)}." if needs else "Tests failed."
     if conflicts and all(pick.needs for pick in conflicts):
         yield "Add --with-deps to pick what is needed too, or --resolve to settle conflicts by hand."
     elif conflicts:

@@ -1,6 +1,7 @@
 """`cut`, `pick` and `candidates`."""
 
 import sys
+from functools import partial
 
 import click
 
@@ -9,13 +10,14 @@ from ..history.releases import parse_version
 from ..picking import by_hand
 from ..picking.candidates import FEW_CONFLICTS, list_candidates
 from ..picking.cut import apply_cut, from_latest_trunk, plan_cut, series_tip
-from ..picking.delivery import Delivery, deliver, starting_point
-from ..picking.plan import PickOptions, plan_picks
+from ..picking.delivery import Delivery, deliver
+from ..picking.plan import PickOptions, plan_onto
+from ..picking.series import Planner, SeriesPlan, plan_series
 from ..picking.undefined import name_warnings
 from ..text import decode
 from ..versioning import groups
 from .common import Invocation, dry_run_option, invocation, only_one
-from .pick_text import candidate_lines, pick_lines
+from .pick_text import candidate_lines, series_lines
 
 
 @click.command()
@@ -47,10 +49,17 @@ def cut(run: Invocation, version: str, start: str | None, also: tuple[str, ...],
 
 @click.command()
 @click.argument("refs", nargs=-1, metavar="REF...")
-@click.option("--onto", metavar="BRANCH", multiple=True, callback=only_one, help="The branch that receives the picks.")
+@click.option("--onto", metavar="BRANCH", multiple=True, help="The branch that receives the picks. Repeat for more.")
 @click.option("--stack", is_flag=True, help="Also pick what is below each pull request in its stack.")
 @click.option("--adapt", is_flag=True, help="Adapt a conflicting pick to the branch's code, where that is safe.")
 @click.option("--with-deps", is_flag=True, help="Also pick the earlier commits that a conflicting pick needs.")
+@click.option(
+    "--test",
+    is_flag=False,
+    flag_value="",
+    metavar="[COMMAND]",
+    help="Run each fix's own tests without it and with it. A failure moves nothing.",
+)
 @click.option("--keep-order", is_flag=True, help="Pick in the order given, not the trunk's.")
 @click.option("--allow-reverted", is_flag=True, help="Pick a commit even if the trunk has reverted it.")
 @click.option("--resolve", is_flag=True, help="Stop at each conflict, in a separate worktree.")
@@ -67,7 +76,8 @@ def cut(run: Invocation, version: str, start: str | None, also: tuple[str, ...],
 def pick(
     run: Invocation,
     refs: tuple[str, ...],
-    onto: str | None,
+    onto: tuple[str, ...],
+    test: str | None,
     resolve: bool,
     resume: bool,
     skip: bool,
@@ -76,45 +86,75 @@ def pick(
     pr: bool,
     name_check: bool | None,
     dry_run: bool,
-    **options: bool,
+    **flags: bool,
 ) -> None:
-    """Copy changes onto a release branch, all of them or none.
+    """Copy changes onto release branches, all of them or none.
 
     A REF is a pull request's number or URL, a commit, or a range A..B. A - reads them from standard input.
     """
     names = [name for ref in refs for name in (_piped_names() if ref == "-" else [ref])]
     project = by_hand.outside_worktree(run.project(writes=not dry_run))
     if resume or skip or abort:
-        if resume + skip + abort > 1 or any((refs, onto, resolve, push, pr, dry_run, *options.values())):
+        if resume + skip + abort > 1 or any(
+            (refs, onto, resolve, push, pr, dry_run, test is not None, *flags.values())
+        ):
             raise ReleaseError("--continue, --skip and --abort each stand alone.")
-        if resume:
-            plan = by_hand.resume(project)
-        elif skip:
-            plan = by_hand.skip(project)
-        else:
-            plan = by_hand.abort(project)
-    elif not refs or onto is None:
-        raise ReleaseError("Name what to pick, and where: `pick REF... --onto BRANCH`.")
-    elif push and pr:
-        raise ReleaseError("Choose one of --push and --pr.")
+        if abort:
+            dropped = by_hand.abort(project)
+            run.show(dropped, [f"Dropped the picks onto {dropped.branch}."])
+            return
+        plans = [by_hand.resume(project) if resume else by_hand.skip(project)]
     else:
-        delivery: Delivery = "local"
-        if push or pr:
-            delivery = "push" if push else "pr"
-        run.progress.announce(f"Trying the picks on {onto}")
+        _require_sense(refs, onto, test, resolve=resolve)
+        options, delivery = PickOptions(**flags), _delivery(push=push, pr=pr)
+        run.progress.announce(f"Trying the picks on {', '.join(onto)}")
         if resolve and not dry_run:
-            plan = by_hand.start(project, names, onto, PickOptions(**options), delivery)
+            plans = [by_hand.start(project, names, onto[0], options, delivery)]
         else:
-            plan = plan_picks(project, names, onto, PickOptions(**options), tip=starting_point(project, onto, delivery))
-            plan = plan if dry_run else deliver(project, plan, delivery)
+            plans = list(plan_series(project, names, onto, options, delivery, run.tell, _planner(test)).branches)
+            if not dry_run:
+                plans = deliver(project, plans, delivery)
 
-    lines = pick_lines(plan, dry_run=dry_run, stack=options["stack"])
-    run.show(plan, [f"Dropped the picks onto {plan.branch}."] if abort else lines)
-    if plan.blocked:
+    blocked = any(plan.blocked for plan in plans)
+    result = SeriesPlan(blocked, tuple(plans)) if len(set(onto)) > 1 else plans[0]
+    run.show(result, series_lines(plans, dry_run=dry_run, stack=flags["stack"]))
+    if blocked:
         run.answer_no()
-    if not dry_run if name_check is None else name_check:
+    if name_check is None:
+        name_check = not dry_run
+    for plan in plans if name_check else ():
+        where = f"On {plan.branch}, " if len(plans) > 1 else ""
         for warning in name_warnings(project, plan):
-            run.tell(f"warning: {warning}")
+            run.tell(f"warning: {where}{warning}")
+
+
+def _require_sense(refs: tuple[str, ...], onto: tuple[str, ...], test: str | None, *, resolve: bool) -> None:
+    if not refs and test:
+        raise ReleaseError(f"Name what to pick. {test!r} was taken for the command of --test, so put REFs before that.")
+    if not refs or not onto:
+        raise ReleaseError("Name what to pick, and where: `pick REF... --onto BRANCH`.")
+    if resolve and len(set(onto)) > 1:
+        raise ReleaseError(
+            "--resolve takes one --onto. Resolve the newest branch, and --adapt reuses that for the rest."
+        )
+    if resolve and test is not None:
+        raise ReleaseError("--resolve does not take --test. Resolve first, and then run the pick again with --test.")
+
+
+def _delivery(*, push: bool, pr: bool) -> Delivery:
+    if push and pr:
+        raise ReleaseError("Choose one of --push and --pr.")
+    if push:
+        return "push"
+    return "pr" if pr else "local"
+
+
+def _planner(test: str | None) -> Planner:
+    if test is None:
+        return plan_onto
+    from ..workflows.tested_picks.plan import plan_tested
+
+    return partial(plan_tested, test)
 
 
 def _piped_names() -> list[str]:

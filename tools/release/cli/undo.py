@@ -2,7 +2,7 @@
 
 import click
 
-from ..workflows.undo import apply_undo, plan_undo
+from ..workflows.undo import Undo, apply_undo, plan_undo
 from .common import Invocation, dry_run_option, invocation
 
 
@@ -18,9 +18,12 @@ def undo(run: Invocation, dry_run: bool) -> None:
     plan = plan_undo(project)
     if not dry_run:
         apply_undo(project, plan)
+    run.show(plan, [_described(each, dry_run) for each in (plan, *plan.others)])
+
+
+def _described(plan: Undo, dry_run: bool) -> str:
     if plan.previous is None or plan.previous == plan.tip:
-        run.show(plan, [f"`{plan.action}` was taken back already."])
-        return
+        return f"`{plan.action}` was taken back already."
     outcome = f"back at {plan.tip[:9]}" if plan.tip else "deleted"
     verb = "Would undo" if dry_run else "Undid"
-    run.show(plan, [f"{verb} `{plan.action}`: {plan.branch} {outcome} (it was at {plan.previous[:9]})."])
+    return f"{verb} `{plan.action}`: {plan.branch} {outcome} (it was at {plan.previous[:9]})."

@@ -8,7 +8,7 @@ A failure is undone on the spot, and a kill by the next command that writes.
 import filecmp
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -36,13 +36,30 @@ class _Switch(state.Record, frozen=True):
 
 def move_branch(repo: Repo, change: RefUpdate, reason: str) -> None:
     """Move a branch. A worktree that has it checked out follows as in a fast-forward, and keeps its local edits."""
+    move_branches(repo, [change], reason)
+
+
+def move_branches(repo: Repo, changes: Sequence[RefUpdate], reason: str) -> None:
+    """All or none, in one transaction. If several are checked out, those move in turn, and back after a failure."""
     recover(repo)
-    if checkout := _follower(repo, change):
-        assert change.old
-        assert change.new
-        switch(checkout, change.old, change.new, lambda: refs.update(repo, [change], reason))
-    else:
-        refs.update(repo, [change], reason)
+    followed = [(change, checkout) for change in changes if (checkout := _follower(repo, change))]
+    if not followed:
+        refs.update(repo, changes, reason)
+        return
+    first, checkout = followed[0]
+    assert first.old
+    assert first.new
+    if len(followed) == 1:
+        switch(checkout, first.old, first.new, lambda: refs.update(repo, changes, reason))
+        return
+    for change, _ in followed:
+        require_movable(repo, change)
+    move_branch(repo, first, reason)
+    try:
+        move_branches(repo, [change for change in changes if change != first], reason)
+    except BaseException:
+        move_branch(repo, RefUpdate(first.name, first.new, first.old), reason)
+        raise
 
 
 def require_movable(repo: Repo, change: RefUpdate) -> None:

@@ -161,6 +161,18 @@ def _diff(repo: Repo, *args: str, stdin: bytes = b"") -> bytes:
     return call_apart(repo, *args, stdin=stdin).stdout
 
 
+def touching(repo: Repo, paths: Sequence[str], tip: str, exclude: str) -> list[str]:
+    """The commits along `tip`'s first parents that `exclude` lacks and that change any of `paths`, newest first."""
+    request = os.fsencode("\n".join([tip, f"^{exclude}", "--", *(path for path in paths if "\n" not in path)]) + "\n")
+    return repo.text("rev-list", "--first-parent", "--stdin", stdin=request).split() if paths else []
+
+
+def mentioning(repo: Repo, text: str, tip: str, exclude: str) -> list[str]:
+    """Of the same commits, those that change how often a file holds `text`, oldest first."""
+    walk = ("--first-parent", "--diff-merges=first-parent", "--reverse", "--no-show-signature", "--format=%H")
+    return repo.text("log", *walk, "--no-patch", "--no-textconv", f"-S{text}", tip, f"^{exclude}", "--").split()
+
+
 def _hunk(old_start: bytes, old_count: bytes, new_start: bytes, new_count: bytes) -> Hunk:
     def lines(start: int, count: int) -> range:
         return range(start - 1, start - 1 + count) if count else range(start, start)

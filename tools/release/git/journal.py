@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import ReleaseError
 from . import state
-from .checkouts import move_branch
+from .checkouts import move_branches
 from .refs import RefUpdate
 from .repo import Repo
 
@@ -22,6 +22,8 @@ class Entry:
     """The commits after this one, up to the move's end, were made by the action."""
     worktree: str | None = None
     """For a move of a detached HEAD, the worktree whose HEAD it was."""
+    others: tuple["Entry", ...] = ()
+    """The other branches that moved in the same step."""
 
 
 class _Journal(state.Record, frozen=True):
@@ -50,8 +52,14 @@ def recording(repo: Repo, entry: Entry) -> Iterator[None]:
 
 def move(repo: Repo, change: RefUpdate, action: str, base: str) -> None:
     """Move a branch, as `checkouts.move_branch` does, so that it can be undone."""
-    with recording(repo, Entry(action, change, base)):
-        move_branch(repo, change, action)
+    move_together(repo, [Entry(action, change, base)])
+
+
+def move_together(repo: Repo, moves: Sequence[Entry]) -> None:
+    """Move several branches as one step."""
+    first, *others = moves
+    with recording(repo, replace(first, others=tuple(others))):
+        move_branches(repo, [entry.move for entry in moves], first.action)
 
 
 def _file(repo: Repo) -> Path:

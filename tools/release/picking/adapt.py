@@ -1,8 +1,9 @@
 """Adapting a pick that conflicts: its files are read from git, handed to `adapting`, and stored as a tree."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from ..adapting.report import Declined
 from ..git import diffs, files, objects
@@ -11,6 +12,7 @@ from ..git.repo import Repo
 from . import resolutions
 from .outcomes import Attempt
 from .target import Target
+from .undefined import new_problems
 
 _REGULAR = ("100644", "100755")
 
@@ -22,6 +24,39 @@ def adaptations(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
 
 def attempts(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
     """The whole adaptations, best first. If there is none, then one attempt that says what it declined."""
+    trees = set()
+    for attempt in _from_newer_series(target, source, tree):
+        trees.add(attempt.tree)
+        yield attempt
+    for attempt in _by_the_rules(target, source, tree):
+        if attempt.tree not in trees and not (attempt.declined and trees):
+            yield attempt
+
+
+def _from_newer_series(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
+    """The nearest newer branch is more like this one than the trunk is, and has done a part of the work."""
+    newer = target.newer_copies.get(source.sha)
+    if newer is None:
+        return
+    dropped = tuple(each for each in newer.adaptations if each.rule == "dropped")
+    merged = target.merge(newer.commit, tree)
+    found: Iterable[Attempt] = ()
+    if not merged.clean:
+        found = (attempt for attempt in _by_the_rules(target, newer.commit, tree) if not attempt.declined)
+    elif merged.tree != tree and not any(new_problems(target.repo, tree, merged.tree)):
+        found = [Attempt(merged.tree, (), ())]
+    for attempt in found:
+        # It is the original that a reviewer compares with.
+        changes = diffs.changes_between(target.repo, target.merge(source, tree).tree, attempt.tree)
+        paths = {change.new or change.old or "" for change in changes} | set(target.merge(source, tree).conflicts)
+        carried = []
+        for path in sorted(paths):
+            content = objects.read_file(target.repo, attempt.tree, path)
+            carried.append(resolutions.described(target, source, tree, path, content, "newer-series"))
+        yield Attempt(attempt.tree, (*carried, *dropped, *attempt.adaptations), ())
+
+
+def _by_the_rules(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
     from ..adapting import fixes
     from ..adapting.versions import Versions
 
@@ -54,7 +89,8 @@ def attempts(target: Target, source: Commit, tree: str) -> Iterator[Attempt]:
 
 def adapt(target: Target, source: Commit, tree: str) -> Attempt:
     """The best attempt. If it is whole, `target` replays `source` on `tree` that way from now on."""
-    best = next(attempts(target, source, tree))
+    choice = target.adaptation_choices.get(source.sha, 0)
+    *_, best = islice(attempts(target, source, tree), choice + 1)
     if not best.declined:
         target.adapted[source.sha, tree] = best
     return best

@@ -141,7 +141,7 @@ def _advance(project: Project, queue: _Queue) -> PickPlan:
             state.save(_file(project), structs.replace(queue, waiting=waiting))
             return _stopped(target, queue, waiting, so_far.picks, attempt)
         tree = merged.tree
-    done = deliver(project, plan_sources(target, sources, _AS_QUEUED), queue.delivery)
+    [done] = deliver(project, [plan_sources(target, sources, _AS_QUEUED)], queue.delivery)
     by_hand = [pick for pick in done.picks if pick.source in queue.resolved and pick.is_new]
     resolutions.remember(project.repo, {pick.source: pick.commit for pick in by_hand if pick.commit})
     _discard(project)
@@ -161,7 +161,9 @@ def _stopped(
     target: Target, queue: _Queue, waiting: _Waiting, earlier: Sequence[Pick], attempt: Attempt | None = None
 ) -> PickPlan:
     source, there = target.commit(waiting.source), Target(target.project, queue.branch, waiting.onto)
-    stopped = conflict(there, source, waiting.conflicts, [], Search(there).complete([source]))
+    search = Search(there)
+    stopped = conflict(there, source, waiting.conflicts, [], search.complete([source]))
+    stopped = replace(stopped, search_stopped=search.was_stopped)
     if attempt:
         stopped = replace(stopped, adaptations=attempt.adaptations, declined=attempt.declined)
     queued = queue.sources[queue.sources.index(source.sha) + 1 :]

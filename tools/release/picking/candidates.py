@@ -79,9 +79,8 @@ def list_candidates(
         progress(done, len(conflicting))
     conflicting = [commit for commit in conflicting if found[commit].status == "conflict"]
     planned = len(conflicting) <= FEW_CONFLICTS if plans is None else plans
-    search = Search(target)
     for done, commit in enumerate(conflicting if planned else (), 1):
-        if plan := search.complete([commit]):
+        if plan := Search(target, thorough=plans is True).complete([commit]):
             found[commit] = _candidate(commit, "conflict", found[commit].evidence, tuple(c.sha for c in plan[:-1]))
         progress(done, len(conflicting))
     return Candidates(target.branch, tuple(found[commit] for commit in commits), planned, _missing_reverts(target))

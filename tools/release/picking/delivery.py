@@ -1,17 +1,17 @@
 """Where finished picks go: the local branch, the remote's too, or a backport pull request."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 from ..adapting.report import rules_by_file
 from ..errors import Refusal, ReleaseError
-from ..git import checkouts, objects, refs, remotes
+from ..git import checkouts, journal, objects, refs, remotes
 from ..git.refs import RefUpdate
 from ..github import markdown, pulls
 from ..project import Project
 from .outcomes import Pick, PickPlan
-from .plan import apply_picks
 
 Delivery = Literal["local", "push", "pr"]
 _MOST_LISTED = 200
@@ -35,22 +35,33 @@ def starting_point(project: Project, branch: str, delivery: Delivery) -> str | N
     return pushed
 
 
-def deliver(project: Project, plan: PickPlan, delivery: Delivery) -> PickPlan:
-    if plan.blocked:
-        return plan
+def deliver(project: Project, plans: Sequence[PickPlan], delivery: Delivery) -> list[PickPlan]:
+    """Move every plan's branch, or none."""
+    if any(plan.blocked for plan in plans):
+        return list(plans)
     if delivery == "pr":
-        return _open_pull_request(project, plan)
+        return _open_pull_requests(project, plans)
+    moves = [
+        journal.Entry(f"pick onto {plan.branch}", RefUpdate(_ref(plan.branch), plan.previous, plan.tip), plan.base)
+        for plan in plans
+        if plan.tip != plan.previous
+    ]
     if delivery == "push":
-        ref = f"refs/heads/{plan.branch}"
-        if plan.remote_tip and not project.repo.is_ancestor(plan.remote_tip, plan.tip):
-            raise _diverged(project, plan.branch)
-        if plan.tip != plan.previous:
-            checkouts.require_movable(project.repo, RefUpdate(ref, plan.previous, plan.tip))
+        for plan in plans:
+            if plan.remote_tip and not project.repo.is_ancestor(plan.remote_tip, plan.tip):
+                raise _diverged(project, plan.branch)
+        for entry in moves:
+            checkouts.require_movable(project.repo, entry.move)
         # The remote first: if it says no, nothing has changed anywhere.
-        _push(project, RefUpdate(ref, plan.remote_tip, plan.tip))
-        plan = replace(plan, pushed=plan.branch)
-    apply_picks(project, plan)
-    return plan
+        _push(project, [RefUpdate(_ref(plan.branch), plan.remote_tip, plan.tip) for plan in plans])
+        plans = [replace(plan, pushed=plan.branch) for plan in plans]
+    if moves:
+        journal.move_together(project.repo, moves)
+    return list(plans)
+
+
+def _ref(branch: str) -> str:
+    return f"refs/heads/{branch}"
 
 
 def _remote(project: Project) -> str:
@@ -63,44 +74,59 @@ def _diverged(project: Project, branch: str) -> Refusal:
     return Refusal(f"{branch} and {project.remote}/{branch} have diverged. Rebase yours onto the remote's first.")
 
 
-def _push(project: Project, change: RefUpdate) -> None:
+def _push(project: Project, changes: Sequence[RefUpdate]) -> None:
     try:
-        remotes.push(project.repo, _remote(project), [change])
+        remotes.push(project.repo, _remote(project), changes)
     except remotes.PushRejected as error:
         raise Refusal(f"{error}\nIf someone else has pushed, fetch and run the command again.") from error
     # In a single-branch clone git does not note the push, and the next lease and `undo` both rely on that.
-    tracking = change.name.replace("refs/heads/", f"refs/remotes/{project.remote}/", 1)
-    with suppress(ReleaseError):  # It has moved already, by the push or by a fetch.
-        refs.update(project.repo, [RefUpdate(tracking, change.old, change.new)], "push")
+    for change in changes:
+        tracking = change.name.replace("refs/heads/", f"refs/remotes/{project.remote}/", 1)
+        with suppress(ReleaseError):  # It has moved already, by the push or by a fetch.
+            refs.update(project.repo, [RefUpdate(tracking, change.old, change.new)], "push")
 
 
-def _open_pull_request(project: Project, plan: PickPlan) -> PickPlan:
-    picks = [pick for pick in plan.picks if pick.is_new]
-    if not picks or project.github is None:
-        return plan
+def _open_pull_requests(project: Project, plans: Sequence[PickPlan]) -> list[PickPlan]:
+    heads = {plan.branch: _head(project, plan) for plan in plans if any(pick.is_new for pick in plan.picks)}
+    unpushed = [plan for plan in plans if plan.branch in heads and not _was_pushed(project, plan, heads[plan.branch])]
+    if unpushed:
+        _push(project, [RefUpdate(_ref(heads[plan.branch]), None, plan.tip) for plan in unpushed])
+    return [_open_pull_request(project, plan, heads[plan.branch]) if plan.branch in heads else plan for plan in plans]
+
+
+def _head(project: Project, plan: PickPlan) -> str:
+    """The name follows from the picks, so a second run finds the first one's branch and pull request."""
+    last = [pick for pick in plan.picks if pick.is_new][-1]
+    return f"backport/{plan.branch.removeprefix(project.settings.general.branch_prefix)}/{last.pr or last.source[:9]}"
+
+
+def _was_pushed(project: Project, plan: PickPlan, head: str) -> bool:
     repo, remote = project.repo, _remote(project)
-    # The name follows from the picks, so a second run finds the first one's branch and pull request.
-    name = picks[-1].pr or picks[-1].source[:9]
-    head = f"backport/{plan.branch.removeprefix(project.settings.general.branch_prefix)}/{name}"
-    ref, tip = f"refs/heads/{head}", plan.tip
-    if earlier := remotes.listing(repo, remote, ref).get(ref):
-        remotes.fetch(repo, remote, ref)
-        if objects.read_commit(repo, earlier).tree != plan.tree:
-            raise Refusal(f"{remote} has a branch {head} with other changes. Merge or delete it, and try again.")
-        tip = earlier
-    else:
-        _push(project, RefUpdate(ref, None, tip))
+    earlier = remotes.listing(repo, remote, _ref(head)).get(_ref(head))
+    if earlier is None:
+        return False
+    remotes.fetch(repo, remote, _ref(head))
+    if objects.read_commit(repo, earlier).tree != plan.tree:
+        raise Refusal(f"{remote} has a branch {head} with other changes. Merge or delete it, and try again.")
+    return True
+
+
+def _open_pull_request(project: Project, plan: PickPlan, head: str) -> PickPlan:
+    assert project.github
+    picks = [pick for pick in plan.picks if pick.is_new]
     title = picks[0].subject if len(picks) == 1 else f"Backport {len(picks)} changes"
     pull = pulls.create(
         project.github, head=head, base=plan.branch, title=f"[{plan.branch}] {title}"[:256], body=_description(picks)
     )
-    unchanged = objects.read_commit(repo, plan.base)
+    unchanged = objects.read_commit(project.repo, plan.base)
     url = project.github.forge.pull_url(pull.number)
     return replace(plan, tip=unchanged.sha, tree=unchanged.tree, pushed=head, pull_request=url)
 
 
 def _summary(pick: Pick) -> str:
     subject = markdown.escape(pick.subject[:200])
+    if pick.tested:
+        subject += f" (tested: {pick.tested})"
     if pick.status != "adapted":
         return subject
     files = [f"{path} ({', '.join(rules)})" for path, rules in rules_by_file(pick.adaptations).items()]

@@ -1,14 +1,17 @@
 """What `pick` reports. Text and JSON both print these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..adapting.report import Adaptation, Declined
 from ..git.objects import Commit
+from ..git.repo import Repo
 from ..history import messages
 from ..history.kinds import classify
+from .risks import risks
 
 Status = Literal["picked", "adapted", "present", "empty", "conflict", "reverted"]
+Tested = Literal["proved", "passed", "failed", "none"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Related:
     pr: int | None
     subject: str
     marks: tuple[str, ...]
-    """Why a patch release might not want it: `breaking`, `deprecation`, `feature`, `reverted`."""
+    """Why a patch release might not want it: `breaking`, `deprecation`, `feature`, `reverted`, or a risk."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ class Pick:
     """Where it did not apply as it was. On a conflict that waits for a person, the regions that are settled."""
     declined: tuple[Declined, ...] = ()
     """Why `--adapt` left it a conflict."""
+    adaptable: bool = False
+    """On a conflict, whether `--adapt` would settle it."""
+    search_stopped: bool = False
+    """On a conflict with no `needs`, whether the search for them ran out of time."""
+    tested: Tested | None = None
+    test_evidence: str | None = None
+    test_log: str | None = None
 
     @property
     def is_new(self) -> bool:
@@ -92,6 +102,15 @@ def describe(source: Commit, status: Status, evidence: str, commit: str | None =
     return Pick(source.sha, messages.pull_request(source), messages.headline(source), status, evidence, commit)
 
 
-def relate(commit: Commit, *, reverted: bool = False) -> Related:
-    marks = sorted(classify(commit).tags & {"breaking", "deprecation", "feature"}) + ["reverted"] * reverted
+def relate(commit: Commit) -> Related:
+    marks = sorted(classify(commit).tags & {"breaking", "deprecation", "feature"})
     return Related(commit.sha, messages.pull_request(commit), messages.headline(commit), tuple(marks))
+
+
+def prerequisite(repo: Repo, commit: Commit, is_reverted: bool) -> Related:
+    """It may be picked unasked, so its files are read too."""
+    related = relate(commit)
+    marks = [*related.marks, *risks(repo, commit)]
+    if is_reverted:
+        marks.append("reverted")
+    return replace(related, marks=tuple(marks))

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..adapting.report import rules_by_file, summary
-from ..git import journal, objects
+from ..git import objects
 from ..git.objects import Commit
-from ..git.refs import RefUpdate
 from ..history import messages
-from ..project import Project
-from .adapt import adapt
+from .adapt import adapt, adaptations
 from .naming import Names
-from .outcomes import Pick, PickPlan, Related, StackReport, describe, relate
+from .outcomes import Pick, PickPlan, Related, StackReport, describe, prerequisite, relate
 from .prerequisites import Search
 from .relatives import Stack, find_stacks, follow_ups
 from .target import Target
@@ -28,20 +26,10 @@ class PickOptions:
     adapt: bool = False
 
 
-def plan_picks(
-    project: Project, names: Sequence[str], onto: str, options: PickOptions | None = None, *, tip: str | None = None
-) -> PickPlan:
-    """Plan to pick what `names` name onto the branch `onto`, or onto `tip` if that branch is yet to be cut."""
-    target = Target(project, onto, tip)
-    options = options or PickOptions()
+def plan_onto(target: Target, names: Sequence[str], options: PickOptions) -> PickPlan:
+    """Plan to pick what `names` name."""
     sources, stacks = choose(target, names, options)
     return with_relatives(target, plan_sources(target, sources, options), stacks)
-
-
-def apply_picks(project: Project, plan: PickPlan) -> None:
-    if not plan.blocked and plan.tip != plan.previous:
-        change = RefUpdate(f"refs/heads/{plan.branch}", plan.previous, plan.tip)
-        journal.move(project.repo, change, f"pick onto {plan.branch}", plan.base)
 
 
 def choose(target: Target, names: Sequence[str], options: PickOptions) -> tuple[list[Commit], dict[Commit, Stack]]:
@@ -59,7 +47,7 @@ def plan_sources(target: Target, sources: Sequence[Commit], options: PickOptions
     """Replay `sources` in order. After a conflict the rest are still tried, so that one run shows every obstacle."""
     outcomes = settled(target, sources, options)
     sequence: list[Commit] = []
-    search = Search(target)
+    search = Search(target, thorough=options.with_deps)
     for source in sources:
         if source in outcomes or source in sequence:
             continue
@@ -70,8 +58,12 @@ def plan_sources(target: Target, sources: Sequence[Commit], options: PickOptions
             sequence.append(source)
             outcomes[source] = _applied(target, source, tree, _CLEAN)
             continue
+        adaptable = not options.adapt and any(adaptations(target, source, tree))
+        offer = "--adapt can settle that. " if adaptable else ""
+        target.tell(f"{source.sha:.9} conflicts on {target.branch}. {offer}Looking for earlier commits that it needs")
         completed = search.complete([*sequence, source])
-        outcomes[source] = replace(conflict(target, source, merged.conflicts, sequence, completed), declined=declined)
+        found = conflict(target, source, merged.conflicts, sequence, completed)
+        outcomes[source] = replace(found, declined=declined, adaptable=adaptable, search_stopped=search.was_stopped)
         sequence = completed or sequence
 
     obstacles = [pick for pick in outcomes.values() if pick.status in ("conflict", "reverted")]
@@ -125,7 +117,7 @@ def conflict(
     if plan is None:
         return pick
     needs = [commit for commit in plan if commit != source and commit not in before]
-    described = tuple(relate(need, reverted=_taken_back(target, need, plan) is not None) for need in needs)
+    described = tuple(prerequisite(target.repo, need, _taken_back(target, need, plan) is not None) for need in needs)
     return replace(pick, needs=tuple(need.sha for need in needs), prerequisites=described)
 
 

@@ -5,6 +5,8 @@ newest commit that the branch lacks and that wrote or touched them. That commit 
 turn. Once everything applies, each addition is tried without. Nothing is offered that was not replayed.
 """
 
+import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,6 +19,12 @@ from .target import Target, side_by_side
 
 MOST_COMMITS = 40
 """The search gives up once it has added this many."""
+MOST_SECONDS = 4.0
+"""For all of one command's quick searches together."""
+_USUAL_SECONDS = 0.7
+_ALWAYS_TRIED = 3
+"""Once a quick search has added this many commits, it only goes on within its usual time."""
+_PROGRESS_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -28,17 +36,38 @@ class _Conflict:
 
 
 class Search:
-    def __init__(self, target: Target) -> None:
+    """A quick search is for a person who waits, and has not asked for a plan. A thorough one reports its progress."""
+
+    def __init__(self, target: Target, *, thorough: bool = False) -> None:
         self._target = target
+        self._thorough = thorough
         self._histories: dict[tuple[str, str], Sequence[FileEdit]] = {}
+        self._seconds_left = math.inf if thorough else MOST_SECONDS
+        self._started = self._told = 0.0
+        self.was_stopped = False
+        """Whether the last search ran out of time before it found anything."""
 
     def complete(self, wanted: Sequence[Commit]) -> list[Commit] | None:
         """`wanted` with the commits that make it apply cleanly put in their places, or None if none were found."""
+        self._started = self._told = time.monotonic()
+        self.was_stopped = False
+        sequence = self._grown(wanted)
+        if sequence is not None:
+            sequence = self._pruned(sequence, wanted)
+        self._seconds_left -= self._elapsed
+        return sequence
+
+    def _grown(self, wanted: Sequence[Commit]) -> list[Commit] | None:
         sequence = list(wanted)
         tried = {commit.sha for commit in wanted}
         while conflict := self._first_conflict(sequence):
-            if len(tried) - len(wanted) >= MOST_COMMITS:
+            added = len(tried) - len(wanted)
+            if added >= MOST_COMMITS:
                 return None
+            if self._is_late or (not self._thorough and added >= _ALWAYS_TRIED and self._elapsed > _USUAL_SECONDS):
+                self.was_stopped = True
+                return None
+            self._show(f"Tried {added} of at most {MOST_COMMITS} earlier commits")
             if need := self._newest_missing(conflict, tried):
                 tried.add(need.sha)
                 rank = self._target.rank
@@ -48,7 +77,20 @@ class Search:
                 return None
             else:
                 sequence.remove(conflict.commit)  # It can never apply, and perhaps it was never needed.
-        return self._pruned(sequence, wanted)
+        return sequence
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def _is_late(self) -> bool:
+        return self._elapsed > self._seconds_left
+
+    def _show(self, progress: str) -> None:
+        if self._thorough and time.monotonic() - self._told > _PROGRESS_SECONDS:
+            self._told = time.monotonic()
+            self._target.tell(progress)
 
     def _first_conflict(self, sequence: Sequence[Commit]) -> _Conflict | None:
         tree = self._target.tip.tree
@@ -60,8 +102,9 @@ class Search:
         return None
 
     def _pruned(self, sequence: list[Commit], wanted: Sequence[Commit]) -> list[Commit]:
-        """Drop additions until each that is left is needed."""
+        """Drop additions until each that is left is needed, or time is up."""
         while True:
+            self._show(f"Shortening a plan of {len(sequence) - len(wanted)} commits")
             spares = [commit for commit in reversed(sequence) if commit not in wanted]
             with closing(side_by_side(partial(self._without, sequence, wanted), spares)) as attempts:
                 if (shorter := next(filter(None, attempts), None)) is None:
@@ -71,8 +114,10 @@ class Search:
     def _without(self, sequence: Sequence[Commit], wanted: Sequence[Commit], spare: Commit) -> list[Commit] | None:
         """`sequence` without `spare` and the additions that rest on it, if what is wanted still applies."""
         shorter = [commit for commit in sequence if commit != spare]
+        if self._is_late:
+            return None
         while conflict := self._first_conflict(shorter):
-            if conflict.commit in wanted:
+            if conflict.commit in wanted or self._is_late:
                 return None
             shorter.remove(conflict.commit)
         return shorter

@@ -46,7 +46,9 @@ def reuse(target: Target, source: Commit, tree: str) -> Reused:
         if resolved != source.sha or not target.repo.find(copy):
             continue
         if contents := _repeated(target, source, tree, target.commit(copy)):
-            return Reused(contents, tuple(_described(target, source, tree, *file) for file in contents.items()))
+            return Reused(
+                contents, tuple(described(target, source, tree, *file, "remembered") for file in contents.items())
+            )
     return Reused({}, ())
 
 
@@ -86,13 +88,14 @@ def _merged(repo: Repo, base: bytes | None, ours: bytes | None, theirs: bytes | 
     return None
 
 
-def _described(target: Target, source: Commit, tree: str, path: str, content: bytes | None) -> Adaptation:
+def described(target: Target, source: Commit, tree: str, path: str, content: bytes | None, rule: str) -> Adaptation:
+    """How a whole file, which becomes `content`, is changed here and on the trunk."""
     from ..adapting.edits import diff, patch, split_lines
 
     versions = objects.read_objects(target.repo, [f"{each}:{path}" for each in (source.parents[0], source.sha, tree)])
     base, fix, branch, result = (split_lines((each or b"").decode(errors="replace")) for each in (*versions, content))
     line = next((edit.new.start + 1 for edit in diff(branch, result)), 1)
-    return Adaptation(path, line, "remembered", patch(base, fix), patch(branch, result))
+    return Adaptation(path, line, rule, patch(base, fix), patch(branch, result))
 
 
 def _load(repo: Repo) -> tuple[tuple[str, str], ...]:

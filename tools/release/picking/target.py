@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from ..adapting.report import Adaptation
 from ..errors import ReleaseError
 from ..git import objects
 from ..git.merge import Merged, replay
@@ -32,14 +34,26 @@ def side_by_side(work: Callable[[Commit], T], commits: Iterable[Commit]) -> Gene
         pool.shutdown(cancel_futures=True)
 
 
+@dataclass(frozen=True)
+class NewerCopy:
+    """A pick as the nearest newer series has it."""
+
+    branch: str
+    commit: Commit
+    adaptations: tuple[Adaptation, ...]
+
+
 class Target:
     """Only the commits since the branch point are read, however long the history before it."""
 
-    def __init__(self, project: Project, branch: str, tip: str | None = None) -> None:
+    def __init__(
+        self, project: Project, branch: str, tip: str | None = None, tell: Callable[[str], None] = lambda text: None
+    ) -> None:
         """`tip` stands in for the branch's own, to plan on a branch that is yet to be cut."""
         project.repo.require_full_history()
         self.project = project
         self.repo = project.repo
+        self.tell = tell
         self.branch = branch.removeprefix("refs/heads/")
         self.local_tip, self.remote_tip = project.tips(self.branch)
         if (start := tip or project.tip_to_build_on(self.local_tip, self.remote_tip)) is None:
@@ -49,6 +63,9 @@ class Target:
         """For a commit whose conflict was settled by hand, the commit to replay in its place."""
         self.adapted: dict[tuple[str, str], Attempt] = {}
         """For a commit and a tree that it conflicts on, the adaptation to take in its place."""
+        self.adaptation_choices: dict[str, int] = {}
+        """For a commit whose best adaptation failed its tests, the number of the one to take."""
+        self.newer_copies: dict[str, NewerCopy] = {}
         self._replays: dict[tuple[str, str], Merged] = {}
         self._depths: dict[str, int] = {}
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 
 from ..git import diffs, objects
+from ..git.repo import Repo
 from ..project import Project
 from .outcomes import PickPlan
 
@@ -15,13 +16,17 @@ _SYNTAX = "a syntax error"
 
 def name_warnings(project: Project, plan: PickPlan) -> Iterator[str]:
     """The undefined names and syntax errors that Python files have after the picks and had not before."""
-    repo = project.repo
     copies = [pick.commit for pick in plan.picks if pick.is_new and pick.commit]
-    for change in diffs.changes_between(repo, plan.base, copies[-1]) if copies else ():
+    if copies:
+        yield from new_problems(project.repo, plan.base, copies[-1])
+
+
+def new_problems(repo: Repo, before: str, after: str) -> Iterator[str]:
+    for change in diffs.changes_between(repo, before, after):
         if not change.new or not change.new.endswith(".py"):
             continue
-        if found := _problems(change.new, objects.read_file(repo, copies[-1], change.new)):
-            old = _problems(change.new, objects.read_file(repo, plan.base, change.old)) if change.old else {}
+        if found := _problems(change.new, objects.read_file(repo, after, change.new)):
+            old = _problems(change.new, objects.read_file(repo, before, change.old)) if change.old else {}
             # A file that this Python could not parse before tells nothing about what is new.
             new = {} if _SYNTAX in old else {text: line for text, line in found.items() if text not in old}
             yield from (f"{change.new}:{line}: the picks leave {text}" for text, line in new.items())

@@ -123,7 +123,11 @@ def exported(project: Project, commit: str) -> Iterator[Checkout]:
         export(project.repo, commit, folder := Path(scratch, root.name))
         given = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         moved = [folder / path.relative_to(root) if path.is_relative_to(root) else path for path in given]
-        markers = (f"{'*/' * depth}{name}" for depth in range(3) for name in ("pyproject.toml", "setup.py"))
-        packages = dict.fromkeys(file.parent for marker in markers for file in sorted(folder.glob(marker)))
-        sources = [package / "src" if (package / "src").is_dir() else package for package in packages]
-        yield in_place(folder, {"PYTHONPATH": os.pathsep.join(map(str, [*moved, *sources]))})
+        yield in_place(folder, {"PYTHONPATH": os.pathsep.join(map(str, [*moved, *source_folders(folder)]))})
+
+
+def source_folders(checkout: Path) -> list[Path]:
+    """Where a checkout's Python packages are imported from."""
+    markers = (f"{'*/' * depth}{name}" for depth in range(3) for name in ("pyproject.toml", "setup.py"))
+    packages = dict.fromkeys(file.parent for marker in markers for file in sorted(checkout.glob(marker)))
+    return [package / "src" if (package / "src").is_dir() else package for package in packages]

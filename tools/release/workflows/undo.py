@@ -1,6 +1,6 @@
 """Taking back the last `cut`, `pick` or `bump --commit`, as long as nobody else can have seen it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import Refusal
 from ..git import checkouts, journal, objects, refs
@@ -17,13 +17,19 @@ class Undo:
     """The branch's tip before the undo, which still names the commits taken off it."""
     tip: str | None
     """Its tip afterwards; None if the branch is deleted."""
+    others: tuple["Undo", ...] = ()
+    """The other branches that moved in the same step."""
 
 
 def plan_undo(project: Project) -> Undo:
-    repo = project.repo
-    if not (recorded := journal.entries(repo)):
+    if not (recorded := journal.entries(project.repo)):
         raise Refusal("There is nothing to undo.")
     entry = recorded[-1]
+    return replace(_undo_of(project, entry), others=tuple(_undo_of(project, other) for other in entry.others))
+
+
+def _undo_of(project: Project, entry: journal.Entry) -> Undo:
+    repo = project.repo
     move, branch = entry.move, entry.move.name.removeprefix("refs/heads/")
     if move.name == "HEAD" and (entry.worktree != str(repo.root) or refs.current_branch(repo)):
         raise Refusal(
@@ -53,6 +59,8 @@ def apply_undo(project: Project, undo: Undo) -> None:
     reason = f"undo {undo.action}"
     if undo.branch == "HEAD" and undo.previous and undo.tip:
         Head(project.repo, "HEAD", undo.previous).move(undo.tip, reason)
-    elif undo.previous != undo.tip:
-        checkouts.move_branch(project.repo, RefUpdate(f"refs/heads/{undo.branch}", undo.previous, undo.tip), reason)
+    else:
+        moved = [each for each in (undo, *undo.others) if each.previous != each.tip]
+        changes = [RefUpdate(f"refs/heads/{each.branch}", each.previous, each.tip) for each in moved]
+        checkouts.move_branches(project.repo, changes, reason)
     journal.drop_last(project.repo)

@@ -14,7 +14,8 @@ from ...git import objects, refs
 from ...history.releases import Release, parse_version, previous_release, releases, tag_version
 from ...picking.cut import Cut, from_latest_trunk, series_tip, trunk_name
 from ...picking.outcomes import PickPlan
-from ...picking.plan import plan_picks
+from ...picking.plan import plan_onto
+from ...picking.target import Target
 from ...project import Project
 from ...publishing.options import BuildSettings, Progress
 from ...publishing.packages import Package, packages_of
@@ -81,7 +82,9 @@ def plan_ship(project: Project, request: Request, remote: RemoteState, *, dry_ru
     if request.start and not repo.is_ancestor(repo.resolve(request.start), cut.tip):
         raise ReleaseError(f"{cut.start} exists already, and does not hold {request.start}. Leave out --from.")
 
-    picks = plan_picks(project, request.picks, branch, request.pick_options, tip=cut.tip) if request.picks else None
+    picks = None
+    if request.picks:
+        picks = plan_onto(Target(project, branch, cut.tip, progress), request.picks, request.pick_options)
     picked = picks.tip if picks else cut.tip
     blocked = picks is not None and picks.blocked
     if tagged and (blocked or picked != tagged):
