@@ -40,6 +40,15 @@ def test_tries(report, expected):
         ('<error message="collection failure">import a\nE   ImportError: no a</error>', "ImportError: no a"),
         ('<failure message="AssertionError: &#10;Not equal&#10;x"/>', "AssertionError: Not equal"),
         ('<failure message="&#27;[31mred\x1b[0m\x00"/>', "red"),
+        (
+            '<error message="failed on setup with &quot;OSError: no&#10;[+1 more line; full report in element text]"/>',
+            "OSError: no",
+        ),
+        (
+            '<error message="failed on setup with &quot;file a.py, line 1&#10;  def test_a(b):&quot;">'
+            "file a.py, line 1\n  def test_a(b):\nE       fixture 'b' not found</error>",
+            "fixture 'b' not found",
+        ),
     ],
 )
 def test_messages(failure, message):

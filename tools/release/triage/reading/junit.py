@@ -27,8 +27,9 @@ _FORBIDDEN = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\ufffe\uffff]|&#(?:x0*(?:1[0-9a-fA-F]|[0-8bcefBCEF])|0*(?:[0-8]|1[124-9]|2\d|3[01]));"
 )
 _SAYS_NOTHING = re.compile(r"(?i)(?:|failed|failure|error|(?:test|collection) failure|(?:build|runtime) error)\.?")
-_QUOTES_THE_REPORT = re.compile(r"^self = |: (?:DocTestFailure|UnexpectedException)$")
-_PHASE = re.compile(r'(?s)^failed on (setup|teardown) with "(.*)"$')
+_QUOTES_THE_REPORT = re.compile(r"^self = |^file .+, line \d+\n|: (?:DocTestFailure|UnexpectedException)$")
+_PHASE = re.compile(r'(?s)^failed on (setup|teardown) with "(.*?)"?$')
+_SHORTENED = re.compile(r"\n\[[^\n]*; full report in element text\]$")
 _ONLY_EXIT_CODE = re.compile(r"exited with error code \d+")
 
 
@@ -198,9 +199,13 @@ def _lines(text: str, *, keep_indent: bool = False) -> list[str]:
     return (text if keep_indent else text.strip()).splitlines()
 
 
+def _stated(element: _Element) -> str:
+    """The `message` attribute, without the note that pytest adds where it has shortened that."""
+    return _SHORTENED.sub("", "\n".join(_lines(element.attributes.get("message", ""))))
+
+
 def _message(element: _Element) -> str:
-    stated = "\n".join(_lines(element.attributes.get("message", "")))
-    stated = _PHASE.sub(r"\2", stated)
+    stated = _PHASE.sub(r"\2", _stated(element))
     if re.match(r"(?:\S+:\d+|unknown file)\n", stated):  # GoogleTest
         return shortened(" ".join([line.strip() for line in stated.splitlines() if line.strip()][:6]))
     kind = element.attributes.get("type", "")
@@ -225,7 +230,7 @@ def _symptoms(elements: list[_Element], message: str) -> tuple[Symptom, ...]:
 
 
 def _symptom(element: _Element) -> Symptom:
-    stated, phase = "\n".join(_lines(element.attributes.get("message", ""))), ""
+    stated, phase = _stated(element), ""
     if outside := _PHASE.match(stated):
         phase, stated = outside.groups()
     lines = _lines(element.text, keep_indent=True)
