@@ -284,3 +284,13 @@ def test_run_goes_by_the_trunk_s_file_and_not_by_an_edit(repo):
     assert repo.release("triage", "run", "--json").json["failures"][0]["quarantined"]
     repo.write({"report.xml": junit(test_a="KeyError: 1"), "quarantine.toml": entry("KeyError: 1")})
     assert "excuses nothing until it is merged" in repo.release("triage", "run", code=1).out
+
+
+def test_add_notices_a_wrong_id(repo):
+    repo.commit("Start")
+    ran(repo, SLOW)
+    flags = (*ADD[4:], "--fails-with", SLOW)
+
+    assert f"as in {TEST}" in repo.release(*ADD[:3], "test_a", *flags, code=2).err
+    assert "Check its id" in repo.release(*ADD[:3], f"{TEST}x", *flags).out
+    assert "Check its id" not in repo.release(*ADD[:4], *flags).out

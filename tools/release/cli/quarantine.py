@@ -122,8 +122,9 @@ def issues(run: Invocation, limit: int, db: Path | None, dry_run: bool) -> None:
     from ..triage.quarantine import flaky_issues
 
     project = run.project(writes=not dry_run)
+    github = github_of(project, to="keep issues on")
     if not dry_run:
-        github_of(project).require_token()
+        github.require_token()
     with open_history(run, project, db) as history:
         result = flaky_issues.plan(project, history, limit)
     if not dry_run:
@@ -160,6 +161,7 @@ def _edit_lines(edit: "Edit", dry_run: bool) -> Iterator[str]:
         )
     for entry in () if edit.added else edit.removed:
         yield one_line(f"{'Would release' if dry_run else 'Released'} {entry.test}.")
+    yield from (f"note: {one_line(note)}" for note in edit.notes)
     if not edit.added and not edit.removed:
         yield "No quarantined test has recovered."
     elif not dry_run:

@@ -28,7 +28,7 @@ def rerun(run: Invocation, pull: str, limit: int | None, db: Path | None, dry_ru
     from ..triage.pulls import github_of
 
     project = run.project()
-    github = github_of(project)
+    github = github_of(project, to="rerun jobs on")
     number = github.forge.pull_number(pull)
     if not dry_run:
         github.require_token()

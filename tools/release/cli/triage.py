@@ -1,6 +1,5 @@
 """`triage` and its commands."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +11,15 @@ from ..project import Project
 from ..text import plural
 from ..triage import comment as commenting
 from ..triage import evidence, gathering, ingesting, ranking
-from ..triage.options import LONGEST_TIMEOUT, settings_of
+from ..triage.options import settings_of
 from ..triage.report import Report
 from . import triage_text
+from .bisect import bisect
 from .common import Invocation, dry_run_option, invocation
 from .explain import explain
 from .quarantine import quarantine
 from .rerun import rerun
-from .triage_options import db_option, open_history
+from .triage_options import db_option, open_history, timeout_option
 
 _NUMBER = click.IntRange(1, 999_999_999)
 _base_option = click.option(
@@ -35,6 +35,7 @@ def triage() -> None:
 triage.add_command(explain)
 triage.add_command(quarantine)
 triage.add_command(rerun)
+triage.add_command(bisect)
 
 
 @triage.command()
@@ -162,20 +163,13 @@ def find_prs(run: Invocation, run_id: int) -> None:
 @triage.command("run")
 @_base_option
 @click.option("--job", default="local", metavar="NAME", help="The job whose history is evidence. Default: local.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, LONGEST_TIMEOUT, min_open=True),
-    metavar="SECONDS",
-    help="Stop each run of the tests after this long, and blame the test that was running.",
-)
+@timeout_option
 @db_option
 @invocation
 def run_tests(run: Invocation, base: str | None, job: str, timeout: float | None, db: Path | None) -> None:
     """Run the tests, and rerun the failures here and at the base. Exits 1 if any is new."""
     from ..triage.local_runs import try_checkout
 
-    if timeout is not None and math.isnan(timeout):
-        raise click.BadParameter("nan is not a number of seconds.", param_hint="--timeout")
     project = run.project()
     with open_history(run, project, db) as history, run.progress.spinner("Running the tests"):
         result = try_checkout(project, history, base, job, run.tell, timeout)

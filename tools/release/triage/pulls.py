@@ -90,11 +90,12 @@ def judge_heads(
         ]
 
 
-def github_of(project: Project) -> GitHub:
+def github_of(project: Project, to: str = "") -> GitHub:
     if project.github is None:
+        otherwise = "" if to else ", or use `triage ingest` and `triage report`"
         raise ReleaseError(
-            "This clone has no GitHub remote to read CI results from. "
-            "Set GITHUB_REPOSITORY=OWNER/NAME, or use `triage ingest` and `triage report`."
+            f"This clone has no GitHub remote to {to or 'read CI results from'}. "
+            f"Set GITHUB_REPOSITORY=OWNER/NAME{otherwise}."
         )
     return project.github
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from ..errors import ReleaseError
 from ..project import Project
 from .evidence import Run, TrunkCommit
 from .gathering import trunk_around
@@ -26,6 +27,13 @@ class TrunkRecord:
             group: [(commit, self._observations.at(commit.sha, group, subject)) for commit in self.commits]
             for group in sorted(groups)
         }
+
+
+def require_whole_id(history: History, test: str) -> None:
+    """People type a test's name alone, which would match nothing."""
+    found = history.tests_with(test)
+    if test not in found and (whole := sorted(each for each in found if each.endswith(f"::{test}"))):
+        raise ReleaseError(f"{test} is only the end of a test's id. Give all of it, as in {whole[0]}")
 
 
 def recent_commits(project: Project, tip: str) -> list[TrunkCommit]:

@@ -58,6 +58,7 @@ class Edit:
     added: tuple[Entry, ...]
     removed: tuple[Entry, ...]
     path: str = file.NAME
+    notes: tuple[str, ...] = ()
 
 
 def review(project: Project, history: History) -> Review:
@@ -88,6 +89,7 @@ def plan_addition(
     """Without `messages`, its known failures are the trunk's latest. An entry for the same jobs is renewed."""
     if expires < today():
         raise ReleaseError(f"The expiry {expires} has passed. Give a later date.")
+    trunk.require_whole_id(history, recorded_id(test))
     replaced = tuple(
         entry for entry in file.parse(in_checkout(project)) if (entry.test, entry.jobs) == (test, tuple(jobs))
     )
@@ -113,7 +115,9 @@ def plan_addition(
             "Check the test's id, or give its message with --fails-with."
         )
     keys = {"test": test, "owner": owner, "reason": reason, "issue": issue, "expires": expires}
-    return Edit((file.entry({**keys, "fails-with": messages, "fails-at": places, "jobs": jobs}),), replaced)
+    entry = file.entry({**keys, "fails-with": messages, "fails-at": places, "jobs": jobs})
+    is_known = recorded_id(test) in history.tests_with(recorded_id(test))
+    return Edit((entry,), replaced, notes=() if is_known else (f"The history has no run of {test}. Check its id.",))
 
 
 def plan_release(project: Project, history: History, tests: Sequence[str]) -> Edit:
