@@ -43,6 +43,15 @@ def test_each_pick_is_proved_passed_or_has_no_tests(repo):
     assert list(repo.path.glob(".git/rlrelease/pick-tests/*")) == []
 
 
+def test_a_submodule_that_was_never_fetched_does_not_stop_the_tests(repo):
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    (repo.path / "vendor").mkdir()
+    repo.commit("Add a submodule")
+    repo.git("branch", "--force", BRANCH)
+
+    assert results(pick(repo, repo.commit("Fix double", {CODE: FIXED, TESTS: NEW_TESTS}), "--test")) == ["proved"]
+
+
 def test_a_pick_that_is_there_already_is_tested_too(repo):
     pick(repo, source := repo.commit("Fix double", {CODE: FIXED, TESTS: NEW_TESTS}))
     assert [(each["status"], each["tested"]) for each in pick(repo, source, "--test")] == [("present", "proved")]

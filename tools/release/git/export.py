@@ -22,8 +22,11 @@ _LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\noid s
 _SUBMODULE = "160000"
 
 
-def export(repo: Repo, revision: str, folder: Path, tag: str | None = None) -> None:
-    """Check `revision` out in `folder`. With `tag`, the commit has that tag there, and no other."""
+def export(repo: Repo, revision: str, folder: Path, tag: str | None = None, *, whole: bool = True) -> None:
+    """Check `revision` out in `folder`. With `tag`, the commit has that tag there, and no other.
+
+    A submodule that the clone lacks is an error. If the export need not be `whole`, its folder is left empty.
+    """
     commit = objects.read_commit(repo, revision)
     entries = objects.list_tree(repo, commit.sha)
     files = {path: entry for path, entry in entries.items() if entry.mode != _SUBMODULE}
@@ -40,7 +43,14 @@ def export(repo: Repo, revision: str, folder: Path, tag: str | None = None) -> N
     call(folder, *_AS_STORED, "update-index", "-q", "--refresh", env=NO_SETTINGS, ok=(0, 1))
     call(folder, "config", "submodule.active", ".", env=NO_SETTINGS)
     for path in sorted(entries.keys() - files.keys()):
-        export(_submodule(repo, commit, path, entries[path].sha), entries[path].sha, folder / path)
+        sha = entries[path].sha
+        if submodule := _submodule(repo, commit, path, sha):
+            export(submodule, sha, folder / path, whole=whole)
+        elif whole:
+            raise ReleaseError(
+                f"The submodule {path} is at {sha[:12]} in commit {commit.sha[:12]}, and this clone lacks that. "
+                "Run `git submodule update --init --recursive` with that commit checked out, and build again."
+            )
 
 
 def tree_after(repo: Repo, commit: str, folder: Path, work: Callable[[], None]) -> str:
@@ -100,7 +110,7 @@ def _fill_lfs_pointer(repo: Repo, file: Path) -> None:
                 return
 
 
-def _submodule(repo: Repo, commit: Commit, path: str, sha: str) -> Repo:
+def _submodule(repo: Repo, commit: Commit, path: str, sha: str) -> Repo | None:
     query = ("config", "-z", f"--blob={commit.sha}:.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
     rows = [row.partition("\n") for row in repo.text(*query, ok=(0, 1)).split("\0")]
     names = [key.removeprefix("submodule.").removesuffix(".path") for key, _, value in rows if value == path]
@@ -110,7 +120,4 @@ def _submodule(repo: Repo, commit: Commit, path: str, sha: str) -> Repo:
             found = Repo.open(place.parent if place.name == ".git" else place)
             if found.find(sha):
                 return found
-    raise ReleaseError(
-        f"The submodule {path} is at {sha[:12]} in commit {commit.sha[:12]}, and this clone lacks that. "
-        "Run `git submodule update --init --recursive` with that commit checked out, and build again."
-    )
+    return None

@@ -53,7 +53,7 @@ class TestRunner:
             tempfile.TemporaryDirectory(prefix="rlrelease-", ignore_cleanup_errors=True) as scratch,
         ):
             folder = Path(scratch, self._project.repo.root.name)
-            export(self._project.repo, commit, folder)
+            export(self._project.repo, commit, folder, whole=False)
             roots = [_import_root(folder, path) for path in code if path.endswith(".py")]
             path = dict.fromkeys([*source_folders(folder), *filter(None, roots), folder])
             variables = {"PYTHONPATH": os.pathsep.join(map(str, path))}
