@@ -115,12 +115,12 @@ class Cases(unittest.TestCase):
 PYTEST = "pytest -p no:cacheprovider --doctest-modules --junitxml=../report.xml"
 
 
-def run_and_ingest(repo, command, files):
+def run_and_ingest(repo, command, files, attempt=1):
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     with (repo.path.parent / "job.log").open("wb") as log:
         subprocess.run([sys.executable, "-m", *command.split()], cwd=repo.path, env=environment, stdout=log, stderr=log)
     paths = (repo.path.parent / name for name in files)
-    repo.release("triage", "ingest", *paths, "--commit", "HEAD", "--job", "test")
+    repo.release("triage", "ingest", *paths, "--commit", "HEAD", "--job", "test", "--attempt", attempt)
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,21 @@ def test_a_log_tells_which_subtest_failed(repo):
         repo.commit("Change", {"test_kite.py": source.replace("{!r}", "BAD") + f"BAD = {name!r}\n"})
         run_and_ingest(repo, PYTEST, ["job.log", "report.xml"])
     assert verdicts(repo.release("triage", "report", "--head", "HEAD", "--json", code=1)) == {"test_sizes": "new"}
+
+
+def test_a_flaky_test_that_the_change_adds_blocks_and_one_that_it_deletes_is_listed(repo):
+    steady = "import kite\ndef test_steady():\n    pass\n"
+    guard = "def test_guard():\n    assert kite.WORKS\n"
+    added = "import os\ndef test_added():\n    assert os.path.exists('../tried') or os.mkdir('../tried')\n"
+    repo.commit("Start", {"kite.py": "WORKS = True", "test_kite.py": steady + guard})
+    run_and_ingest(repo, PYTEST, ["report.xml"])
+    repo.commit("Break it", {"kite.py": "WORKS = False", "test_kite.py": steady + added})
+    for attempt in (1, 2):
+        run_and_ingest(repo, PYTEST, ["report.xml"], attempt)
+
+    report = repo.release("triage", "report", "--head", "HEAD", "--json", code=1)
+
+    assert verdicts(report) == {"test_added": "new"}
+    assert "passed on another try" in report.json["failures"][0]["evidence"]
+    assert report.json["vanished"] == ["test_kite.py::test_guard"]
+    assert "test_kite.py::test_guard" in repo.release("triage", "report", "--head", "HEAD", code=1).out

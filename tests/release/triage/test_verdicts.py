@@ -302,6 +302,18 @@ def test_a_wrappers_report_matches_nothing(story, line):
     assert verdicts(story.report(code=1)) == {"test": "new"}
 
 
+@pytest.mark.parametrize(("task", "expected"), [("format", "broken-trunk"), ("compileJava", "new")])
+def test_a_clean_up_error_does_not_make_two_gradle_tasks_one_failure(story, task, expected):
+    build = (
+        "> Task :{0} FAILED\n\nFAILURE: Build failed with an exception.\n\n* What went wrong:\n"
+        "Execution failed for task ':{0}'.\n> A.java is wrong\n\nBUILD FAILED in 11s\n"
+        f"Error response from daemon: No such container: builder\n{EXIT_CODE}"
+    )
+    story.ingest(story.base, build.format("format"))
+    story.ingest("topic", build.format(task))
+    assert verdicts(story.report()) == {"test": expected}
+
+
 def test_a_pass_on_another_runner_is_no_retry_of_a_test_that_still_fails(story):
     for attempt in (1, 2):
         story.ingest("topic", junit(test_a=BOOM), "--attempt", attempt, job="test (default, 1, 1, gpu)")
