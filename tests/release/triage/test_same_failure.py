@@ -175,3 +175,17 @@ def test_a_flaky_test_that_the_change_adds_blocks_and_one_that_it_deletes_is_lis
     assert "passed on another try" in report.json["failures"][0]["evidence"]
     assert report.json["vanished"] == ["test_kite.py::test_guard"]
     assert "test_kite.py::test_guard" in repo.release("triage", "report", "--head", "HEAD", code=1).out
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [("raise ValueError('no wind')", "broken-trunk"), ("fail(ValueError('no wind'))", "new")],
+)
+def test_a_statement_is_the_same_on_one_line_as_on_several(repo, body, expected):
+    library = "def fail(error):\n    raise error\ndef land():\n    raise ValueError(\n    )\ndef fly():\n    {}\n"
+    tests = "import kite\ndef test_fly():\n    kite.fly()\n"
+    for text in ("raise ValueError(\n        'no wind'\n    )", body):
+        repo.commit("Change", {"kite.py": library.format(text), "test_kite.py": tests})
+        run_and_ingest(repo, PYTEST, ["report.xml"])
+    report = repo.release("triage", "report", "--head", "HEAD", "--json", code=None)
+    assert verdicts(report) == {"test_fly": expected}

@@ -314,6 +314,22 @@ def test_a_clean_up_error_does_not_make_two_gradle_tasks_one_failure(story, task
     assert verdicts(story.report()) == {"test": expected}
 
 
+@pytest.mark.parametrize(
+    ("on_trunk", "at_head", "expected"),
+    [
+        ((0.513, 0.514, 0.503, 0.504, 0.515), 0.472, "broken-trunk"),
+        ((0.513, 0.514, 0.503, 0.504, 0.515), 0.44, "new"),
+        ((0.5131, 0.5133, 0.5132, 0.5135, 0.5134), 0.5, "new"),
+        ((0.513, 0.513, 0.513, 0.513, 0.513), 0.514, "new"),
+        ((0.472, 0.472, 0.472, 0.513, 0.513), 0.472, "new"),
+    ],
+)
+def test_a_value_may_differ_only_as_far_as_it_varies_on_the_trunk(story, on_trunk, at_head, expected):
+    for commit, value in zip([*story.trunk[3:8], "topic"], [*on_trunk, at_head], strict=True):
+        story.ingest(commit, junit(test_a=f"assert {value} > 0.8"))
+    assert verdicts(story.report()) == {"test_a": expected}
+
+
 def test_a_pass_on_another_runner_is_no_retry_of_a_test_that_still_fails(story):
     for attempt in (1, 2):
         story.ingest("topic", junit(test_a=BOOM), "--attempt", attempt, job="test (default, 1, 1, gpu)")

@@ -42,12 +42,20 @@ class Identities:
         """`trunk_runs` have the head's ids."""
         on_trunk = {result.test for run in trunk_runs for result in run.results}
         added = set()
-        for test in self._failing:
+        unlisted = (self._failing & self._listings.added) - on_trunk
+        doubtful = {test for test in self._failing if test in unlisted or not self._is_in_an_unchanged_file(test)}
+        if self.change:
+            self.change.after.read(self._nodes[test].path for test in doubtful & self._nodes.keys())
+        for test in doubtful:
             by_source = self.change.adds(test) if self.change else None
-            if by_source or (by_source is None and test in self._listings.added and test not in on_trunk):
+            if by_source or (by_source is None and test in unlisted):
                 added.add(test)
-        names = {test: str(node) for test, node in self._nodes.items() if ids.flat(test) == ids.flat(str(node))}
+        spelled = ((test, str(node)) for test, node in self._nodes.items())
+        names = {test: name for test, name in spelled if name != test and ids.flat(test) == ids.flat(name)}
         return TestChanges(frozenset(added), tuple(self._vanished()), names)
+
+    def _is_in_an_unchanged_file(self, test: str) -> bool:
+        return bool(self.change and test in self._nodes and self._nodes[test].path not in self.change.paths)
 
     def _vanished(self) -> Iterator[str]:
         if self.change is None:
@@ -82,7 +90,7 @@ class Identities:
         """A test may have been renamed by the change, or earlier, and its id may have started from another folder."""
         formerly = {change.former(node): test for test, node in self._nodes.items()}
         names = {node.own_name for node in formerly}
-        yield from ((ids.from_node(str(node)), test) for node, test in formerly.items())
+        yield from ((ids.from_node(name), test) for node, test in formerly.items() if (name := str(node)) != test)
         failed = self.history.last_failures(commit.sha for commit in self.evidence.trunk)
         others = {test: commit for test, commit in failed.items() if test not in self._failing}
         for other in others:
@@ -132,8 +140,7 @@ class Identities:
             complete = _lists_every_test(ours), _lists_every_test(theirs)
             if not complete[0] and not self._failing:
                 continue
-            gone = self.history.only_in(theirs, ours)
-            arrived = self.history.only_in(ours, theirs) if gone or self._failing else []
+            gone, arrived = self.history.differences(theirs, ours)
             former = dict(self._paired(gone, arrived, freely=all(complete)))
             found.former |= former
             if complete[1] and len({run.job for run in theirs}) >= len({run.job for run in ours}):

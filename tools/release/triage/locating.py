@@ -71,7 +71,7 @@ def _marked(runs: Sequence[Run], change: Change, own: Sources, other: Sources) -
         path = own.file_at(frame.path)
         is_edited = path and path in changed and path in other.blobs
         if path and is_edited and frame.statement and frame.statement not in statements(path):
-            return frame._replace(statement=REWRITTEN, repeat=None)
+            return frame._replace(statement=REWRITTEN + frame.statement, repeat=None)
         return frame
 
     return [_with_frames(run, lambda frames: (*frames[:1], *map(mark, frames[1:]))) for run in runs]

@@ -15,7 +15,7 @@ from .reading.tracebacks import places_in
 from .variation import Lines, fits, skeleton
 
 REWRITTEN = "<rewritten>"
-"""Stands for a statement that the change edits. Its two versions match only if the message is particular."""
+"""Goes before a statement that the change edits. Its two versions match only if the message is particular."""
 
 _FULL_DIFF = "Full diff:"
 _ADVICE = re.compile(r"Use -v+ to |\.\.\.Full output truncated|\? [ ^+-]*$")
@@ -109,6 +109,7 @@ def _opening(symptom: Symptom) -> str:
     return re.split(r"[\W\d]", first)[0] + skeleton(first)
 
 
+@lru_cache(maxsize=4096)
 def _same_place(one: Symptom, other: Symptom) -> bool:
     """Where a report does not show the statement, only a message that is particular to the failure can stand for it."""
     if one.subtest and other.subtest and signature(one.subtest) != signature(other.subtest):
@@ -125,18 +126,25 @@ def _same_place(one: Symptom, other: Symptom) -> bool:
 
 def _same_frame(one: Frame, other: Frame, *, telling: bool) -> bool:
     """Files and functions get renamed and lines move, so it is the statement's text that counts."""
-    if REWRITTEN in (one.statement, other.statement):
-        return telling and one.statement == other.statement
+    rewritten = [frame.statement.startswith(REWRITTEN) for frame in (one, other)]
+    if any(rewritten):
+        return telling and (all(rewritten) or _is_rewrapped(one.statement, other.statement))
     if one.statement and other.statement:
-        if _code(one.statement) != _code(other.statement):
+        if one.statement != other.statement and _code(one.statement) != _code(other.statement):
             return False
         if one.repeat is not None and other.repeat is not None:
             return one.repeat == other.repeat
     return telling or one.line == other.line
 
 
+def _is_rewrapped(one: str, other: str) -> bool:
+    """A frame has only a statement's first line, which is a bracket's opening once a formatter has broken it up."""
+    shorter, longer = sorted((_code(one), _code(other)), key=len)
+    return shorter.endswith(("(", "[", "{")) and longer.startswith(shorter)
+
+
 def _code(statement: str) -> str:
-    return _LAYOUT.sub("", statement).replace("'", '"')
+    return _LAYOUT.sub("", statement.removeprefix(REWRITTEN)).replace("'", '"')
 
 
 def _same_message(one: Symptom, other: Symptom) -> bool:

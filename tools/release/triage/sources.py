@@ -62,6 +62,7 @@ class Sources:
         """With no `commit`, these are the files in the checkout. A commit that the clone lacks has none."""
         self.repo, self.commit = repo, commit
         self._texts: dict[str, str] = {}
+        self._words: dict[str, set[str]] = {}
         self._definitions: dict[str, dict[str, Definition] | None] = {}
 
     @cached_property
@@ -116,7 +117,9 @@ class Sources:
 
     def mentions(self, node: Node) -> bool:
         """A quick test, without parsing, of whether the file may define it."""
-        return all(re.search(rf"\b{re.escape(name)}\b", self.text(node.path)) for name in node.name.split("::"))
+        if node.path not in self._words:
+            self._words[node.path] = set(re.findall(r"\w+", self.text(node.path)))
+        return self._words[node.path].issuperset(re.findall(r"\w+", node.name))
 
     def _file(self, parts: list[str], suffix: str) -> str | None:
         """The one file whose path ends in these parts, or with which they end."""

@@ -45,13 +45,17 @@ INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (sha, j
     lists_passes = max(lists_passes, excluded.lists_passes), stopped_early = max(stopped_early, excluded.stopped_early)
 RETURNING id
 """
+_ADD_TESTS = "INSERT OR IGNORE INTO tests (name) SELECT value FROM json_each(?)"
 # Two files of one attempt tell of the same tries, so counts do not add up, and one's pass is no retry of a failure.
-_ADD_RESULT = """
+_ADD_PASSES = """
+INSERT INTO results SELECT ?, tests.id, ?, 0, '', '', 'specific', ''
+FROM json_each(?) CROSS JOIN tests WHERE name = value
+ON CONFLICT (run, test, signature, symptoms) DO UPDATE SET passes = max(passes, excluded.passes) WHERE failures = 0
+"""
+_ADD_FAILURE = """
 INSERT INTO results VALUES (?, (SELECT id FROM tests WHERE name = ?), ?, ?, ?, ?, ?, ?)
 ON CONFLICT (run, test, signature, symptoms) DO UPDATE SET
-    passes = CASE WHEN (failures > 0) = (excluded.failures > 0) THEN max(passes, excluded.passes)
-        WHEN failures > 0 THEN passes ELSE excluded.passes END,
-    failures = max(failures, excluded.failures), kind = iif(failures > 0, kind, excluded.kind)
+    passes = max(passes, excluded.passes), failures = max(failures, excluded.failures)
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _RESULTS = """
@@ -61,12 +65,7 @@ _FAILURES = f"""
 SELECT name, sha FROM runs CROSS JOIN results INDEXED BY failed ON run = runs.id CROSS JOIN tests ON tests.id = test
 WHERE sha {_AMONG} AND failures > 0 AND name != '' ORDER BY run
 """
-_ONLY_IN = f"""
-SELECT name FROM tests WHERE name != '' AND id IN (
-    SELECT test FROM results WHERE run {_AMONG} AND passes + failures > 0
-    EXCEPT SELECT test FROM results WHERE run {_AMONG} AND passes + failures > 0
-) ORDER BY name
-"""
+_TESTS_RUN = f"SELECT group_concat(test) FROM results WHERE run {_AMONG} AND passes + failures > 0"
 # Format 1 kept the first line of one message for a failed test, and its signature left measured values out. So the
 # count of an error outside tests may be of several errors. What GitHub still has is downloaded again.
 _FROM_FORMAT_1 = f"""
@@ -140,9 +139,13 @@ class History:
             self._collect(results, every, failed)
         return [_run(row, results[row[0]]) for row in rows]
 
-    def only_in(self, runs: Iterable[Run], others: Iterable[Run]) -> list[str]:
-        """The tests that these stored runs ran, and that the others skipped or do not list."""
-        return [name for (name,) in self._db.execute(_ONLY_IN, (self._keys(runs), self._keys(others)))]
+    def differences(self, runs: Iterable[Run], others: Iterable[Run]) -> tuple[list[str], list[str]]:
+        """The tests that only these stored runs ran, and those that only the others did."""
+        listings = [self._db.execute(_TESTS_RUN, (self._keys(side),)).fetchone()[0] or "" for side in (runs, others)]
+        if listings[0] == listings[1]:
+            return [], []
+        ours, theirs = (set(json.loads(f"[{listing}]")) for listing in listings)
+        return self._names(ours - theirs), self._names(theirs - ours)
 
     def holds(self, runs: Iterable[Run]) -> bool:
         return self._keys(runs) != _list(())
@@ -154,6 +157,10 @@ class History:
     def tests_with(self, text: str) -> list[str]:
         """The tests whose ids hold this text."""
         return [name for (name,) in self._db.execute("SELECT name FROM tests WHERE instr(name, ?)", (_text(text),))]
+
+    def _names(self, tests: Iterable[int]) -> list[str]:
+        query = f"SELECT name FROM tests WHERE id {_AMONG} AND name != '' ORDER BY name"
+        return [name for (name,) in self._db.execute(query, (_list(tests),))]
 
     def _keys(self, runs: Iterable[Run]) -> str:
         query = "SELECT id FROM runs WHERE sha = ? AND job = ? AND series = ? AND attempt = ?"
@@ -172,9 +179,18 @@ class History:
         return int(key)
 
     def _add_results(self, key: int, run: Run) -> None:
-        rows = [_row(key, result) for result in (*run.results, *map(Result, run.skipped))]
-        self._db.executemany("INSERT OR IGNORE INTO tests (name) VALUES (?)", (row[1:2] for row in rows))
-        self._db.executemany(_ADD_RESULT, rows)
+        passed: dict[int, list[str]] = defaultdict(list, {0: list(map(_text, run.skipped))})
+        failed = []
+        for result in run.results:
+            if result.failures:
+                failed.append(_row(key, result))
+            else:
+                passed[result.passes].append(_text(result.test or _OUTSIDE_TESTS))
+        for passes, tests in passed.items():
+            self._db.execute(_ADD_TESTS, (names := _list(tests),))
+            self._db.execute(_ADD_PASSES, (key, passes, names))
+        self._db.execute(_ADD_TESTS, (_list(row[1] for row in failed),))
+        self._db.executemany(_ADD_FAILURE, failed)
 
     def _collect(self, into: dict[int, list[Result]], runs: str, tests: Iterable[int]) -> None:
         rows = self._db.execute(f"{_RESULTS} WHERE run {_AMONG} AND test {_AMONG}", (runs, _list(tests)))
@@ -259,8 +275,6 @@ def _transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
 
 def _row(run: int, result: Result) -> tuple[str | int, ...]:
     test = _text(result.test or _OUTSIDE_TESTS)
-    if not result.failures:
-        return run, test, result.passes, 0, "", "", "specific", ""
     texts = map(_text, (result.signature, result.message, result.kind.value))
     return run, test, result.passes, result.failures, *texts, json.dumps(result.symptoms)
 
@@ -284,4 +298,6 @@ def _list(values: Iterable[str | int]) -> str:
 
 def _text(text: str) -> str:
     """SQLite takes no lone surrogate, and its JSON ends a string at a NUL."""
+    if text.isprintable():
+        return text
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")

@@ -18,6 +18,8 @@ _SLOT = re.compile(rf"{_NUMBER}(?!\w)|\w+")
 _LEAST_MARGIN = 0.5
 _MARGIN_OF_ONE = 6
 """A range of n values is widened on each side by this many times its width, over n: few values understate it."""
+_WIDER_MARGIN_OF_ONE, _SLIGHT = 20, 0.1
+"""A few values can be close together by chance, so a wider margin holds up to this share of their size."""
 _OUTLIER = 30
 """A value this many median deviations from the median came from some other fault, and does not widen the range."""
 _SHORTEST_RANDOM_WORD = 6
@@ -108,5 +110,7 @@ def _is_near(value: float, seen: Sequence[float]) -> bool:
     deviation = statistics.median(abs(each - middle) for each in seen)
     if deviation and len(seen) > 3:
         seen = [each for each in seen if abs(each - middle) <= _OUTLIER * deviation]
-    margin = (max(seen) - min(seen)) * max(_LEAST_MARGIN, _MARGIN_OF_ONE / len(seen))
+    width = max(seen) - min(seen)
+    wider = min(width * _WIDER_MARGIN_OF_ONE / len(seen), abs(middle) * _SLIGHT)
+    margin = max(width * _LEAST_MARGIN, width * _MARGIN_OF_ONE / len(seen), wider)
     return min(seen) - margin <= value <= max(seen) + margin

@@ -19,6 +19,7 @@ MAX_TAG = 16 << 20
 MAX_DEPTH = 100
 
 _MAX_TEXT = 100_000
+_PASSED = (Outcome.PASSED,)
 _FINAL = ("failure", "error")
 _RETRIED = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
 _NOT_RUN = ("disabled", "notrun", "skipped", "suppressed", "ignored", "pending")
@@ -151,6 +152,10 @@ class _Report:
             return
         holder = attributes.get("classname", "" if self._pytest or not self._suites else self._suites[-1])
         test = ids.from_junit(holder, name, pytest=self._pytest)
+        if not found.children and test not in self._cases and attributes.keys().isdisjoint(("status", "result")):
+            self._cases[test] = Case(test, _PASSED)  # Nearly every case is such a one.
+            self._in_suite.add(test)
+            return
         final = [child for child in found.children if child.tag in _FINAL]
         retried = [child for child in found.children if child.tag in _RETRIED]
         outcome = Outcome.FAILED if final else _outcome(found)

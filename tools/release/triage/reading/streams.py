@@ -4,8 +4,6 @@ import codecs
 from collections.abc import Iterator
 from typing import IO
 
-from bs4.dammit import EncodingDetector
-
 from ...text import encoding_of
 
 PIECE = 1 << 20
@@ -16,6 +14,8 @@ _NOT_ASCII = bytes(range(0x80, 0x100))
 
 def pieces(stream: IO[bytes], head: bytes) -> Iterator[str]:
     """The text of a stream that starts with `head`. NUL is no part of a log or a report, so it is dropped."""
+    from bs4.dammit import EncodingDetector
+
     if len(head) == HEAD:
         head = head.rstrip(_NOT_ASCII)  # The cut may have split a character.
     _, marked = EncodingDetector.strip_byte_order_mark(head)
