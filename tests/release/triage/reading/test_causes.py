@@ -16,6 +16,18 @@ ERRORS = [
     "# example/a\n=> a/a.go:15:2: undefined: x\nFAIL\texample/a [build failed]",
     "=> [ERROR] /src/A.java:[3,9] cannot find symbol\n[INFO] BUILD FAILURE\n[ERROR] -> [Help 1]",
     "=> src/a.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.",
+    '=> ✘ [ERROR] Could not resolve "x"\n  Mark it as external, which will remove this error.\n1 error',
+    "=> \u2009ERR_PNPM_OUTDATED_LOCKFILE\u2009 Cannot install",
+    "=> Makefile:2: *** missing separator.  Stop.",
+    "=> make: protoc: No such file or directory\nmake: *** [Makefile:2: a] Error 127",
+    "=> thread 'a' (55) has overflowed its stack\nfatal runtime error: stack overflow\nerror: test failed, to rerun",
+    "ruff failed\n=>   Cause: Failed to parse ruff.toml\n  Cause: TOML parse error at line 1",
+    "[ERROR] [ERROR] Some problems were encountered while processing the POMs:\n=> [ERROR] 'version' is missing.",
+    "=> ERROR: Cannot install a==9\nThe conflict is caused by:\nERROR: ResolutionImpossible: for help visit the guide",
+    "=> Coverage failure: total of 50 is less than fail-under=90",
+    "=> │ Error: Unsupported argument\n│   on main.tf line 3\n##[error]Terraform exited with code 1.",
+    "=> Hunk #1 FAILED at 1.",
+    "=> E   assert [1, 2] == [1, 3]",
     "=> a.py:3:1: imports are out of order",
     "=> a.py:1:80: E501 line too long (90 > 79 characters)",
     '=> a.py:3: error: Name "y" is not defined  [name-defined]\nFound 1 error in 1 file (checked 1 source file)',
@@ -50,11 +62,13 @@ VAGUE = [
     "=> not ok 1 - adds\n  error: '1 == 2'\nok 2 - subtracts\n# fail 1",
     "=> [2/9] TEST FAILURE: login took too long\nTotal: 9, Success: 8, Failures: 1\nSome tests failed: 1",
     "=> The model Foo has no page.",
+    "Error: the cache is down, falling back to a build\n=> diff --git a/a.txt b/a.txt",
 ]
 CLEANING_UP = [
     "",
     "Cleaning up\nError response from daemon: No such container: db\nError: the volume is busy\n",
     "Stopping services\ndb stopped\nerror: could not upload the coverage report\nDone in 12s\n",
+    "+ cleanup\nError response from daemon: No such container: db\nkill: (4242): No such process\n",
 ]
 INFRASTRUCTURE = [
     "=> fatal: unable to access 'https://example.invalid/': Could not resolve host: example.invalid",
@@ -278,3 +292,40 @@ def test_too_many_errors_are_never_all_excused(monkeypatch):
     findings = read("".join(f"a.c:{n}:1: error: bad {n}\n" for n in range(20)))
 
     assert findings.failures[-1].kind is Kind.GENERIC
+
+
+REPORTER = f"FileNotFoundError: out.xml\n{EXIT}"
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "cause"),
+    [
+        ("actions/github-script@v7", "##[error]HttpError: Not allowed", "HttpError: Not allowed"),
+        ("actions/github-script@v7", "##[error]HttpError: Not allowed\nWent on", "FileNotFoundError: out.xml"),
+        ("./lint.sh", "##[error]Only an annotation", "FileNotFoundError: out.xml"),
+        ("actions/download-artifact@v4", "##[error]Artifact not found", "FileNotFoundError: out.xml"),
+        ("acme/notify@v4", "##[error]503 Service Unavailable", "FileNotFoundError: out.xml"),
+    ],
+)
+def test_an_action_that_fails_outranks_a_step_that_always_runs(name, output, cause):
+    findings = read(job(step(output, name), step(REPORTER)))
+
+    assert findings.cause.text == cause
+    assert "FileNotFoundError: out.xml" in [failure.message for failure in findings.failures]
+
+
+def test_the_heading_of_an_announced_error_is_not_its_cause():
+    log = job(step(f"##[error]--- stderr ---\n{EXIT}")).replace("---\n", "---\nError: Too slow\n    at a.js:1\n")
+
+    cause = read(log).cause
+
+    assert cause.text == log.split("\n")[cause.line - 1] == "Error: Too slow"
+
+
+def test_a_suite_that_runs_as_one_test_is_explained_by_its_first_failed_spec():
+    specs = "Summarizing 2 Failures:\n  [FAIL] Queue [It] drains\n  [FAIL] Queue [It] fills\n"
+
+    findings = read(job(step(f"{specs}--- FAIL: TestSuite (1.0s)\nFAIL\nFAIL\texample/a\t1.1s\n{EXIT}")))
+
+    assert findings.cause.text == "[FAIL] Queue [It] drains"
+    assert [case.test for case in findings.tests if case.failed] == ["example/a::TestSuite"]

@@ -72,6 +72,7 @@ class Survey:
     def __init__(self, step: LogStep, rulebook: Rulebook) -> None:
         self._rulebook = rulebook
         self._heading = ""
+        self._clean_up: Suspect | None = None
         self.clues: list[Clue] = []
         self.reports = Landmarks()  # Lines which say that something failed.
         self.halts = Landmarks()  # Those of them after which the work stopped.
@@ -110,11 +111,19 @@ class Survey:
             self.teardowns.append(suspect)
         elif rule.kind != "ignore":
             self.clues.append(_clue(suspect, rule, self._heading))
+        if rule.kind == "clean-up":
+            self._take_clean_up(suspect)
         if rule.kind == "generic":
             self.reports.append(suspect.position)
             if rule.stops:
                 self.halts.append(suspect.position)
             self.add_last_words(suspect)
+
+    def _take_clean_up(self, suspect: Suspect) -> None:
+        """A script that goes on from one such error to another had already failed, on what it printed before them."""
+        earlier, self._clean_up = self._clean_up, suspect
+        if earlier and earlier.position == suspect.position - 1:
+            self.add_last_words(earlier)
 
 
 def _clue(suspect: Suspect, rule: Rule, heading: str) -> Clue:

@@ -118,10 +118,13 @@ def _weight(ranker: CauseRanker, blamed: list[Cause]) -> _Weight:
         return _Weight.WORKED
     if step.exited and step.long:
         return _Weight.WORKED
+    if step.failed and (step.outlived or step.tidying):
+        return _Weight.OUTLIVED
+    # An action that met a fault may have been allowed to fail, and must not excuse a later step.
+    if step.exited or (step.action_failed and best and best.meaning != "infrastructure"):
+        return _Weight.EXITED
     if step.failed:
-        return (
-            _Weight.OUTLIVED if step.outlived or step.tidying else _Weight.EXITED if step.exited else _Weight.ANNOUNCED
-        )
+        return _Weight.ANNOUNCED
     return _Weight.UNMARKED if best and best.specific else _Weight.VAGUE
 
 

@@ -27,6 +27,9 @@ _STATUS = re.compile(r"^Process completed with exit code (-?\d{1,10})")
 _ABOUT_THE_RUN = re.compile(
     r"INTERNALERROR> \w+:|FAIL Required|Jest: .*threshold|ERROR: (?:Coverage|not found|file or directory)"
 )
+# An action that only fetches something or logs in is often allowed to fail.
+_ACTION = re.compile(r"(?!.*(?:download|cache|login|credentials))(?:[\w.-]+/[\w./-]+@\S+$|\./\.github/actions/)")
+_DIVIDER = re.compile(r"[-=]{3,} \w+ [-=]{3,}$")
 _COMMAND = re.compile(r"::(error|warning|group|endgroup)\b(?: .*?)?::")
 # Shell traces, stack frames, quoted source, timings and cache statistics are not what a program had to say.
 _OUTPUT = re.compile(
@@ -68,6 +71,7 @@ class LogStep:
     exited: bool = False  # The runner said that the step ended badly.
     outlived: bool = False  # A long step came later.
     tidying: bool = False  # By its command, it is of the kind that runs after a failure too.
+    is_action: bool = False  # It has `uses`, so it can fail with no exit code.
     status: int = 0
     ran_tests: bool = False
     last_pass: int = 0  # The line at which a test last passed.
@@ -81,6 +85,12 @@ class LogStep:
         """An action that fails ends on its error. One that goes on afterwards has recovered."""
         recent = (self.suspects[-n] for n in range(1, min(len(self.suspects), 5) + 1))
         return self.exited or any(each.announced and self.end - each.position < 3 for each in recent)
+
+    @property
+    def action_failed(self) -> bool:
+        """An action fails by announcing an error, and then says no more."""
+        last = self.suspects[-1] if self.suspects else None
+        return self.is_action and last is not None and last.announced and last.position == self.end
 
     def holds(self, cause: Cause) -> bool:
         return self.first_line <= cause.line <= self.last_line
@@ -121,7 +131,7 @@ class LogSteps:
             self.current.suspects.append(Suspect(number, text, self.position, *self._last_words(), announced=True))
             self._recent.append((number, text))
         elif name == "continued":
-            self._continue_error(text)
+            self._continue_error(number, text)
         elif name == "group":
             self.muted = text.startswith(_QUIET_GROUPS)
             self.header = text.removeprefix("Run ") if text.startswith("Run ") and not command else None
@@ -148,6 +158,7 @@ class LogSteps:
         if line.lstrip().startswith((header.strip()[:40], "##[script]", "##[endgroup]", "with:", "env:", "shell:")):
             self.close(number - 1)
             self.muted, self.current.tidying = True, bool(_TIDYING.search(header))
+            self.current.is_action = bool(_ACTION.match(header))
         return self.muted
 
     def output(self, first: int, lines: list[str]) -> None:
@@ -216,9 +227,13 @@ class LogSteps:
         self.current = LogStep(first_line=number, start=self.position)
         self._recent.append((0, ""))
 
-    def _continue_error(self, text: str) -> None:
+    def _continue_error(self, number: int, text: str) -> None:
         error = self.current.suspects[-1] if self.current.suspects else None
-        if error and error.announced and _OUTPUT.match(text) and not _ADVICE.match(text.lstrip()):
+        if not (error and error.announced and _OUTPUT.match(text)) or _ADVICE.match(text.lstrip()):
+            return
+        if _DIVIDER.match(error.text):  # A heading such as `--- stderr ---` is not the error.
+            error.line, error.text = number, text.strip()[:MAX_TEXT]
+        else:
             error.following = f"{error.following} {text.strip()}"[:_MAX_FOLLOWING]
             error.continued = True
 

@@ -35,6 +35,7 @@ class Go(Reader):
         "result": (" -", r" *+--- (PASS|FAIL|SKIP): (\S+)(?: \(|$)"),
         "package": ("oF", r"(ok|FAIL)\s+(\S+)\s+(?:[\d.]+s|\(cached\))"),
         "logged": (" \t", r"(?:    |\t)\s*+(\w+\.go:\d+:.*)"),
+        "spec": (" ", r"  \[(?:FAIL|TIMEDOUT|PANICKED!)\] \S"),
     }
 
     def __init__(self, tally: Tally) -> None:
@@ -43,14 +44,21 @@ class Go(Reader):
         self._said: dict[str, str] = {}
         self._current = ""
         self._started: int | None = None
+        self._spec: Cause | None = None
 
     def run(self, name: str) -> None:
         self._current, self._started = name, self._started or self.tally.line
 
+    def spec(self) -> bool:
+        """Ginkgo runs a whole suite as one test, and lists the specs that failed just before its result."""
+        self._spec = self._spec or self.tally.here()
+        return False
+
     def result(self, word: str, name: str) -> None:
         outcome = _OUTCOMES.get(word, Outcome.FAILED)
         self._current = name
-        self._results.append((name, outcome, self.tally.here() if outcome is Outcome.FAILED else None))
+        cause, self._spec = self._spec or self.tally.here(), None
+        self._results.append((name, outcome, cause if outcome is Outcome.FAILED else None))
         if outcome is not Outcome.FAILED:
             self._said.pop(name, None)
         if len(self._results) >= MAX_TESTS // 2:
@@ -76,7 +84,7 @@ class Go(Reader):
         for name, outcome, cause in self._results:
             message = self._said.get(name, "A subtest failed" if name in parents else "")
             self.tally.record(prefix + name, outcome, message, cause)
-        self._results, self._said, self._started = [], {}, None
+        self._results, self._said, self._started, self._spec = [], {}, None, None
 
 
 class Cargo(Reader):
