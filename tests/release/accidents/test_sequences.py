@@ -1,7 +1,8 @@
 """Commands in any order, among a colleague's pushes, an editor's fetches, local edits, signals and failed writes.
 
 No commit and no local edit is ever lost. A command that an accident stopped finishes when it is run again, or gives a
-reason that is true. For a longer run, set `SEQUENCES` and `SEED`, and pass `-s` to see what was tried.
+reason that is true. For a longer run, set `SEQUENCES` (for each of the two projects) and `SEED`, and pass `-s` to see
+what was tried.
 """
 
 import os
@@ -15,12 +16,19 @@ from itertools import count
 import hypothesis
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.support.repos import Outcome
 
 from . import accidents
-from .world import BRANCH, FIXES, World
+from .world import FIXES, World
 
 STEPS = 3
 PULL_HEAD = "gh/maintainer/1/head"
@@ -38,8 +46,9 @@ class Maintainer(RuleBasedStateMachine):
         super().__init__()
         world.reset()
         self.world, self.me, self.tally = world, world.me, tally
+        self.branch = world.branch
         self.names = (f"change-{number}" for number in count())
-        self.releases = (f"1.0.{number}" for number in count(10, 10))
+        self.releases = ["1.0.10", "1.0.20", "1.0.30"] if world.series else ["1.0.1"]
         self.theirs, self.mine, self.edits = {}, [], {}
         self.steps = 0
 
@@ -50,14 +59,14 @@ class Maintainer(RuleBasedStateMachine):
     def start(self, path, picked, luck):
         self.luck = luck
         if picked:
-            self.me.release("pick", "2", "--onto", BRANCH)
+            self.me.release("pick", "2", "--onto", self.branch)
         if path:
             self._edit(path)
 
-    @rule(branch=st.sampled_from([BRANCH, "main", PULL_HEAD]), fetch=st.booleans())
+    @rule(branch=st.sampled_from([None, "main", PULL_HEAD]), fetch=st.booleans())
     def colleague_pushes(self, branch, fetch):
         self.steps += 1
-        self._push(branch, fetch=fetch)
+        self._push(branch or self.branch, fetch=fetch)
 
     @rule(path=edits, commit=st.booleans())
     def work_by_hand(self, path, commit):
@@ -71,26 +80,29 @@ class Maintainer(RuleBasedStateMachine):
 
     @rule(number=fixes, push=st.booleans())
     def backport(self, number, push):
-        if self._finish("pick", self.me, ["pick", number, "--onto", BRANCH, *["--push"] * push], BRANCH):
+        if self._finish("pick", self.me, ["pick", number, "--onto", self.branch, *["--push"] * push], self.branch):
             holder = self.world.remote if push else self.me
-            assert holder.subjects(BRANCH).count(f"[BugFix] Fix (#{number})") == 1
+            assert holder.subjects(self.branch).count(f"[BugFix] Fix (#{number})") == 1
 
     @rule()
     def set_version(self):
-        before = self.me.sha(BRANCH)
-        if self._finish("bump", self.me, ["bump", "patch", "--commit"], BRANCH):
-            assert len(self.me.subjects(f"{before}..{BRANCH}")) == 1
+        before = self.me.sha(self.branch)
+        if self._finish("bump", self.me, ["bump", "patch", "--commit"], self.branch):
+            assert len(self.me.subjects(f"{before}..{self.branch}")) == 1
+        if not self.world.series and self.me.git("show", "HEAD:version.txt") > "1.0.1":
+            self.releases.clear()
 
     @rule()
     def undo(self):
-        self._finish("undo", self.me, ["undo"], BRANCH)
+        self._finish("undo", self.me, ["undo"], self.branch)
 
+    @precondition(lambda self: self.releases)
     @rule(number=fixes)
     def ship(self, number):
-        version = next(self.releases)
-        if self._finish("ship", self.me, ["ship", version, "--pick", number, "--yes"], BRANCH):
+        version = self.releases.pop(0)
+        if self._finish("ship", self.me, ["ship", version, "--pick", number, "--yes"], self.branch):
             assert self.world.remote.git("show", f"v{version}:version.txt") == version
-            assert self.world.remote.subjects(BRANCH).count(f"[Versioning] v{version}") == 1
+            assert self.world.remote.subjects(self.branch).count(f"[Versioning] v{version}") == 1
 
     @rule()
     def submit(self):
@@ -108,7 +120,7 @@ class Maintainer(RuleBasedStateMachine):
             pushed = self.world.remote.git("log", "--format=%s", "--branches").splitlines()
             assert set(self.theirs) <= set(pushed)
         if self.mine:
-            assert set(self.mine) <= set(self.me.subjects(BRANCH))
+            assert set(self.mine) <= set(self.me.subjects(self.branch))
 
     @invariant()
     def no_edit_is_lost(self):
@@ -168,7 +180,7 @@ class Maintainer(RuleBasedStateMachine):
         if kind == "undo":
             return re.search("nothing to undo|has moved since|was pushed|is built on it", refusal)
         if kind in ("pick", "ship"):
-            return BRANCH in pushed_to and re.search("diverged|the other way round|has moved", refusal)
+            return self.branch in pushed_to and re.search("diverged|the other way round|has moved", refusal)
         if "has landed" in refusal:
             return "Add first (#11)" in self.world.remote.subjects("main")
         return PULL_HEAD in pushed_to and re.search("stack pull|lacks this version", refusal)
@@ -185,11 +197,12 @@ class Maintainer(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-def test_nothing_is_lost_and_every_command_can_be_finished(tmp_path, github):
-    world, tally = World(tmp_path, github), Counter()
+@pytest.mark.parametrize("series", [False, True], ids=["no-settings", "series"])
+def test_nothing_is_lost_and_every_command_can_be_finished(tmp_path, github, series):
+    world, tally = World(tmp_path, github, series=series), Counter()
     machine = hypothesis.seed(int(os.environ.get("SEED", "0")))(lambda: Maintainer(world, tally))
     settings = hypothesis.settings(
-        max_examples=int(os.environ.get("SEQUENCES", "20")),
+        max_examples=int(os.environ.get("SEQUENCES", "12")),
         stateful_step_count=STEPS + 1,
         phases=[hypothesis.Phase.generate],
     )

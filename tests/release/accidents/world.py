@@ -5,14 +5,13 @@ from copy import deepcopy
 
 from tests.support.repos import Repository
 
-BRANCH = "1.0.x"
 FIXES = {
     1: {"a.txt": "fixed\n", "z.bin": "fixed\n"},
     2: {"docs/new.txt": "new\n", "old.txt": None},
     3: {".gitignore": "", "local.cfg": "default\n"},
 }
 """By pull request. git writes `z.bin` last, through a filter. The release branch ignores `local.cfg`."""
-SETTINGS = """branch = "{series}.x"
+SERIES = """branch = "{series}.x"
 [version]
 sites = [{ path = "version.txt", pattern = "{version}" }]
 locks = []
@@ -24,21 +23,24 @@ next-version = "{major}.{minor}.{patch+1}.dev0"
 class World:
     """`me` has the release branch checked out, and `work` is a worktree of it with a stack."""
 
-    def __init__(self, folder, github):
+    def __init__(self, folder, github, *, series):
+        """Without `series` there are no settings, and so the branch is for the one release 1.0.1."""
+        self.series = series
+        self.branch = "1.0.x" if series else "release/1.0.1"
         self.trap = folder / "trap"
         """While this file exists, the filter of `z.bin` fails."""
         self.me = me = Repository.create(folder / "me", "--template=")
-        start = {"version.txt": "1.0.0\n", "rlrelease.toml": SETTINGS, ".gitignore": "local.cfg\n"}
+        start = {"version.txt": "1.0.0\n", "rlrelease.toml": SERIES if series else "", ".gitignore": "local.cfg\n"}
         start |= dict.fromkeys(("a.txt", "old.txt", "other.txt", "z.bin"), "start\n")
         me.commit("Start", {**start, ".gitattributes": "z.bin filter=download\n"})
         me.git("tag", "v1.0.0")
-        me.git("branch", BRANCH)
+        me.git("branch", self.branch)
         for number, files in FIXES.items():
             me.commit(f"[BugFix] Fix (#{number})", files)
         self.github, self.hosted = github, github.host(me, by_path=True)
         self.hosted.first_number = 11
         self.remote = Repository(self.hosted.bare.path)
-        me.git("switch", "-q", BRANCH)
+        me.git("switch", "-q", self.branch)
         me.git("config", "filter.download.clean", "cat")
         me.git("config", "filter.download.smudge", f"rm '{self.trap}' 2>/dev/null && exit 1; cat")
         me.git("config", "filter.download.required", "true")
