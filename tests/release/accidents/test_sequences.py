@@ -33,7 +33,9 @@ from .world import FIXES, World
 STEPS = 3
 PULL_HEAD = "gh/maintainer/1/head"
 SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL")
-ACCIDENTS = (*SIGNALS, "push and fetch", "push and fetch", "push", "edit", "disk full", "failed filter")
+ACCIDENTS = (*SIGNALS, "push and fetch", "push and fetch", "push", "edit", "disk full")
+WRITE_FILES = ("pick", "undo", "ship")
+"""These run git's filters, which can fail too."""
 MOMENTS = {"pick": 20, "bump": 16, "undo": 12, "ship": 46, "submit": 12, "land": 8}
 """Roughly how many each command has."""
 
@@ -78,8 +80,10 @@ class Maintainer(RuleBasedStateMachine):
             self.me.git("commit", "-qm", name, "--", name)
             self.mine.append(name)
 
-    @rule(number=fixes, push=st.booleans())
-    def backport(self, number, push):
+    @rule()  # Hypothesis favours the first rule that takes nothing, and a pick can go wrong in the most ways.
+    def backport(self):
+        dice = self._dice("backport")
+        number, push = dice.choice(sorted(FIXES)), dice.choice([False, True])
         if self._finish("pick", self.me, ["pick", number, "--onto", self.branch, *["--push"] * push], self.branch):
             holder = self.world.remote if push else self.me
             assert holder.subjects(self.branch).count(f"[BugFix] Fix (#{number})") == 1
@@ -130,10 +134,10 @@ class Maintainer(RuleBasedStateMachine):
         """Run a command through an accident, and then as its messages advise. Returns whether it is done."""
         self.steps += 1
         run = partial(repo.release, *words, code=None)
-        # Hypothesis would favour the first accident and the first moment, where little can go wrong.
-        dice = random.Random(f"{self.luck} {self.steps} {words}")
-        accident, moment = dice.choice(ACCIDENTS), dice.randrange(MOMENTS[kind])
-        hypothesis.note(f"# {accident} at moment {moment}")
+        dice = self._dice(words)
+        accident = dice.choice([*ACCIDENTS, *["failed filter"] * 2 * (kind in WRITE_FILES)])
+        moment = dice.randrange(MOMENTS[kind])
+        hypothesis.note(f"# {words}: {accident} at moment {moment}")
         done = self._through(run, accident, moment, branch)
         self.no_edit_is_lost()
         if done.code:
@@ -148,6 +152,10 @@ class Maintainer(RuleBasedStateMachine):
             assert repo.subjects("HEAD~2..") == ["Add first", "Add second"]
         self.tally[f"{kind}: {'refused' if done.code else 'done'}"] += 1
         return done.code == 0
+
+    def _dice(self, purpose):
+        """Hypothesis itself would favour the first accident and the first moment, where little can go wrong."""
+        return random.Random(f"{self.luck} {self.steps} {purpose}")
 
     def _through(self, run, accident, moment, branch):
         if accident in SIGNALS:

@@ -6,11 +6,11 @@ from copy import deepcopy
 from tests.support.repos import Repository
 
 FIXES = {
-    1: {"a.txt": "fixed\n", "z.bin": "fixed\n"},
-    2: {"docs/new.txt": "new\n", "old.txt": None},
-    3: {".gitignore": "", "local.cfg": "default\n"},
+    1: {"a.txt": "fixed\n", "z1.bin": "fixed\n"},
+    2: {"docs/new.txt": "new\n", "old.txt": None, "z2.bin": "new\n"},
+    3: {".gitignore": "", "local.cfg": "default\n", "z3.bin": "new\n"},
 }
-"""By pull request. git writes `z.bin` last, through a filter. The release branch ignores `local.cfg`."""
+"""By pull request. git writes each `.bin` file last, through a filter. The release branch ignores `local.cfg`."""
 SERIES = """branch = "{series}.x"
 [version]
 sites = [{ path = "version.txt", pattern = "{version}" }]
@@ -28,11 +28,11 @@ class World:
         self.series = series
         self.branch = "1.0.x" if series else "release/1.0.1"
         self.trap = folder / "trap"
-        """While this file exists, the filter of `z.bin` fails."""
+        """While this file exists, the filter of `.bin` files fails."""
         self.me = me = Repository.create(folder / "me", "--template=")
         start = {"version.txt": "1.0.0\n", "rlrelease.toml": SERIES if series else "", ".gitignore": "local.cfg\n"}
-        start |= dict.fromkeys(("a.txt", "old.txt", "other.txt", "z.bin"), "start\n")
-        me.commit("Start", {**start, ".gitattributes": "z.bin filter=download\n"})
+        start |= dict.fromkeys(("a.txt", "old.txt", "other.txt", "z1.bin"), "start\n")
+        me.commit("Start", {**start, ".gitattributes": "*.bin filter=download\n"})
         me.git("tag", "v1.0.0")
         me.git("branch", self.branch)
         for number, files in FIXES.items():
