@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.waiting import eventually
 from tools.release import processes
+from tools.release.git import hooks
+from tools.release.git.repo import Repo
 
 SCRIPTS = {
     "plain": "echo $$ > {pid}; exec sleep 100",
@@ -24,6 +26,13 @@ def is_running(pid_file):
         return psutil.Process(int(pid_file.read_text())).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def assert_stops_with(tool, pid_file):
+    eventually(lambda: pid_file.exists() and pid_file.read_text())
+    tool.kill()
+    tool.communicate()
+    eventually(lambda: not is_running(pid_file), seconds=20)
 
 
 def test_a_program_gets_its_folder_and_exactly_its_variables(tmp_path):
@@ -76,13 +85,39 @@ def test_a_hook_does_not_outlive_a_push(repo, tmp_path):
     repo.git("fetch", "-q")
     repo.commit("Fix (#1)", {"a": "a", ".git/hooks/pre-push": f"#!/bin/sh\n{SCRIPTS['plain'].format(pid=pid)}\n"})
     (repo.path / ".git/hooks/pre-push").chmod(0o755)
-    tool = repo.spawn("pick", "1", "--onto", "stable", "--push")
-    eventually(lambda: pid.exists() and pid.read_text())
 
-    tool.kill()
-    tool.communicate()
+    assert_stops_with(repo.spawn("pick", "1", "--onto", "stable", "--push"), pid)
 
-    eventually(lambda: not is_running(pid), seconds=20)
+
+def test_a_merge_driver_does_not_outlive_a_pick(repo, tmp_path):
+    pid = tmp_path / "pid"
+    repo.commit("Start", {"a": "0", ".gitattributes": "a merge=slow\n"})
+    repo.git("branch", "stable")
+    repo.commit("Feature (#1)", {"a": "1"})
+    repo.commit("Fix (#2)", {"a": "2"})
+    repo.git("config", "merge.slow.driver", SCRIPTS["plain"].format(pid=pid))
+
+    assert_stops_with(repo.spawn("pick", "2", "--onto", "stable"), pid)
+
+
+def test_a_hook_does_not_outlive_a_checkout(repo, github, tmp_path):
+    pid, hook = tmp_path / "pid", repo.path / ".git/hooks/post-checkout"
+    repo.commit("Start")
+    github.host(repo, by_path=True)
+    repo.commit("Add a", {"a": "a"})
+    repo.release("stack", "submit")
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    hook.write_text(f"#!/bin/sh\n{SCRIPTS['plain'].format(pid=pid)}\n")
+    hook.chmod(0o755)
+
+    assert_stops_with(repo.spawn("stack", "checkout", "1"), pid)
+
+
+def test_a_hook_in_the_settings_counts_as_installed(repo):
+    repo.git("config", "hook.lint.event", "pre-push")
+
+    assert hooks.is_installed(Repo.open(repo.path), "pre-push")
+    assert not hooks.is_installed(Repo.open(repo.path), "post-checkout")
 
 
 @on_linux

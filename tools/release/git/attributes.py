@@ -18,7 +18,7 @@ NO_USER_ATTRIBUTES = ("-c", f"core.attributesFile={os.devnull}")
 def call_apart(
     repo: Repo, *args: str, files: Mapping[str, bytes] = {}, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run git on `repo` as if only these files were checked out."""
+    """Run git on `repo` as if only these files were checked out. With any, it takes no input, and is supervised."""
     with tempfile.TemporaryDirectory(prefix="rlrelease-") as scratch:
         folder = Path(scratch, "tree")
         folder.mkdir()
@@ -34,7 +34,7 @@ def call_apart(
         }
         # From git 2.43, `attr.tree` names a commit to read them from. One that does not exist is ignored.
         settings = (*NO_USER_ATTRIBUTES, "-c", "attr.tree=", "-c", "core.fsmonitor=false")
-        return call(folder, *settings, *args, stdin=stdin, env=env, ok=ok)
+        return call(folder, *settings, *args, stdin=stdin, env=env, ok=ok, supervised=bool(files))
 
 
 def governing(repo: Repo, tree: str, paths: Iterable[str]) -> dict[str, bytes]:

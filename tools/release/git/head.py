@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..errors import ReleaseError
-from . import checkouts, operations, refs
+from . import checkouts, hooks, operations, refs
 from .refs import RefUpdate
-from .repo import GitError, Repo
+from .repo import GitError, Repo, call
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ def detach(repo: Repo, commit: str) -> None:
     def move_head() -> None:
         # The files are in place by now. This runs the post-checkout hook, and lets `git checkout -` find the way back.
         try:
-            repo.run("checkout", "--quiet", "--detach", commit, env={"GIT_LITERAL_PATHSPECS": "0"})
+            env, supervised = {"GIT_LITERAL_PATHSPECS": "0"}, hooks.is_installed(repo, "post-checkout")
+            call(repo.root, "checkout", "--quiet", "--detach", commit, env=env, supervised=supervised)
         except GitError as error:
             raise ReleaseError(f"Cannot check out {commit:.9}. git says: {error.detail}") from error
 

@@ -1,4 +1,4 @@
-"""Running a hook that git itself never calls, such as `pre-ghstack`."""
+"""Finding the user's hooks, and running one that git itself never calls, such as `pre-ghstack`."""
 
 import os
 from dataclasses import dataclass
@@ -22,23 +22,16 @@ def run(repo: Repo, name: str, *arguments: str) -> Outcome:
         options.append(_ALLOW_UNKNOWN_NAME)
     # The hook is the user's script, and expects the patterns in its own git commands to work.
     env = {"GIT_LITERAL_PATHSPECS": "0"}
-    done = call(
-        repo.root,
-        "hook",
-        "run",
-        *options,
-        name,
-        "--",
-        *arguments,
-        env=env,
-        ok=_ANY_STATUS,
-        supervised=is_installed(repo, name),
-    )
+    words = ("hook", "run", *options, name, "--", *arguments)
+    done = call(repo.root, *words, env=env, ok=_ANY_STATUS, supervised=is_installed(repo, name))
     return Outcome(passed=done.returncode == 0, output=os.fsdecode(done.stdout + done.stderr).strip())
 
 
 def is_installed(repo: Repo, name: str) -> bool:
-    return (repo.root / repo.text("rev-parse", "--git-path", f"hooks/{name}")).exists()
+    """As a file, or in the settings, where git 2.54 and later also look."""
+    if (repo.root / repo.text("rev-parse", "--git-path", f"hooks/{name}")).exists():
+        return True
+    return bool(repo.run("config", "--fixed-value", "--get-regexp", r"^hook\..*\.event$", name, ok=(0, 1)))
 
 
 def _checks_hook_names(repo: Repo) -> bool:
