@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from tools.release.git import files
+from tools.release.git.repo import Repo
+
 BODY = "".join(f"x{number} = {number}\n" for number in range(30))
 PICK = ("pick", "2", "--onto", "stable")
 
@@ -97,3 +100,10 @@ def test_a_conflict_outside_the_sparse_cone_is_resolved_in_a_whole_worktree(repo
     repo.release("pick", "--continue")
 
     assert repo.git("show", "stable:docs/NEWS") == "- fix\n- old"
+
+
+def test_moved_code_is_looked_for_in_files_that_the_checkout_calls_binary(repo):
+    start = repo.commit("Start", {"src/a.py": "needle\n", "blob": b"needle\0"})
+    repo.commit("Hide the diffs", {".gitattributes": "*.py -diff\n"})
+
+    assert files.search(Repo.open(repo.path), start, ["needle"]) == ["src/a.py"]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from . import attributes
 from .repo import Repo
 
 _MAX_PATHSPEC_BYTES = 24_000
@@ -49,7 +50,9 @@ def search(repo: Repo, tree: str, needles: Iterable[str]) -> list[str]:
     patterns = "".join(f"{needle}\n" for needle in needles).encode(errors="surrogateescape")
     if not patterns:
         return []
-    rows = repo.run("grep", "--no-color", "-l", "-z", "-I", "-F", "-f", "-", tree, "--", stdin=patterns, ok=(0, 1))
+    # The checkout's attributes could call any file binary.
+    flags = ("--no-color", "-l", "-z", "-I", "-F", "-f", "-")
+    rows = attributes.call_apart(repo, "grep", *flags, tree, "--", stdin=patterns, ok=(0, 1)).stdout
     return [row.partition(":")[2] for row in _records(rows)]
 
 
