@@ -187,3 +187,18 @@ def test_a_dry_run_builds_nothing(repo, dist):
     repo.commit("Start", package())
     assert repo.release("build", "--out", dist, "--dry-run", "--json").json["packages"] == ["."]
     assert not dist.exists()
+
+
+def test_two_builds_into_one_folder_share_no_unfinished_file(tmp_path, monkeypatch):
+    file, out = distributions.Distribution.at(wheel(tmp_path / "built")), tmp_path / "dist"
+    copy = shutil.copyfile
+
+    def copy_and_be_overtaken(source, target):
+        copy(source, target)
+        monkeypatch.setattr(shutil, "copyfile", copy)
+        distributions.copy(file, out)
+
+    monkeypatch.setattr(shutil, "copyfile", copy_and_be_overtaken)
+    distributions.copy(file, out)
+
+    assert {path.name: distributions.digest(path) for path in out.iterdir()} == {file.path.name: file.sha256}

@@ -5,7 +5,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -157,14 +159,25 @@ def read_record(folder: Path) -> Record | None:
 
 def write_record(folder: Path, commit: str, files: Sequence[Distribution], *, nightly: bool = False) -> None:
     record = Record(_FORMAT, commit, {file.path.name: file.sha256 for file in files}, nightly)
-    (folder / RECORD_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    with _whole(folder / RECORD_NAME) as partial:
+        partial.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
 
 def _copy_whole(path: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".{path.name}.partial"
-    shutil.copyfile(path, partial)
-    partial.replace(folder / path.name)
+    with _whole(folder / path.name) as partial:
+        shutil.copyfile(path, partial)
+
+
+@contextmanager
+def _whole(target: Path) -> Iterator[Path]:
+    """A file to write, which then replaces `target`. Two builds into one folder each get their own."""
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _archives(folder: Path) -> list[Path]:
