@@ -13,7 +13,7 @@ from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer
 from tests.release.triage.stories import flake, junit
 from tests.rlbench import samples as benchmarks
 from tests.support.projects import wheel
-from tools.release.git import state
+from tools.release.git import checkouts, state
 from tools.release.git.journal import Entry, move_together
 from tools.release.git.refs import RefUpdate
 from tools.release.git.repo import Repo
@@ -85,6 +85,14 @@ def journal_of_several_branches(repo, fixture):
         repo.git("branch", branch, start)
         moves.append(Entry("pick", RefUpdate(f"refs/heads/{branch}", start, end), end))
     move_together(Repo.open(repo.path), moves)
+
+
+def unfinished_checkout(repo, fixture):
+    """The worktree's folder is made relative, since a sample holds no path of this machine."""
+    fixture("monkeypatch").setattr(checkouts, "_forget", lambda repo: None)
+    checkouts.switch(Repo.open(repo.path), repo.sha("HEAD"), repo.sha("HEAD^"), lambda: None)
+    file = repo.path / FORMATS["unfinished_checkout"].place
+    file.write_bytes(file.read_bytes().replace(bytes(repo.path), b"."))
 
 
 def pick_queue(repo, fixture):

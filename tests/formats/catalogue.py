@@ -71,6 +71,7 @@ FORMATS = {
     "release_habits": Format("rlrelease.toml", "tools.release.settings:FORMAT"),
     "journal": Format(f"{STATE}/journal.json", _RECORD),
     "journal_of_several_branches": Format(f"{STATE}/journal.json", _RECORD),
+    "unfinished_checkout": Format(f"{STATE}/checkout.json", _RECORD),
     "pick_queue": Format(f"{STATE}/pick.json", _RECORD),
     "adapting_pick_queue": Format(f"{STATE}/pick.json", _RECORD),
     "resolutions": Format(f"{STATE}/resolutions.json", _RECORD),

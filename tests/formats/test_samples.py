@@ -72,6 +72,15 @@ def read_journal_of_several_branches(repo, file, fixture):
     assert repo.sha("0.6.x") == repo.sha("0.5.x") == repo.sha("v0.6.0")
 
 
+def read_unfinished_checkout(repo, file, fixture):
+    """git had written the file and the index, but the branch had not moved."""
+    fixture("monkeypatch").chdir(repo.path)
+    repo.write({".git/rlrelease/checkout/a.txt": "fixed\n"})
+    repo.git("checkout", "HEAD^", "--", "a.txt")
+    assert "have been put back" in repo.release("cut", "0.6.1").err
+    assert not repo.git("status", "--porcelain")
+
+
 def read_pick_queue(repo, file, fixture):
     repo.git("branch", BRANCH, "v0.6.0")
     [pick] = repo.release("pick", "--continue", "--json", code=1).json["picks"]

@@ -208,7 +208,7 @@ class Maintainer(RuleBasedStateMachine):
 @pytest.mark.parametrize("series", [False, True], ids=["no-settings", "series"])
 def test_nothing_is_lost_and_every_command_can_be_finished(tmp_path, github, series):
     world, tally = World(tmp_path, github, series=series), Counter()
-    machine = hypothesis.seed(int(os.environ.get("SEED", "0")))(lambda: Maintainer(world, tally))
+    machine = hypothesis.seed(int(os.environ.get("SEED", "1")))(lambda: Maintainer(world, tally))
     settings = hypothesis.settings(
         max_examples=int(os.environ.get("SEQUENCES", "12")),
         stateful_step_count=STEPS + 1,

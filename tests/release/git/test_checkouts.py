@@ -123,3 +123,14 @@ def test_a_sparse_checkout_stays_sparse_when_it_is_put_back(project):
     assert "No ref was moved" in project.release(*PICK, code=2).err
 
     assert (files(project), project.git("ls-files", "-t", "--stage")) == before
+
+
+@pytest.mark.parametrize("bit", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_was_told_to_overlook_stops_the_move(project, bit):
+    project.git("update-index", bit, "a.txt")
+    project.write({"a.txt": "mine\n"})
+    before = files(project)
+
+    assert "a.txt" in project.release(*PICK, code=2).err
+
+    assert files(project) == before
