@@ -108,6 +108,28 @@ def test_candidates_says_which_can_be_adapted(repo):
     assert quiet.split() == [entry["source"] for entry in listed[:2]]
 
 
+def test_a_clean_pick_is_left_as_it_is(repo):
+    edit(repo, "Clean (#3)", 1, "clean", "b.txt")
+    assert pick(repo, "3", "--adapt", "--dry-run")["tree"] == pick(repo, "3", "--dry-run")["tree"]
+    assert statuses(pick(repo, "3", "--adapt")) == ["picked"]
+    assert "Adapted" not in repo.git("log", "-1", "--format=%B", BRANCH)
+
+
+@pytest.mark.parametrize(
+    ("path", "tail", "reason"),
+    [("a.bin", "\0", "it is binary"), ("big.txt", "x" * 1_000_000, "it has more than"), ("a.py", "(", "not parse")],
+    ids=["binary", "large", "unparsable"],
+)
+def test_a_file_that_cannot_be_read_is_declined(repo, path, tail, reason):
+    with on(repo, BRANCH):
+        repo.commit("Own", {path: f"a = 0\nb = 1\n{tail}\n"})
+    repo.commit("Add (#3)", {path: f"a = 1\nb = 1\n{tail}\n"})
+    repo.commit("Change (#4)", {path: f"a = 1\nb = 2\n{tail}\n"})
+    [declined] = pick(repo, "4", "--adapt", code=1)["picks"][0]["declined"]
+    assert declined["path"] == path
+    assert reason in declined["reason"]
+
+
 def test_ship_plans_an_adapted_pick(repo):
     report = repo.release("ship", "0.6.1", "--pick", "2", "--adapt", "--dry-run", "--json").json
     assert statuses(report) == ["adapted"]

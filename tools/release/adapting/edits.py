@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -36,6 +36,16 @@ def is_filler(line: str) -> bool:
     return not any(map(str.isalnum, line))
 
 
+def substance(lines: Iterable[str]) -> list[str]:
+    """The lines that say something, stripped."""
+    return [line.strip() for line in "".join(lines).split("\n") if not is_filler(line)]
+
+
+def depth(lines: Iterable[str]) -> int | None:
+    """How far the least indented line is indented. None if all are blank."""
+    return min((len(indentation(line)) for line in lines if line.strip()), default=None)
+
+
 def cut(items: Sequence[str], part: range) -> Lines:
     return tuple(items[part.start : part.stop])
 
@@ -54,6 +64,7 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Edit]:
 
 def patch(old: Sequence[str], new: Sequence[str]) -> Lines:
     """The changed lines, each after a `-` or a `+`."""
+    old, new = split_lines("".join(old)), split_lines("".join(new))
     rows = []
     for edit in diff(old, new):
         rows += [f"-{line}" for line in cut(old, edit.old)]
@@ -119,10 +130,10 @@ def _best_shift(lines: Sequence[str], block: range, in_old: range, room: range) 
     def cost(shift: int) -> tuple[int, bool, int]:
         moved = _shifted(block, shift)
         first = next((lines[i] for i in moved if lines[i].strip()), "")
-        depth = 2 * len(indentation(first)) + first.lstrip().startswith((")", "]", "}"))
+        level = 2 * len(indentation(first)) + first.lstrip().startswith((")", "]", "}"))
         if lines[moved.start].strip():
-            return depth, True, -shift
-        return depth, False, shift
+            return level, True, -shift
+        return level, False, shift
 
     return min(range(up, down + 1), key=cost)
 

@@ -2,30 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from .edits import Edit, Lines, cut, is_filler
-from .versions import Surroundings, is_python
+from .edits import Edit, Lines, cut
+from .versions import File
 
 
 @dataclass(frozen=True)
 class Sides:
-    """Three versions of a file, or of one definition in it."""
+    """Three versions of a file, or of a part of one."""
 
-    path: str
+    file: File
     base: Lines
     branch: Lines
     fix: Lines
-    surroundings: Surroundings
-
-    @property
-    def is_python(self) -> bool:
-        return is_python(self.path)
-
-    @cached_property
-    def inherited(self) -> frozenset[str]:
-        """The lines that the file had at the branch point, stripped."""
-        return frozenset(line.strip() for line in (self.surroundings.at_branch_point(self.path) or "").split("\n"))
+    code: bool = False
+    """Whether they are Python. Each "line" is then a whole statement, or a whole function."""
 
     def whole(self) -> "Region":
         return Region(self, range(len(self.base)), range(len(self.branch)), range(len(self.fix)))
@@ -66,7 +57,8 @@ def touch(one: range, other: range) -> bool:
 
 
 def overlap(one: range, other: range) -> bool:
-    return one == other or (one.start < other.stop and other.start < one.stop)
+    """Two insertions at one place overlap. `==` would not do, since it takes all empty ranges for equal."""
+    return (one.start, one.stop) == (other.start, other.stop) or (one.start < other.stop and other.start < one.stop)
 
 
 def align(
@@ -97,8 +89,3 @@ def align(
             if any(parts):
                 yield parts
             base, branch, fix = (part.stop for part in parts)
-
-
-def substance(lines: Sequence[str]) -> list[str]:
-    """The lines that say something, stripped."""
-    return [line.strip() for line in lines if not is_filler(line)]

@@ -15,6 +15,8 @@ RULES = {
     "words": "the fix and the branch change different words of these lines",
     "imports": "imports are merged as sets of names",
     "missing-import": "the fix uses a name that only the trunk imported",
+    "annotations": "an annotation is left out, because it names a type that the branch's file lacks",
+    "pin": "the fix raises a version that the branch pins at another, and the newer is taken",
     "renamed": "the branch has an older name for something",
     "indented": "the fix's change of indentation is applied to the branch's lines",
     "same-code": "the branch's lines differ only in annotations, comments or formatting",

@@ -14,6 +14,8 @@ from .outcomes import Attempt
 from .target import Target
 from .undefined import new_problems
 
+_MOST_STEPS = 30
+"""A fix is moved back across at most this many commits to a file."""
 _REGULAR = ("100644", "100755")
 
 
@@ -120,6 +122,10 @@ class _Surroundings:
 
     def at_branch_point(self, path: str) -> str | None:
         return self._read(self._branch_point, path) if self._branch_point else None
+
+    def in_between(self, path: str) -> list[str | None]:
+        edits = diffs.file_history(self.target.repo, path, f"{self.source.sha}^", exclude=self.target.tip.sha)
+        return [self._read(f"{edit.sha}^", path) for edit in edits] if len(edits) <= _MOST_STEPS else []
 
     def files_with(self, texts: Collection[str]) -> list[str]:
         return files.search(self.target.repo, self.tree, texts)

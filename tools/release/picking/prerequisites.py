@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 from ..git import diffs
 from ..git.diffs import FileEdit, Hunk
@@ -74,6 +75,7 @@ class Search:
                 later = next((i for i, commit in enumerate(sequence) if rank(commit) > rank(need)), len(sequence))
                 sequence.insert(min(later, sequence.index(conflict.commit)), need)
             elif conflict.commit in wanted:
+                self.was_stopped = self._is_late
                 return None
             else:
                 sequence.remove(conflict.commit)  # It can never apply, and perhaps it was never needed.
@@ -123,7 +125,7 @@ class Search:
         return shorter
 
     def _newest_missing(self, conflict: _Conflict, tried: set[str]) -> Commit | None:
-        histories = [self._history(conflict.commit, path) for path in self._paths(conflict)]
+        histories = [self._history(conflict.commit, path) for path in self._paths(conflict) if not self._is_late]
         for earlier in (_touching_the_same_lines, _touching_the_file):
             firsts = [self._first_missing(earlier(history), tried) for history in histories]
             if found := [commit for commit in firsts if commit]:
@@ -131,7 +133,8 @@ class Search:
         return None
 
     def _first_missing(self, edits: Iterator[FileEdit], tried: set[str]) -> Commit | None:
-        commits = (self._target.commit(edit.sha) for edit in edits if edit.sha not in tried)
+        in_time = takewhile(lambda _: not self._is_late, edits)
+        commits = (self._target.commit(edit.sha) for edit in in_time if edit.sha not in tried)
         return next((commit for commit in commits if not self._target.has(commit)), None)
 
     def _paths(self, conflict: _Conflict) -> set[str]:

@@ -1,22 +1,21 @@
 """The branch has the fix's edit already."""
 
-from ..edits import Lines, cut, diff
-from ..regions import Region, substance
+from ..edits import Lines, cut, diff, substance
+from ..regions import Region
 
 
 def already(region: Region) -> Lines | None:
-    """The branch has every line that the fix adds, and none that it removes."""
-    base, fix, branch = (substance(lines) for lines in (region.base, region.fix, region.branch))
-    edits = diff(base, fix)
-    added = [line for edit in edits for line in cut(fix, edit.new)]
-    removed = {line for edit in edits for line in cut(base, edit.old)}
-    if not added or removed & set(branch):
+    """The branch has each block that the fix adds, and no line that it removes."""
+    edits = diff(region.base, region.fix)
+    removed = {line for edit in edits for line in substance(cut(region.base, edit.old))}
+    added = [_spaced(cut(region.fix, edit.new)) for edit in edits if substance(cut(region.fix, edit.new))]
+    if region.branch == region.fix:
+        return region.branch
+    if not added or removed & set(substance(region.branch)):
         return None
-    remaining = iter(region.branch)
-    has_all = all(
-        line in remaining
-        for edit in diff(region.base, region.fix)
-        for line in cut(region.fix, edit.new)
-        if line.strip()
-    )
-    return region.branch if has_all else None
+    before, branch = _spaced(region.base), _spaced(region.branch)
+    return region.branch if all(branch.count(block) > before.count(block) for block in added) else None
+
+
+def _spaced(lines: Lines) -> str:
+    return "".join(["\n", *(line for line in lines if line.strip())])

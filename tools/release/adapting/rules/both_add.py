@@ -1,12 +1,62 @@
 """Both sides add lines at one place, such as entries in a list, or tests at the end of a file."""
 
-from ..edits import Lines
-from ..regions import Region, substance
+import re
+
+from ..edits import Lines, depth, substance
+from ..pairing import ALIKE
+from ..regions import Region
+from ..words import bag, keys, likeness
+from .nearby import fits, header
+
+_SETTING = re.compile(r"\s*([\w.\"'-]+)\s*(?:[=<>~!]=?|:\s)")
+_ASSIGNMENT = re.compile(r"\s*(?:\w+\.)*(\w+)(?:: [^=]+)?\s*[-+*/|&]?=")
 
 
 def both_add(region: Region) -> Lines | None:
-    if substance(region.base):
+    branch, fix = region.branch, region.fix
+    if substance(region.base) or _settings(branch) & _settings(fix):
         return None
-    if region.base:
+    if region.sides.code and not (fits(region, fix) and _order_is_free(region)):
         return None
-    return region.branch + region.fix
+    if not region.sides.code and _reworded(branch, fix):
+        return None
+    if _is_sorted_list(region):
+        return tuple(sorted({*branch, *fix}, key=str.casefold))
+    if (depth(fix) or 0) != (depth(branch) or 0):
+        # The deeper lines finish the block above.
+        return fix + branch if (depth(fix) or 0) > (depth(branch) or 0) else branch + fix
+    return fix + branch if region.sides.file.fix_first else branch + fix
+
+
+def _settings(lines: Lines) -> set[str]:
+    """What the outermost lines give a value to. Two values for one thing are a real conflict."""
+    outermost = (line for line in lines if depth([line]) == depth(lines))
+    return {found[1] for line in outermost if (found := _SETTING.match(line))}
+
+
+def _reworded(branch: Lines, fix: Lines) -> bool:
+    return len(substance(fix)) > 1 and likeness(bag("".join(branch), False), bag("".join(fix), False)) > (1 + ALIKE) / 2
+
+
+def _order_is_free(region: Region) -> bool:
+    """In a function, the order of two statements matters, unless neither mentions what the other assigns."""
+    above, level = region.sides.branch[: region.in_branch.start], depth(region.fix) or 0
+    if keys(header(above, level), True)[:1] in ((), ("class",)) or not region.sides.file.is_program:
+        return True
+    if depth(region.branch) != level or not keys("".join(region.branch), True) or not keys("".join(region.fix), True):
+        return True
+    pairs = (region.branch, region.fix), (region.fix, region.branch)
+    return not any(_assigned(one) & set(keys("".join(other), True)) for one, other in pairs)
+
+
+def _assigned(lines: Lines) -> set[str]:
+    return {found[1] for line in lines if (found := _ASSIGNMENT.match(line))}
+
+
+def _is_sorted_list(region: Region) -> bool:
+    sides, place = region.sides, region.in_branch
+    around = sides.branch[max(place.start - 3, 0) : place.stop + 3]
+    lines = (*around, *region.fix)
+    if sides.code or len(around) < 4 or len({depth([line]) for line in lines}) > 1:
+        return False
+    return all(list(each) == sorted(each, key=str.casefold) for each in (around, region.fix))

@@ -2,10 +2,11 @@
 
 from ..edits import Lines, indentation
 from ..regions import Region
+from ..words import lex
 
 
 def white_space(region: Region) -> Lines | None:
-    base, branch, fix = map(_significant, (region.base, region.branch, region.fix))
+    base, branch, fix = (_significant(lines, region.sides.code) for lines in (region.base, region.branch, region.fix))
     if base == branch:
         return region.fix
     if fix in (base, branch):
@@ -13,6 +14,10 @@ def white_space(region: Region) -> Lines | None:
     return None
 
 
-def _significant(lines: Lines) -> list[tuple[str, list[str]]]:
-    """Indentation means something in too many formats to be ignored."""
-    return [(indentation(line), line.split()) for line in lines if line.strip()]
+def _significant(lines: Lines, code: bool) -> list[tuple[str, list[str]]]:
+    """Indentation means something in too many formats to be ignored, and so does a space in Python's strings."""
+    return [(indentation(line), _without_spaces(line, code)) for line in lines if line.strip()]
+
+
+def _without_spaces(line: str, code: bool) -> list[str]:
+    return [part for word in lex(line, code=True) for part in (*word.gap.split(), word.text)] if code else line.split()

@@ -1,53 +1,95 @@
-"""The fix and the branch change different words of the same lines."""
+"""The fix and the branch change different words of the same lines.
 
-import re
-from dataclasses import dataclass
+In Python, annotations, comments and layout are no words. Each is the branch's, unless the fix changed it.
+"""
 
-from ..edits import Lines, cut, diff, split_lines
-from ..regions import Region, align, overlap
+from collections.abc import Sequence
+from dataclasses import replace
 
-_WORD = re.compile(r"(\s*)(\d+(?:\.\w+)+|\w+|[-+*/<>=!|&:]=|->|\S)")
-_MOST_WORDS = 2000
+from ..edits import Edit, Lines, cut, diff, indentation
+from ..regions import Region, align, overlap, touch
+from ..words import Word, keys, words_of
+
+_MOST_WORDS = 3000
 
 
-@dataclass(frozen=True)
-class Words:
-    gaps: Lines
-    """The white space before each word."""
-    words: Lines
-    keys: Lines
-    """What is compared: the kind of quotation mark makes no difference."""
-
-    @classmethod
-    def of(cls, lines: Lines) -> "Words":
-        text = "\n" + "".join(lines)
-        found = [*_WORD.findall(text.rstrip()), (text[len(text.rstrip()) :], "")]
-        gaps, words = zip(*found, strict=True)
-        return cls(gaps, words, tuple(word.replace("'", '"') for word in words))
-
-    def text(self, part: range) -> str:
-        return "".join(self.gaps[index] + self.words[index] for index in part)
+def same_code(region: Region) -> Lines | None:
+    """One side's change makes no difference to what Python does."""
+    if not region.sides.code:
+        return None
+    base, branch, fix = map(_meaning, (region.base, region.branch, region.fix))
+    if base == branch:
+        return region.fix if _annotations(region.base) == _annotations(region.branch) else words(region) or region.fix
+    if fix == branch or (fix == base and base):
+        return words(region) or region.branch
+    return None
 
 
 def words(region: Region) -> Lines | None:
-    if not (region.base and region.branch and region.fix):
+    code = region.sides.code
+    texts = ["".join(lines) for lines in (region.base, region.branch, region.fix)]
+    if code and not any(keys(text, True) for text in texts):
+        code = False
+    base, branch, fix = versions = [words_of(text, code) for text in texts]
+    if not all(1 < len(each) <= _MOST_WORDS for each in versions):
         return None
-    base, branch, fix = map(Words.of, (region.base, region.branch, region.fix))
-    if max(len(side.words) for side in (base, branch, fix)) > _MOST_WORDS:
+    old, ours, theirs = (tuple(word.key for word in each) for each in versions)
+    branch_edits, fix_edits = diff(old, ours), diff(old, theirs)
+    if code and _is_another_statement(old, ours, branch_edits, fix_edits):
         return None
-    text = ""
-    for in_base, in_branch, in_fix in align(
-        len(base.keys), diff(base.keys, branch.keys), diff(base.keys, fix.keys), overlap
-    ):
-        old, ours, theirs = cut(base.keys, in_base), cut(branch.keys, in_branch), cut(fix.keys, in_fix)
-        if old == ours == theirs:
-            for i, j, k in zip(in_base, in_branch, in_fix, strict=True):
-                text += branch.gaps[j] if fix.gaps[k] == base.gaps[i] else fix.gaps[k]
-                text += branch.words[j] if fix.words[k] == base.words[i] else fix.words[k]
-        elif theirs in (old, ours):
-            text += branch.text(in_branch)
-        elif ours == old:
-            text += fix.text(in_fix)
+    merged: list[Word] = []
+    for in_base, in_branch, in_fix in align(len(old), branch_edits, fix_edits, overlap):
+        before, on_branch, after = cut(old, in_base), cut(ours, in_branch), cut(theirs, in_fix)
+        if before == on_branch == after:
+            merged += (_kept(base[i], branch[j], fix[k]) for i, j, k in zip(in_base, in_branch, in_fix, strict=True))
+        elif after in (before, on_branch):
+            merged += (branch[j] for j in in_branch)
+        elif on_branch == before:
+            merged += (fix[k] for k in in_fix)
+        elif not before and _are_entries(on_branch, after):
+            merged += [*(branch[j] for j in in_branch), *(fix[k] for k in in_fix)]
         else:
             return None
-    return split_lines(text.removeprefix("\n"))
+    # Whichever word now comes first starts the line.
+    merged[0] = replace(merged[0], gap=_kept(base[0], branch[0], fix[0]).gap)
+    return ("".join(map(str, merged)),)
+
+
+def _is_another_statement(old: Lines, ours: Lines, on_branch: Sequence[Edit], by_fix: Sequence[Edit]) -> bool:
+    """Whether the branch assigns to another name, or opens or closes a bracket right where the fix has an edit."""
+    if old[1] == ours[1] == "=" and old[0] != ours[0]:
+        return True
+    return any(
+        touch(edit.old, other.old) and _nesting(cut(old, edit.old)) != _nesting(cut(ours, edit.new))
+        for edit in on_branch
+        for other in by_fix
+    )
+
+
+def _nesting(texts: Lines) -> int:
+    return sum(map(texts.count, "([{")) - sum(map(texts.count, ")]}"))
+
+
+def _kept(base: Word, branch: Word, fix: Word) -> Word:
+    return Word(
+        branch.gap if fix.gap == base.gap else fix.gap,
+        branch.text if fix.text == base.text else fix.text,
+        branch.annotation if fix.annotation == base.annotation else fix.annotation,
+    )
+
+
+def _are_entries(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether each adds its own items to a list with commas."""
+    if set(one) & set(other) - set(",=:()[]."):
+        return False
+    return one[0] == other[0] == "," or one[-1] == other[-1] == ","
+
+
+def _meaning(lines: Lines) -> list[tuple[str, Lines]]:
+    return [(indentation(line), keys(line, True)) for line in lines if keys(line, True)]
+
+
+def _annotations(lines: Lines) -> list[str]:
+    """Comments count too."""
+    found = words_of("".join(lines), True)
+    return "".join(word.gap.replace(",", "") + word.annotation for word in found).split()

@@ -1,0 +1,132 @@
+from .stories import adapted, declined, function, outcomes
+
+OTHER = function("return [x, x, x]", name="other(x)")
+
+
+def test_imports_are_sets():
+    base = "from m import a, c\n\nprint(a, c)\n"
+    fix = "from m import a, b, c\n\nprint(a, c)\nprint(b)\n"
+    text, rules = adapted(base, "from m import a\n\nprint(a)\n", fix)
+    assert text == "from m import a, b\n\nprint(a)\nprint(b)\n"
+    assert "imports" in rules
+
+
+def test_an_import_that_the_branch_still_uses_stays():
+    base, fix = "from m import a, b, c\n\nprint(a, b)\n", "from m import a, c\n\nprint(a)\n"
+    rest = "\n\n" + function("return b")
+    assert (
+        adapted(base, "from m import a, b\n\nprint(a, b)\n" + rest, fix)[0] == "from m import a, b\n\nprint(a)\n" + rest
+    )
+
+
+def test_a_change_to_how_a_name_is_exported_is_carried():
+    base, fix = "from m import a as a, c as c\n", "from m import a, c\n"
+    assert adapted(base, "from m import a as a\n", fix)[0] == "from m import a\n"
+
+
+class TestANameThatOnlyTheTrunkImported:
+    def texts(self, header):
+        base = header + "\n\n" + function("y = helper(1)", "return y")
+        return (
+            base,
+            "import os\n\n\n" + function("y = os.sep", "return y"),
+            base.replace("return y", "return helper(y)"),
+        )
+
+    def test_is_imported(self):
+        text, rules = adapted(*self.texts("import os\nfrom m import helper\n"))
+        assert text == "import os\nfrom m import helper\n\n\n" + function("y = os.sep", "return helper(y)")
+        assert "missing-import" in rules
+
+    def test_is_declined_if_the_branchs_module_lacks_it(self):
+        modules = {"on_branch": {"pkg/b.py": ""}, "on_trunk": {"pkg/b.py": "helper = str\n"}}
+        for module in (".b", "pkg.b"):
+            reason = declined(*self.texts(f"from {module} import helper\n"), **modules)
+            assert reason == "the result would use helper, which the branch does not define"
+
+
+def test_an_annotation_that_the_branch_cannot_name_is_left_out():
+    base = "Maker = int\n\n\n" + OTHER + "\n\n" + function("pass", name="test_b(make: Maker)")
+    new = function("assert make", name="test_a(make: Maker, n: int)") + "\n\n"
+    branch = OTHER + "\n\n" + function("pass", name="test_b(make)")
+    text, rules = adapted(base, branch, base.replace("def test", new + "def test"), "tests/test_a.py")
+    assert text == branch.replace("def test", new.replace(": Maker", "") + "def test")
+    assert "annotations" in rules
+
+
+def test_the_branchs_annotations_and_comments_stay():
+    base, fix = function("return x", name="f(x: int)"), function("return x", name="f(x: int, y=0)")
+    branch = "def f(x):  # old\n    return x\n"
+    assert adapted(base, branch, fix)[0] == "def f(x, y=0):  # old\n    return x\n"
+
+
+def test_a_function_is_found_where_the_branch_has_it():
+    old, new = function("return x"), function("return x + 1")
+    assert adapted(f"{old}\n\n{OTHER}", f"{OTHER}\n\n{old}", f"{new}\n\n{OTHER}")[0] == f"{OTHER}\n\n{new}"
+
+
+def test_a_function_is_found_in_another_file():
+    old, new = function("return x"), function("return x + 1")
+    [best] = outcomes(f"{OTHER}\n\n{old}", OTHER, f"{OTHER}\n\n{new}", on_branch={"pkg/b.py": old})
+    assert best.texts == {"pkg/a.py": OTHER, "pkg/b.py": new}
+    assert [(each.path, each.rule) for each in best.adaptations] == [("pkg/b.py", "moved")]
+
+
+def test_a_function_that_the_branch_never_had_is_dropped_and_shown():
+    [best] = outcomes(OTHER + function("return x"), OTHER, OTHER + function("return x + 1"))
+    [note] = best.adaptations
+    assert (note.rule, note.original, note.patch) == ("dropped", ("-    return x", "+    return x + 1"), ())
+
+
+def test_a_function_made_of_the_branchs_code_is_not_dropped():
+    body = "return compute_something(x, 12)"
+    base = OTHER + function(body)
+    reason = declined(base, OTHER, base.replace("12", "13"), on_branch={"pkg/b.py": function(body, name="g(x)")})
+    assert reason == "the branch seems to have f in another form"
+
+
+def test_a_part_of_a_function_is_not_dropped():
+    base = function("x += 1", "print('checked', x)", "return x")
+    assert "no rule" in declined(base, function("x += 1", "return x"), base.replace("checked", "seen"))
+
+
+def test_the_branchs_older_name_is_used():
+    base = function("total = len(x) + 1", "return total")
+    fix = base.replace("return total", "return max(total, 0)")
+    text, rules = adapted(base, base.replace("total", "n"), fix)
+    assert text == fix.replace("total", "n")
+    assert "renamed" in rules
+
+
+def test_a_fix_is_moved_back_one_commit_at_a_time():
+    """The trunk renamed `n` and then rewrote its line, so only the commit in between shows the renaming."""
+    branch, between = function("n = len(x) + 1"), function("total = len(x) + 1")
+    base, added = function("total = sum(1 for each in x if each)"), "    print({})\n"
+    fix = base + added.format("total")
+    assert "total" in declined(base, branch, fix)
+    assert adapted(base, branch, fix, steps=[between, branch]) == (branch + added.format("n"), {"history"})
+
+
+def test_a_wrapped_block_keeps_the_branchs_wording():
+    base, fix = function("print(x, 1, sep='')", "return x"), function("if x:", "    print(x, 1, sep='')", "return x")
+    text, rules = adapted(base, base.replace("1", "2"), fix)
+    assert text == fix.replace("1", "2")
+    assert "indented" in rules
+
+
+def test_both_sides_statements_are_kept_if_they_are_independent():
+    base = function("a = b = 0", "return a, b")
+    branch, fix = (base.replace("    return", f"    {line}\n    return") for line in ("a = x", "b = x"))
+    assert adapted(base, branch, fix)[0] == function("a = b = 0", "a = x", "b = x", "return a, b")
+    assert "no rule" in declined(base, branch, fix.replace("b = x", "b = a"))
+
+
+def test_an_entry_is_not_put_outside_the_branchs_brackets():
+    base = 'names = (\n    "a",\n    "b",\n)\n'
+    branch = 'names = frozenset(\n    [\n        "a",\n        "b",\n    ]\n)\n'
+    assert "no rule" in declined(base, branch, base.replace('"b",\n', '"b",\n    "c",\n'))
+
+
+def test_a_name_is_not_defined_twice():
+    branch, fix = OTHER + function("return 1"), function("return 2") + OTHER
+    assert declined(OTHER, branch, fix) == "the result would define f twice"

@@ -1,0 +1,94 @@
+"""Adapting one file."""
+
+from dataclasses import replace
+
+from . import checks
+from .definitions import Homeless, merge_module
+from .draft import Draft
+from .edits import diff, patch, split_lines
+from .merging import merge
+from .regions import Sides
+from .report import Adaptation
+from .rules.annotations import is_typed, only_in_signatures, without_annotations
+from .rules.imports import add_missing, can_import, carry_imports, top_level_names
+from .rules.renamed import renames, respelled
+from .versions import File, is_python
+
+
+def adapt_file(file: File, base: str, branch: str, fix: str) -> tuple[Draft, list[Homeless]]:
+    """Line endings are set aside while the rules work, and are then the branch's unless the fix changed them."""
+    styles = [_style(text) for text in (base, branch, fix)]
+    newline, closed = (ours if theirs == old else theirs for old, ours, theirs in zip(*styles, strict=True))
+    base, branch, fix = map(_plain, (base, branch, fix))
+    homeless: list[Homeless] = []
+    if is_python(file.path):
+        draft, homeless = _python(file, base, branch, fix)
+    else:
+        draft = merge(Sides(file, *map(split_lines, (base, branch, fix))))
+    if not draft.adaptations and not draft.left and not homeless:
+        rule = "definition" if is_python(file.path) else "nearby"
+        draft.adaptations.append(change(file.path, rule, patch([base], [fix]), branch, draft.text))
+    text = draft.text if closed or draft.left else draft.text.removesuffix("\n")
+    return replace(draft, text=text.replace("\n", str(newline))), homeless
+
+
+def finish(file: File, draft: Draft, branch: str, fix: str) -> Draft:
+    """Add the imports that are missing, and raise `Unsure` if the file is not sound."""
+    if not is_python(file.path):
+        checks.check_data(file.path, draft.text, branch)
+        return draft
+    if missing := checks.undefined_names(draft.text, branch, fix):
+        newline = str(_style(draft.text)[0])
+        sources = [_plain(branch), _plain(fix)]
+        offered = {name.binds for source in sources for name in top_level_names(source) if can_import(file, name)}
+        unwanted = only_in_signatures(draft.text, missing)
+        if unwanted & offered and (file.is_program or is_typed(branch)):
+            unwanted -= offered
+        draft = _amended(file, draft, "annotations", without_annotations(draft.text, unwanted))
+        text = add_missing(_plain(draft.text), missing & offered - unwanted, sources).replace("\n", newline)
+        draft = _amended(file, draft, "missing-import", text)
+    checks.check_python(draft.text, branch, fix)
+    return draft
+
+
+def _amended(file: File, draft: Draft, rule: str, text: str) -> Draft:
+    if text == draft.text:
+        return draft
+    amended = draft.rewritten(text)
+    amended.adaptations.append(change(file.path, rule, (), draft.text, text))
+    return amended
+
+
+def change(path: str, rule: str, original: tuple[str, ...], before: str, after: str) -> Adaptation:
+    line = next((edit.new.start + 1 for edit in diff(split_lines(before), split_lines(after))), 1)
+    return Adaptation(path, line, rule, original, patch([before], [after]))
+
+
+def _python(file: File, base: str, branch: str, fix: str) -> tuple[Draft, list[Homeless]]:
+    names = renames(file, base, branch, fix)
+    base, fix = respelled(base, names), respelled(fix, names)
+    draft, homeless = merge_module(file, base, branch, fix)
+    if draft.left:
+        return draft, homeless
+    put_off = [each for each in draft.adaptations if each.rule == "imports"]
+    text = carry_imports(draft.text, base, branch, fix)
+    if put_off or text != draft.text:
+        imports = change(file.path, "imports", sum((each.original for each in put_off), ()), draft.text, text)
+        draft.adaptations = [each for each in draft.adaptations if each.rule != "imports"]
+        draft = draft.rewritten(text)
+        draft.adaptations.append(imports)
+    if names:
+        theirs, ours = (tuple(f"+{name}" for name in each) for each in (names, names.values()))
+        draft.adaptations.append(Adaptation(file.path, 1, "renamed", theirs, ours))
+    return draft, homeless
+
+
+def _style(text: str) -> tuple[str | bool, str | bool]:
+    """How its lines end, and whether the last one does."""
+    is_dos = 0 < text.count("\r\n") == text.count("\n")
+    return "\r\n" if is_dos else "\n", not text or text.endswith("\n")
+
+
+def _plain(text: str) -> str:
+    newline, closed = _style(text)
+    return text.replace(str(newline), "\n") + ("" if closed else "\n")
