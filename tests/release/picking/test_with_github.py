@@ -155,6 +155,15 @@ def test_a_backport_pull_request_is_opened_once_whatever_fails(repo, hosted, git
     assert hosted.branches()[BRANCH] == repo.sha(BRANCH) == repo.sha("v0.6.0")
 
 
+def test_a_backport_pull_request_says_what_was_adapted(repo, hosted):
+    edit(repo, "Feature (#11)", 1, "feature")
+    edit(repo, "Fix (#12)", 2, "fixed")
+    pick(repo, "12", "--pr", "--adapt")
+    (pull,) = hosted.pulls.values()
+    assert "It conflicted, and was adapted in 1 place" in pull.body
+    assert "nearby" in pull.body
+
+
 @pytest.mark.parametrize("flag", ["--push", "--pr"])
 def test_with_no_remote_nothing_is_picked(repo, flag):
     edit(repo, "Fix it (#12)", 1, "fixed")

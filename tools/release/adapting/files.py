@@ -24,7 +24,7 @@ def adapt_file(file: File, base: str, branch: str, fix: str) -> tuple[Draft, lis
     if is_python(file.path):
         draft, homeless = _python(file, base, branch, fix)
     else:
-        draft = merge(Sides(file, *map(split_lines, (base, branch, fix))))
+        draft = merge(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)))
     if not draft.adaptations and not draft.left and not homeless:
         rule = "definition" if is_python(file.path) else "nearby"
         draft.adaptations.append(change(file.path, rule, patch([base], [fix]), branch, draft.text))

@@ -64,7 +64,9 @@ def _sorted_out(region: Region) -> tuple[Lines, list[Edit]]:
     carried: Lines = ()
     lost = []
     for edit in _edits(region):
-        if (not substance(cut(region.base, edit.old)) and _stands_alone(region, edit)) or (region.sides.code and all(map(_is_definition, cut(region.fix, edit.new))) and _stands_alone(region, edit)):
+        is_added = not substance(cut(region.base, edit.old))
+        is_defined = region.sides.code and all(map(_is_definition, cut(region.fix, edit.new)))
+        if (is_added or is_defined) and _stands_alone(region, edit):
             carried += cut(region.fix, edit.new)
         else:
             lost.append(edit)
