@@ -70,14 +70,21 @@ def test_a_test_that_is_only_flaky_seldom_blames_anyone(rate):
     assert sum(each.status == "found" for each in found) <= 3
 
 
+UNIMPORTABLE = (
+    '<testsuites name="pytest tests"><testsuite name="pytest"><testcase classname="" name="tests.test_x">'
+    '<error message="collection failure">E   ImportError: no gym</error></testcase></testsuite></testsuites>'
+)
+
+
 def history(repo, line):
-    """`f` fails and then passes, `2` fails twice, and a space is not tested."""
+    """`f` fails then passes, `2` fails twice, `i` cannot be imported, `-` lacks the test, and a space has no run."""
     commits = []
     for number, letter in enumerate(line):
         commits.append(repo.commit(f"Change {number}", {f"{number}.txt": "text"}))
-        tries = {".": [None], "F": [BOOM], "f": [BOOM, None], "2": [BOOM, BOOM], " ": []}[letter]
-        for attempt, message in enumerate(tries, 1):
-            (report := repo.path.parent / "junit.xml").write_text(junit(test_a=message))
+        good, bad, other = junit(test_a=None), junit(test_a=BOOM), junit(test_b=None)
+        tries = {".": [good], "F": [bad], "f": [bad, good], "2": [bad, bad], "i": [UNIMPORTABLE], "-": [other], " ": []}
+        for attempt, text in enumerate(tries[letter], 1):
+            (report := repo.path.parent / "junit.xml").write_text(text)
             repo.release("triage", "ingest", report, "--commit", "HEAD", "--job", "test", "--attempt", attempt)
     return commits
 
@@ -93,6 +100,7 @@ def history(repo, line):
         ("f...2FF", "found", [4]),
         (".Ff", "flaky", []),
         ("FF", "older", []),
+        (".ii", "found", [1]),
     ],
 )
 def test_from_the_history_alone(repo, line, status, suspects):
@@ -101,6 +109,21 @@ def test_from_the_history_alone(repo, line, status, suspects):
     found = repo.release("triage", "bisect", TEST, "--no-run", "--json", code=int(status != "found")).json
 
     assert (found["status"], found["suspects"]) == (status, [commits[at] for at in suspects])
+
+
+@pytest.mark.parametrize(("line", "test", "culprit"), [(".ii", "tests/test_x.py", 1), ("i.FF", TEST, 2)])
+def test_the_test_that_is_failing_now_is_chosen(repo, line, test, culprit):
+    commits = history(repo, line)
+
+    found = repo.release("triage", "bisect", "--no-run", "--json").json
+
+    assert (found["test"], found["culprit"]) == (test, commits[culprit])
+
+
+def test_a_test_that_is_gone_is_not_chosen(repo):
+    history(repo, ".FF-")
+
+    assert "no test that is failing" in repo.release("triage", "bisect", "--no-run", code=2).err
 
 
 def test_the_revert_is_opened_once(repo, github):

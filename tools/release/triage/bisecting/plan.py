@@ -9,15 +9,11 @@ from ...git import first_parent, objects
 from ...project import Project
 from .. import trunk
 from ..evidence import Result, TrunkCommit
-from ..observations import Observation, Timeline
 from ..quarantine.excusing import recorded_id
-from ..sameness import alike
 from ..store import History
-from ..trunk import TrunkRecord
-from .probing import Prober, named
+from .probing import Prober
+from .recorded import broken_test, is_bad, last_break, timelines_of
 from .search import Boundary, Search, Status, Try
-
-_BY_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,10 +52,10 @@ def bisect(
     """Without `prober`, only the history is read. Without `test`, it is the one that the trunk now fails."""
     commits = _line(project, good, bad)
     shas = [commit.sha for commit in commits]
-    test = test or _broken_test(trunk.read(project, history, commits), jobs)
+    test = test or broken_test(trunk.read(project, history, commits), jobs)
     trunk.require_whole_id(history, recorded_id(test))
-    timelines = trunk.read(project, history, commits, [recorded_id(test)]).timelines(recorded_id(test), jobs).values()
-    recorded, failure = min(map(_from_history, timelines), key=_promise, default=(Boundary("not-run"), None))
+    timelines = timelines_of(project, history, commits, recorded_id(test), jobs)
+    recorded, failure = min(map(last_break, timelines), key=_promise, default=(Boundary("not-run"), None))
 
     def answer(boundary: Boundary, basis: Literal["history", "runs"], seen: Result | None) -> Bisection:
         last_good = None if boundary.good is None else shas[boundary.good]
@@ -79,7 +75,7 @@ def bisect(
     search = Search(len(shas), lambda at: prober.attempt(shas[at]), hints)
     found = answer(search.run(first_tries), "runs", prober.failure)
     # Some failures need CI's machine. A newer commit than CI has seen fail may as well have been fixed.
-    if found.status in ("passes", "not-run") and any(_is_bad(timeline[-1][1]) for timeline in timelines):
+    if found.status in ("passes", "not-run") and any(is_bad(timeline[-1][1]) for timeline in timelines):
         found = answer(recorded, "history", failure)
     tried = [
         Tried(shas[at], seen[Try.PASSED], seen[Try.FAILED], seen.total() - seen[Try.PASSED] - seen[Try.FAILED])
@@ -98,54 +94,6 @@ def _line(project: Project, good: str | None, bad: str | None) -> list[TrunkComm
     if not later or repo.find(f"{later[0]}^") != start:
         raise ReleaseError(f"{good} is not among the first parents of {tip:.9}. Give an earlier commit of the trunk.")
     return [TrunkCommit(sha) for sha in (start, *later)]
-
-
-def _is_bad(seen: Observation) -> bool:
-    return bool(seen.failed and not seen.passed)
-
-
-def _broken_test(record: TrunkRecord, jobs: Sequence[str]) -> str:
-    def is_broken(timeline: Timeline) -> bool:
-        return _is_bad(next((seen for _, seen in reversed(timeline) if seen), Observation()))
-
-    failed = {result.test for run in record.runs for result in run.results if result.test and result.failures}
-    broken = sorted(test for test in failed if any(map(is_broken, record.timelines(test, jobs).values())))
-    if not broken:
-        raise ReleaseError(
-            "The history shows no test that is failing on the trunk. Name the test, or run `triage fetch`."
-        )
-    if len(broken) > 1:
-        raise ReleaseError(f"{len(broken)} tests fail on the trunk. Name one: {named(broken)}")
-    return broken[0]
-
-
-def _from_history(timeline: Timeline) -> tuple[Boundary, Result | None]:
-    """Where one job's latest failure began, and that failure."""
-    tested = [at for at, (_, seen) in enumerate(timeline) if seen]
-    if not tested:
-        return Boundary("not-run"), None
-    latest = timeline[tested[-1]][1]
-    if latest.passed:
-        return Boundary("flaky" if latest.failed else "passes", tested[-1]), None
-    failure = latest.failed[-1][1]
-
-    def failures(at: int) -> int:
-        return sum(result.failures for _, result in timeline[at][1].failed if alike(failure, result))
-
-    good = max((at for at in tested if timeline[at][1].passed), default=None)
-    since = [at for at in tested if good is None or at > good]
-    bad = next((at for at in since if failures(at)), tested[-1])
-    if good is None:
-        return Boundary("older", None, bad), failure
-    before = [at for at in tested if at <= good]
-    flakes, passes = sum(map(failures, before)), sum(len(timeline[at][1].passed) for at in before)
-    rate = flakes / (flakes + passes)
-    # The whole streak may be bad luck. So may its first failure, which would put the break at a later commit.
-    streak = sum(map(failures, since))
-    if streak < 2 or rate**streak > _BY_CHANCE:
-        return Boundary("unconfirmed", good, bad), failure
-    sure = next((at for at in since if rate ** sum(failures(each) for each in since if each <= at) <= _BY_CHANCE), bad)
-    return Boundary("found" if sure == good + 1 else "range", good, sure), failure
 
 
 def _promise(found: tuple[Boundary, Result | None]) -> tuple[int, int]:
