@@ -330,6 +330,24 @@ def test_a_value_may_differ_only_as_far_as_it_varies_on_the_trunk(story, on_trun
     assert verdicts(story.report()) == {"test_a": expected}
 
 
+@pytest.mark.parametrize(
+    ("at_base", "at_head", "expected"),
+    [
+        ("took 1.2 s", "took 95 s", "new"),
+        ("took 900ms", "took 1.3 seconds", "broken-trunk"),
+        ("took 2 s", "took 2 minutes", "new"),
+        ("took 0.00s", "took 0.01s", "broken-trunk"),
+        ("used 12 MB", "used 12 GiB", "new"),
+        ("used 12 MB", "used 14.5 MB", "broken-trunk"),
+        ("out of memory, with 3 MiB free", "out of memory, with 90 MiB free", "broken-trunk"),
+    ],
+)
+def test_a_duration_or_a_size_may_differ_but_not_by_many_times(story, at_base, at_head, expected):
+    story.ingest(story.base, junit(test_a=f"RuntimeError: The step {at_base}"))
+    story.ingest("topic", junit(test_a=f"RuntimeError: The step {at_head}"))
+    assert verdicts(story.report()) == {"test_a": expected}
+
+
 def test_a_pass_on_another_runner_is_no_retry_of_a_test_that_still_fails(story):
     for attempt in (1, 2):
         story.ingest("topic", junit(test_a=BOOM), "--attempt", attempt, job="test (default, 1, 1, gpu)")

@@ -12,7 +12,7 @@ from .evidence import Result
 from .reading import Frame, Kind, Symptom, signature
 from .reading.signatures import headline, is_vague
 from .reading.tracebacks import places_in
-from .variation import Lines, fits, skeleton
+from .variation import Lines, fits, is_to_scale, skeleton
 
 REWRITTEN = "<rewritten>"
 """Goes before a statement that the change edits. Its two versions match only if the message is particular."""
@@ -38,9 +38,13 @@ def same_failure(result: Result, known: Sequence[Result], nearby: Sequence[Resul
     own = symptoms_of(result)
     before = [symptoms_of(seen) for seen in known]
     around = [symptoms_of(seen) for seen in nearby]
-    return any(
+    matches = any(
         all(_is_repeated(symptom, own, theirs) or _is_in_range(symptom, own, theirs, before, around) for symptom in own)
         for theirs in before
+    )
+    seen = [symptom for symptoms in (*before, *around) for symptom in symptoms]
+    return matches and all(
+        is_to_scale(symptom.message, (each.message for each in seen if _same_place(symptom, each))) for symptom in own
     )
 
 

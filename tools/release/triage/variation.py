@@ -8,7 +8,7 @@ import math
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 Lines = tuple[str, ...]
@@ -23,6 +23,11 @@ _WIDER_MARGIN_OF_ONE, _SLIGHT = 20, 0.1
 _OUTLIER = 30
 """A value this many median deviations from the median came from some other fault, and does not widen the range."""
 _SHORTEST_RANDOM_WORD = 6
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "millisecond": 1e-3, "s": 1, "sec": 1, "min": 60}
+_BYTES = {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_QUANTITY = re.compile(rf"\b(\d+(?:\.\d+)?) ?(?:({'|'.join(_SECONDS)})(?:ond|ute)?s?|([KMGT])i?B)\b")
+_OUT_OF_MEMORY = re.compile(r"(?i)out of memory|MemoryError|allocate")
+_MOST_TIMES = 10
 
 
 def skeleton(line: str) -> str:
@@ -49,6 +54,27 @@ def fits(message: Lines, known: Sequence[Lines], nearby: Sequence[Lines] = ()) -
                 if not _row_fits(row, [each[form][position] for each in before], rows_around):
                     return False
     return bool(before)
+
+
+def is_to_scale(message: str, known: Iterable[str]) -> bool:
+    """A signature leaves out durations and sizes, which always vary. They do not vary by many times, though.
+
+    What is left of the memory when it runs out is chance.
+    """
+    own = _quantities(message)
+    if not own or _OUT_OF_MEMORY.search(message):
+        return True
+    seen = [each for each in map(_quantities, known) if len(each) == len(own)]
+    for value, others in zip(own, zip(*seen, strict=True), strict=False):
+        is_rounded_away = not (value and max(others))
+        if not is_rounded_away and not min(others) / _MOST_TIMES <= value <= max(others) * _MOST_TIMES:
+            return False
+    return True
+
+
+def _quantities(message: str) -> list[float]:
+    found = _QUANTITY.findall(message)
+    return [float(number) * (_SECONDS[time] if time else _BYTES[size]) for number, time, size in found]
 
 
 def _slots(message: Lines) -> dict[str, list[list[str]]]:
