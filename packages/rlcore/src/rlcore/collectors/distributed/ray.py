@@ -182,7 +182,7 @@ class _ActorPool:
         oldest = min(workers, key=lambda worker: self._deadlines.get(worker, math.inf))
         deadline = self._deadlines.get(oldest, math.inf)
         ready = self._wait(results, deadline)
-        if time.monotonic() >= deadline:
+        if not ready or time.monotonic() >= deadline:
             self._require_answer(oldest, self._pending[oldest], deadline)
             return oldest
         # Ray's choice among several is arbitrary. Take the oldest, or a stale batch or a lost actor could wait long.
