@@ -1,5 +1,8 @@
 """Projects that land pull requests as merge commits, or merge their release branches back."""
 
+import math
+from types import SimpleNamespace
+
 import pytest
 
 from .stories import BRANCH, edit, on, pick, statuses
@@ -39,6 +42,20 @@ def test_a_merge_is_present_once_each_of_its_commits_is(repo):
     assert statuses(pick(repo, "7")) == ["present"]
     repo.git("tag", "v0.6.1", BRANCH)
     assert notes(repo, "0.7.0") == []
+
+
+def test_the_search_for_a_plan_runs_out_of_time_inside_a_merge(repo, monkeypatch):
+    repo.git("switch", "-qc", "topic")
+    edit(repo, "Needed", 10, "one")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--no-ff", "-m", PULL, "topic")
+    pick(repo, edit(repo, "Elsewhere", 30, "other"))
+    source = edit(repo, "Fix it", 10, "two")
+    assert len(pick(repo, source, code=1)["picks"][0]["needs"]) == 1
+
+    monkeypatch.setattr("tools.release.history.equivalence.time", SimpleNamespace(monotonic=lambda: math.inf))
+    assert pick(repo, source, code=1)["picks"][0]["needs"] is None
+    assert statuses(pick(repo, source, "--with-deps")) == ["picked", "picked"]
 
 
 @pytest.mark.parametrize("taken_back", [0, 1])

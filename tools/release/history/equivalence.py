@@ -4,6 +4,8 @@ Trying the pick cannot tell: a change that is already there often conflicts with
 sometimes applies a second time. A shared subject cannot tell either. So copies are known by what they carry.
 """
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -80,8 +82,11 @@ class BackportIndex:
         found = diffs.patch_ids(self._repo, unread)
         self._patch_ids |= {commit.sha: found.get(commit.sha) for commit in unread}
 
-    def find(self, source: Commit) -> Copy | None:
-        """The newest copy of `source` that still stands, else the newest that was taken back."""
+    def find(self, source: Commit, deadline: float = math.inf) -> Copy | None:
+        """The newest copy of `source` that still stands, else the newest that was taken back.
+
+        A merge can stand for hundreds of commits. Looking for them raises `TimeoutError` at `deadline`.
+        """
         self.prepare([source])
         keys = self._keys(source) | {backports.title(source)}
         suspects = {commit.sha for key in keys for commit in self._by_key.get(key, ())}
@@ -91,15 +96,20 @@ class BackportIndex:
             for commit in newest_first
             if (signs := self._signs(commit, source))
         ]
-        return min(copies, key=lambda copy: copy.undone_by is not None, default=None) or self._in_parts(source)
+        best = min(copies, key=lambda copy: copy.undone_by is not None, default=None)
+        return best or self._in_parts(source, deadline)
 
-    def _in_parts(self, source: Commit) -> Copy | None:
+    def _in_parts(self, source: Commit, deadline: float) -> Copy | None:
         """A merge whose commits were copied one by one."""
         if not self._branch.commits:
             return None
         parts = [commit for commit in objects.merged_by(self._repo, source) if len(commit.parents) < 2]
         copy = None
-        for part in parts:
+        for found, part in enumerate(parts):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            if found == _FEW and deadline == math.inf:
+                self.prepare(parts)
             if (copy := self.find(part)) is None or copy.undone_by:
                 return None
         return Copy(copy.commit, ("a copy of each commit that it merged",), None) if copy else None

@@ -135,7 +135,11 @@ class Search:
     def _first_missing(self, edits: Iterator[FileEdit], tried: set[str]) -> Commit | None:
         in_time = takewhile(lambda _: not self._is_late, edits)
         commits = (self._target.commit(edit.sha) for edit in in_time if edit.sha not in tried)
-        return next((commit for commit in commits if not self._target.has(commit)), None)
+        deadline = self._started + self._seconds_left
+        try:
+            return next((commit for commit in commits if not self._target.has(commit, deadline)), None)
+        except TimeoutError:
+            return None
 
     def _paths(self, conflict: _Conflict) -> set[str]:
         """The conflicted files as the commit names them, which after a rename is not as the branch does."""

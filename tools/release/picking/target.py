@@ -1,5 +1,6 @@
 """The branch that receives picks, seen against the trunk: what it lacks, and what it has already."""
 
+import math
 import os
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
@@ -86,9 +87,9 @@ class Target:
     def commit(self, sha: str) -> Commit:
         return self.trunk[sha] if sha in self.trunk else objects.read_commits(self.repo, [sha])[0]
 
-    def find(self, source: Commit) -> Copy | None:
+    def find(self, source: Commit, deadline: float = math.inf) -> Copy | None:
         """Where the branch got `source`, even if it has since taken it back."""
-        copy = self.copies.find(source)
+        copy = self.copies.find(source, deadline)
         if source.sha in self.trunk or (copy and not copy.undone_by):
             return copy
         if not self.repo.is_ancestor(source.sha, self.tip.sha):
@@ -97,8 +98,8 @@ class Target:
         undone_by = since.reverts[source.sha] if reverts.is_undone(source, since.reverts) else None
         return Copy(source, ("this very commit",), undone_by)
 
-    def has(self, source: Commit) -> bool:
-        copy = self.find(source)
+    def has(self, source: Commit, deadline: float = math.inf) -> bool:
+        copy = self.find(source, deadline)
         return copy is not None and copy.undone_by is None
 
     def _reverts_since(self, source: Commit, tip: str) -> Span:
