@@ -70,10 +70,17 @@ def readme(stage):
     ]
 
 
-@scene("docs/reference/ship.md", "docs/reference/picking.md", "docs/reference/notes.md")
+@scene("docs/reference/ship.md", "docs/reference/notes.md")
 def fixes_since_a_release(stage):
     _release_and_fix(stage.repo)
     stage.github.host(stage.repo, by_path=True)
+
+
+@scene("docs/reference/picking.md")
+def several_series(stage):
+    fixes_since_a_release(stage)
+    for branch in ("0.5.x", "0.6.x", "release/0.6.1"):
+        stage.repo.git("branch", branch, "v0.6.0")
 
 
 @scene("docs/how-to/make-a-release.md")
@@ -168,6 +175,7 @@ def _two_local_commits(stage):
 @scene("docs/reference/stacks.md")
 def an_unsubmitted_stack(stage):
     _two_local_commits(stage)
+    return [Cue("land", before=lambda: stage.repo.release("stack", "submit"))]
 
 
 @scene("docs/how-to/stack-pull-requests.md")

@@ -50,6 +50,12 @@ def test_metadata_that_pypi_refuses(dist, header, said):
     assert said in refusal
 
 
+@pytest.mark.parametrize("header", ["Requires-Python: 3.11", "Provides-Extra: two words", "Requires-Dist: numpy>=1.*"])
+def test_metadata_that_packaging_refuses_is_refused_for_any_index(dist, header):
+    [problem] = checks.problems(Distribution.at(wheel(dist, headers=[header])))
+    assert header.partition(":")[0].lower() in problem.message
+
+
 def test_usual_metadata_passes(dist):
     headers = [
         "Classifier: Programming Language :: Python :: 3.13",
