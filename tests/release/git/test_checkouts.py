@@ -96,7 +96,7 @@ def test_an_undo_that_is_interrupted_can_be_finished(project):
 
 @pytest.mark.parametrize("path", ["large", "large/inside", "new", "was-folder/other"])
 def test_an_ignored_file_in_the_way_stops_the_move_and_the_push(project, tmp_path, path):
-    remote = project.clone(tmp_path / "remote.git", "--bare")
+    remote = project.clone(tmp_path / "remote.git", "--bare", "--branch=main")
     project.git("remote", "add", "origin", remote.path)
     project.git("fetch", "-q")
     project.write({".git/info/exclude": f"/{path}\n", path: "precious\n"})
