@@ -9,15 +9,30 @@ import torch
 from torch.utils import cpp_extension
 
 NAME = "standin"
+#: The library is built for one torch, so it is kept with the environment.
+FOLDER = Path(sys.prefix, "stand-in", torch.__version__)
 
 
 def pytest_configure(config):
-    # The library is built for one torch, so it is kept with the environment.
-    folder = Path(sys.prefix, "stand-in", torch.__version__)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "lock").unlink(missing_ok=True)  # After a build that was killed, torch would wait on it for ever.
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    (FOLDER / "lock").unlink(missing_ok=True)  # After a build that was killed, torch would wait on it for ever.
     source = Path(__file__).with_name("device.cpp")
-    cpp_extension.load(NAME, [str(source)], build_directory=str(folder), is_python_module=False)
+    cpp_extension.load(NAME, [str(source)], build_directory=str(FOLDER), is_python_module=False)
+    register()
+    offer_to_workers()
+
+
+def offer_to_workers():
+    """Workers inherit `sys.path`, and importing torch calls each `torch.backends` entry point that is on it."""
+    metadata = FOLDER / "site" / f"{NAME}-0.dist-info"
+    metadata.mkdir(parents=True, exist_ok=True)
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {NAME}\nVersion: 0\n")
+    (metadata / "entry_points.txt").write_text(f"[torch.backends]\n{NAME} = {__name__}:register\n")
+    sys.path.append(str(metadata.parent))
+
+
+def register():
+    torch.ops.load_library(FOLDER / f"{NAME}{cpp_extension.LIB_EXT}")
     torch.utils.rename_privateuse1_backend(NAME)
     torch._register_device_module(NAME, device_module())
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
