@@ -10,7 +10,8 @@ from ..errors import ReleaseError
 from ..git.repo import Repo
 from ..text import plural
 from ..triage.options import TriageSettings
-from ..triage.reading import Case, Findings, Rule, read_file, signature
+from ..triage.reading import Case, Findings, Rule, signature
+from ..triage.reading.files import read_file
 from .common import Invocation, invocation
 
 _SHOWN = 50

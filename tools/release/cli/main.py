@@ -1,11 +1,12 @@
-"""The entry point. A command's module is imported only when it runs, so each starts with what it needs."""
+"""The entry point."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from .. import __version__
 from ..errors import ReleaseError
 from ..text import for_display
 from .common import Invocation, trunk_option
+from .lazy import LazyGroup
 
 # Each command, in the order of a release, and the module that defines it under the same name.
 _COMMANDS = {
@@ -35,18 +37,11 @@ _COMMANDS = {
     "comment": "comment",
 }
 _WORDS = "rlrelease.words"
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""A command is short and makes few cycles, so Python's searches for them, the one at exit too, only cost time."""
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f".{_COMMANDS[cmd_name]}", __package__), cmd_name)
-        return command
-
+class _Program(LazyGroup):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_WORDS] = tuple(args)
         with _usage_errors_as_json(ctx):
@@ -64,6 +59,8 @@ class _LazyGroup(click.Group):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """As a program. Python would end a crash with exit 1, which a script takes for an answer."""
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         try:
             return super().__call__(*args, **kwargs)
         except Exception as error:
@@ -87,7 +84,11 @@ def _show_error(words: Sequence[str], message: str) -> None:
     Invocation(Path(), as_json=as_json).show({"error": message}, [])
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Program,
+    modules=_COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.option("-C", "folder", type=Path, default=Path(), metavar="DIR", help="Run as if started in DIR.")
 @trunk_option
 @click.version_option(__version__, prog_name="rlrelease")

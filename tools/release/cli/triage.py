@@ -5,20 +5,14 @@ from pathlib import Path
 
 import click
 
-from ..github import comments
-from ..github.errors import GitHubError
 from ..project import Project
 from ..text import plural
-from ..triage import comment as commenting
-from ..triage import evidence, gathering, ingesting, ranking
+from ..triage import evidence, gathering, ranking
 from ..triage.options import settings_of
 from ..triage.report import Report
 from . import triage_text
-from .bisect import bisect
 from .common import Invocation, dry_run_option, invocation
-from .explain import explain
-from .quarantine import quarantine
-from .rerun import rerun
+from .lazy import LazyGroup
 from .triage_options import db_option, open_history, timeout_option
 
 _NUMBER = click.IntRange(1, 999_999_999)
@@ -27,15 +21,9 @@ _base_option = click.option(
 )
 
 
-@click.group()
+@click.group(cls=LazyGroup, modules={name: name for name in ("explain", "quarantine", "rerun", "bisect")})
 def triage() -> None:
     """Sort CI's failures into new, flaky and broken trunk."""
-
-
-triage.add_command(explain)
-triage.add_command(quarantine)
-triage.add_command(rerun)
-triage.add_command(bisect)
 
 
 @triage.command()
@@ -65,6 +53,8 @@ def ingest(
     dry_run: bool,
 ) -> None:
     """Store one attempt of a job: its logs and JUnit reports, or folders and zips of them."""
+    from ..triage import ingesting
+
     project = run.project()
     files, sha = [run.path(path) for path in paths], gathering.commit_named(project.repo, commit)
     with run.progress.spinner("Reading the logs and reports"):
@@ -103,6 +93,9 @@ def report(run: Invocation, head: str, base: str | None, pr: int | None, db: Pat
 @invocation
 def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool) -> None:
     """Judge a pull request by its runs on GitHub. Exits 1 unless it can be merged."""
+    from ..github import comments
+    from ..github.errors import GitHubError
+    from ..triage import comment as commenting
     from ..triage.pulls import github_of, judge_pull
 
     project = run.project()

@@ -105,8 +105,17 @@ class Repo:
         """The full hash of the commit that `revision` names, if it names one."""
         if "\0" in revision:
             return None
+        if revision in self._commits_found:
+            return revision
         spec = f"{revision}^{{commit}}"
-        return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", spec, ok=(0, 1, 128)) or None
+        found = self.text("rev-parse", "--verify", "--quiet", "--end-of-options", spec, ok=(0, 1, 128))
+        if found:
+            self._commits_found.add(found)
+        return found or None
+
+    @cached_property
+    def _commits_found(self) -> set[str]:
+        return set()
 
     def resolve(self, revision: str) -> str:
         if (found := self.find(revision)) is None:

@@ -34,11 +34,10 @@ _STATEMENT = (
     rf"{WORD}(?: {_PLACE})?(?:[ -](?:of|from))?:? ?(?:(?:commits?|PRs?|pull requests?):? )?"
     rf"(?P<references>{_SEVERAL})(?: {_PLACE})*(?: by @?[\w-]+)?"
 )
-_SENTENCE = re.compile(rf"{_STATEMENT}(?:[.)*_ ]*$|[.:;] | [-\u2013\u2014] | ?\(|\) )", re.IGNORECASE)
-_IN_BRACKETS = re.compile(
-    rf" ?[(\[](?:{_STATEMENT}|(?P<first>{_ONE}) {WORD})[)\]]|^(?P<unopened>{_ONE}) {WORD}\]", re.IGNORECASE
-)
-_TRAILER = re.compile(rf"(?:x-)?original[- ](?:commit|PR|pull[- ]request): *(?P<references>{_SEVERAL})$", re.IGNORECASE)
+# These three are slow to compile, so `re` does that when they are first used.
+_SENTENCE = rf"(?i){_STATEMENT}(?:[.)*_ ]*$|[.:;] | [-\u2013\u2014] | ?\(|\) )"
+_IN_BRACKETS = rf"(?i) ?[(\[](?:{_STATEMENT}|(?P<first>{_ONE}) {WORD})[)\]]|^(?P<unopened>{_ONE}) {WORD}\]"
+_TRAILER = rf"(?i)(?:x-)?original[- ](?:commit|PR|pull[- ]request): *(?P<references>{_SEVERAL})$"
 _LEAD_IN = re.compile(
     rf"(?:this (?:\w+ )?(?:is an? )?)?{WORD}(?: of)?(?: (?:the following|these))?"
     rf"(?: (?:commits|PRs|pull requests|fixes|changes))?(?: {_PLACE})*:",
@@ -228,11 +227,11 @@ def _without_marks(subject: str) -> str:
     text = messages.without_numbers(subject[:_LONGEST_LINE])
     if not text.startswith(("[", "(")) and not _HAS_WORD.search(text):
         return text
-    if not _QUOTED.search(text) or _IN_BRACKETS.match(text):
-        text = _IN_BRACKETS.sub("", text).strip()
+    if not _QUOTED.search(text) or re.match(_IN_BRACKETS, text):
+        text = re.sub(_IN_BRACKETS, "", text).strip()
     while mark := _MARK.match(text):
         text = text[mark.end() :]
-    if statement := _SENTENCE.match(text):
+    if statement := re.match(_SENTENCE, text):
         text = text[statement.end() :]
         if statement[0].endswith("("):
             text = text.removesuffix(")")
@@ -261,7 +260,7 @@ def _statements(commit: Commit) -> Iterator[tuple[str, bool]]:
             in_list = True
         elif line and not line.startswith(("* ", "- ")):
             in_list = False
-        found = _TRAILER.match(line) or (in_list and _ITEM.match(line)) or _sentence_at(lines, row)
+        found = re.match(_TRAILER, line) or (in_list and _ITEM.match(line)) or _sentence_at(lines, row)
         if found and not _PARTIAL.search(line):
             # Each `cherry-pick -x` of a pick adds its line right under the last one's.
             yield found["references"], row > 0 and lines[row - 1].startswith("(cherry picked from commit ")
@@ -276,13 +275,13 @@ def _subject_statements(commit: Commit) -> Iterator[str]:
     text = _QUOTED.sub('""', messages.title(commit)[:_LONGEST_LINE])
     if _PARTIAL.search(text):
         return
-    for found in _IN_BRACKETS.finditer(text):
+    for found in re.finditer(_IN_BRACKETS, text):
         yield found["references"] or found["first"] or found["unopened"]
     while mark := _MARK.match(text):
-        if _SENTENCE.match(text):
+        if re.match(_SENTENCE, text):
             break
         text = text[mark.end() :]
-    if statement := _SENTENCE.match(text):
+    if statement := re.match(_SENTENCE, text):
         yield statement["references"]
 
 
@@ -296,4 +295,4 @@ def _sentence_at(lines: list[str], row: int) -> re.Match[str] | None:
     below = lines[row + 1] if row + 1 < len(lines) else ""
     if not line.endswith((".", ")")) and re.match(rf"[a-z]+ |{_ONE}", below) and not _HAS_WORD.match(below):
         line = f"{line} {below}"
-    return _SENTENCE.match(line.lstrip("*_-( "))
+    return re.match(_SENTENCE, line.lstrip("*_-( "))

@@ -16,7 +16,8 @@ from .. import processes
 from ..errors import ReleaseError
 from ..git.export import export
 from ..project import Project
-from .reading import Findings, Rule, read_paths
+from .reading import Findings, Rule
+from .reading.files import read_paths
 
 JUNIT = "{junit}"
 TESTS = "{tests}"

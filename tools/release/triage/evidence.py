@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
-from .reading.runners.tally import MAX_SYMPTOMS
+from .reading.findings import MAX_SYMPTOMS
 
 if TYPE_CHECKING:
     from .quarantine.excusing import Quarantine

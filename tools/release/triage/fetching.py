@@ -18,7 +18,8 @@ from ..github.errors import GitHubError, NotFound, RateLimited, TooLarge
 from .evidence import Conclusion, Result, Run, conclusion_of, run_of, with_ending
 from .jobs import matches, possible_shard_group
 from .options import TriageSettings
-from .reading import Failure, Findings, Kind, read_paths
+from .reading import Failure, Findings, Kind
+from .reading.files import read_paths
 from .store import History
 
 _LARGEST_DOWNLOAD = 1 << 30

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..errors import ReleaseError
 from .evidence import Conclusion, Run, conclusion_of, run_of, with_ending
-from .reading import Findings, Rule, read_paths
+from .reading import Findings, Rule
+from .reading.files import read_paths
 
 
 @dataclass(frozen=True)

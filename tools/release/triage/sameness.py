@@ -48,6 +48,7 @@ def same_failure(result: Result, known: Sequence[Result], nearby: Sequence[Resul
     )
 
 
+@lru_cache(maxsize=4096)
 def alike(result: Result, other: Result) -> bool:
     """Whether two failures differ in their values at most."""
     if result.test is None:

@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from tools.release.triage.reading import read_bytes
+from tools.release.triage.reading.files import read_bytes
 
 EXIT = "##[error]Process completed with exit code 1."
 NOISE = """\

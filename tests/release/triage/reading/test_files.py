@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.repos import release
 from tools.release.errors import ReleaseError
-from tools.release.triage.reading import Cause, files, junit, read_bytes, read_paths, streams
+from tools.release.triage.reading import Cause, files, junit, streams
+from tools.release.triage.reading.files import read_bytes, read_paths
 
 from .samples import EXIT, job, messages, step, tries
 

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tools.release.triage.reading import Kind, read_bytes, read_file, read_paths
+from tools.release.triage.reading import Kind
+from tools.release.triage.reading.files import read_bytes, read_file, read_paths
 
 from .samples import messages, read, tries
 

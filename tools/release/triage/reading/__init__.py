@@ -1,6 +1,8 @@
-"""Reading a job's logs and JUnit reports: every test, every failure outside tests, and the cause."""
+"""Reading a job's logs and JUnit reports: every test, every failure outside tests, and the cause.
 
-from .files import read_bytes, read_file, read_paths
+The readers start in `files`. They are slow to import, and judging what is already stored needs none of them.
+"""
+
 from .findings import Case, Cause, Failure, Findings, Frame, Kind, Outcome, Symptom
 from .rules import Rule
 from .signatures import signature
@@ -15,8 +17,5 @@ __all__ = [
     "Outcome",
     "Rule",
     "Symptom",
-    "read_bytes",
-    "read_file",
-    "read_paths",
     "signature",
 ]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+MAX_SYMPTOMS = 200
+
 
 class Outcome(StrEnum):
     PASSED = "passed"

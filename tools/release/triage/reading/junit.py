@@ -7,10 +7,10 @@ from xml.parsers import expat
 
 from ...errors import ReleaseError
 from . import ids
-from .findings import Case, Cause, Failure, Findings, Kind, Outcome, Symptom
+from .findings import MAX_SYMPTOMS, Case, Cause, Failure, Findings, Kind, Outcome, Symptom
 from .lines import without_escapes
 from .rules import Rulebook
-from .runners.tally import MAX_SYMPTOMS, MAX_TRIES
+from .runners.tally import MAX_TRIES
 from .signatures import EXCEPTION, headline, shortened, whole_message
 from .tracebacks import SUBTESTS_FAILED, Traceback, places_in, stack_in, without_stack
 

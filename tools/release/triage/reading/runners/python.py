@@ -5,10 +5,10 @@ from collections import deque
 from typing import ClassVar
 
 from .. import ids
-from ..findings import Cause, Outcome, Symptom
+from ..findings import MAX_SYMPTOMS, Cause, Outcome, Symptom
 from ..signatures import signature
 from ..tracebacks import SUBTESTS_FAILED, FaultDump, Traceback
-from .tally import ANY, DIGITS, MAX_FAILING, MAX_SYMPTOMS, MAX_TESTS, Reader, Tally
+from .tally import ANY, DIGITS, MAX_FAILING, MAX_TESTS, Reader, Tally
 
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _OUTCOMES = {"PASSED": Outcome.PASSED, "XPASS": Outcome.PASSED, "SKIPPED": Outcome.SKIPPED, "XFAIL": Outcome.SKIPPED}

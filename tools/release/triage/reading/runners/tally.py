@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from ..findings import Case, Cause, Outcome, Symptom
+from ..findings import MAX_SYMPTOMS, Case, Cause, Outcome, Symptom
 from ..rules import Rulebook
 from ..signatures import MAX_MESSAGE, shortened
 from ..steps import LogSteps
@@ -11,7 +11,6 @@ from ..steps import LogSteps
 MAX_TESTS = 200_000
 MAX_FAILING = 20_000
 MAX_TRIES = 100
-MAX_SYMPTOMS = 200
 
 ANY = ""
 DIGITS = "0123456789"
