@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.repos import Repository
 from tools.release.git import runner
+from tools.release.picking import resolutions
 
 from .stories import BRANCH, edit, numbered, on, pick, picked, revert, statuses
 
@@ -227,3 +228,36 @@ def test_submodules_and_the_setting_to_recurse_do_no_harm(repo, tmp_path):
     settle(worktree, path="b.txt")
     go(repo)
     assert picked(repo)[-2:] == ["Conflicts (#1)", "Clean (#2)"]
+
+
+@pytest.mark.parametrize("flag", ["--continue", "--skip"])
+def test_a_resolution_can_be_corrected_after_its_delivery_failed(repo, flag):
+    repo.git("switch", "-q", BRANCH)
+    worktree = stop(repo)
+    settle(worktree, "first try\n")
+    repo.write({"b.txt": "in the way\n"})
+    go(repo, flag, code=2)
+    repo.git("restore", "b.txt")
+
+    settle(worktree)
+    go(repo)
+
+    assert_finished(repo)
+
+
+def test_a_correction_is_refused_once_the_first_resolution_is_on_the_branch(repo, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    worktree = stop(repo)
+    settle(worktree)
+    with monkeypatch.context() as patch:
+        patch.setattr(resolutions, "remember", interrupt)
+        go(repo, code=2)
+    settle(worktree, "corrected\n")
+
+    assert "without your latest changes" in go(repo, code=1)["error"]
+
+    assert (worktree.path / "a.txt").read_text() == "corrected\n"
+    go(repo, "--skip")
+    assert_finished(repo)

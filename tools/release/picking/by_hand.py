@@ -66,8 +66,8 @@ def start(project: Project, names: Sequence[str], onto: str, options: PickOption
     asked = tuple(source.sha for source in sources)
     if (queue := _load(project)) and (queue.branch, queue.asked) == (target.branch, asked):
         queue = structs.replace(queue, delivery=delivery, adapt=options.adapt)
+        state.save(_file(project), queue)
         if queue.waiting and _is_at_work(project, queue):
-            state.save(_file(project), queue)
             return _stopped(target, queue, queue.waiting, [])
         return with_relatives(target, _advance(project, queue), stacks)
     if queue and (queue.resolved or _is_at_work(project, queue)):
@@ -87,6 +87,7 @@ def start(project: Project, names: Sequence[str], onto: str, options: PickOption
     _discard(project)
     chosen = tuple(source.sha for source in sources)
     queue = _Queue(target.branch, project.trunk.name, delivery, asked, chosen, adapt=options.adapt)
+    state.save(_file(project), queue)
     return with_relatives(target, _advance(project, queue), stacks)
 
 
@@ -95,10 +96,12 @@ def resume(project: Project) -> PickPlan:
     queue, worktree = _required(project), _worktree(project)
     if queue.waiting and worktree.exists():
         tree = _resolution(project, worktree, queue.waiting)
+        _require_correctable(project, queue, queue.waiting.source, tree)
         commit = objects.write_commit(project.repo, tree, [queue.waiting.onto], b"Resolved by hand\n")
         kept = _KEPT + commit.sha
         refs.update(project.repo, [RefUpdate(kept, project.repo.find(kept), commit.sha)], "resolve")
         queue = structs.replace(queue, resolved=queue.resolved | {queue.waiting.source: commit.sha})
+        state.save(_file(project), queue)
     return _advance(project, queue)
 
 
@@ -117,10 +120,9 @@ def abort(project: Project) -> PickPlan:
 
 
 def _advance(project: Project, queue: _Queue) -> PickPlan:
-    """Go on to the next conflict, or to the end. Whatever the worktree holds has been taken or given up."""
-    state.save(_file(project), structs.replace(queue, waiting=None))
-    project = replace(project, trunk_option=queue.trunk)
-    target = Target(project, queue.branch, starting_point(project, queue.branch, queue.delivery))
+    """Go on to the next conflict, or to the end. If that fails, the conflict in the worktree is still waiting."""
+    target = _target(project, queue)
+    project = target.project
     target.resolved = {source: target.commit(sha) for source, sha in queue.resolved.items()}
     sources = [target.commit(sha) for sha in queue.sources]
     skipped = settled(target, sources, _AS_QUEUED)
@@ -135,6 +137,7 @@ def _advance(project: Project, queue: _Queue) -> PickPlan:
         if not merged.clean:
             so_far = plan_sources(target, sources[:index], _AS_QUEUED)
             waiting = _Waiting(source.sha, so_far.tip, merged.conflicts)
+            state.save(_file(project), structs.replace(queue, waiting=None))
             _worktree(project).lay(target.resolved.get(source.sha, source), so_far.tip)
             if attempt:
                 _lay_settled(project, merged, attempt)
@@ -146,6 +149,24 @@ def _advance(project: Project, queue: _Queue) -> PickPlan:
     resolutions.remember(project.repo, {pick.source: pick.commit for pick in by_hand if pick.commit})
     _discard(project)
     return done
+
+
+def _target(project: Project, queue: _Queue) -> Target:
+    project = replace(project, trunk_option=queue.trunk)
+    return Target(project, queue.branch, starting_point(project, queue.branch, queue.delivery))
+
+
+def _require_correctable(project: Project, queue: _Queue, source: str, tree: str) -> None:
+    """A command that was stopped may have delivered an earlier resolution, and then this one would be left out."""
+    earlier = queue.resolved.get(source)
+    if earlier is None or objects.read_commit(project.repo, earlier).tree == tree:
+        return
+    target = _target(project, queue)
+    if settled(target, [target.commit(source)], _AS_QUEUED):
+        raise Refusal(
+            f"{queue.branch} has {source[:9]} already, without your latest changes in {_worktree(project).folder}. "
+            "Commit those to the branch yourself, and then run `pick --skip`."
+        )
 
 
 def _lay_settled(project: Project, merged: Merged, attempt: Attempt) -> None:
