@@ -261,3 +261,48 @@ def test_a_correction_is_refused_once_the_first_resolution_is_on_the_branch(repo
     assert (worktree.path / "a.txt").read_text() == "corrected\n"
     go(repo, "--skip")
     assert_finished(repo)
+
+
+@pytest.mark.parametrize("relocate", [shutil.move, shutil.copytree])
+def test_a_resolution_follows_a_clone_that_is_moved_or_copied(repo, tmp_path, relocate):
+    settle(stop(repo))
+    relocate(repo.path, tmp_path / "elsewhere")
+    moved = Repository(tmp_path / "elsewhere")
+
+    go(moved)
+
+    assert_finished(moved)
+    if repo.path.exists():
+        go(repo)
+        assert_finished(repo)
+
+
+def test_a_worktree_that_git_has_forgotten_keeps_its_files(repo, tmp_path):
+    settle(stop(repo))
+    moved = Repository(repo.path.rename(tmp_path / "elsewhere"))
+    moved.git("worktree", "prune")
+
+    assert "no longer knows" in go(moved, code=1)["error"]
+    assert "no longer knows" in pick(moved, "1", "2", "--resolve", code=1)["error"]
+
+    (moved.path / ".git/rlrelease/resolve").rename(tmp_path / "saved")
+    worktree = Repository(Path(go(moved, code=1)["worktree"]))
+    settle(worktree, (tmp_path / "saved/a.txt").read_text())
+    go(moved)
+    assert_finished(moved)
+
+
+@pytest.mark.parametrize(("flag", "code"), [("--continue", 1), ("--continue", 0), ("--skip", 0), ("--abort", 0)])
+def test_ignored_files_in_the_worktree_are_kept_and_caches_are_not(repo, flag, code):
+    edit(repo, "Conflicts too (#3)", 1, "theirs again")
+    repo.write({".git/info/exclude": "*.local\n"})
+    worktree = stop(repo, "1", "3" if code else "2")
+    settle(worktree)
+    worktree.write({"my/notes.local": "mine\n", "__pycache__/a.cpython-311.pyc": "", ".pytest_cache/v/x": ""})
+
+    said = repo.release("pick", flag, code=code).err
+
+    [folder] = (repo.path / ".git/rlrelease/kept").iterdir()
+    assert str(folder) in said
+    assert [path.name for path in folder.iterdir()] == ["my"]
+    assert (folder / "my/notes.local").read_text() == "mine\n"

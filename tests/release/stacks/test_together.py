@@ -161,3 +161,18 @@ def test_lines_that_they_moved_up_the_stack_are_not_lost(me, hosted, colleague):
     colleague.stack("submit")
     me.stack("pull")
     assert me.sha("HEAD") == colleague.sha("HEAD")
+
+
+def test_a_conflict_loses_nothing_when_the_clone_is_renamed(me, submitted, colleague, tmp_path):
+    update(colleague, 2, {"a": "theirs\n"})
+    me.amend(2, {"a": "mine\n"})
+    me.stack("pull", code=1)
+    folder = ".git/rlrelease/stack-pull"
+    me.write({".git/info/exclude": "*.local\n", f"{folder}/a": "both\n", f"{folder}/notes.local": "mine\n"})
+    me.git("-C", folder, "add", "a")
+    me.path = me.path.rename(tmp_path / "renamed")
+
+    assert "notes.local" in me.stack("pull", "--continue").err
+
+    assert me.git("show", "HEAD:a") == "both"
+    assert [file.read_text() for file in me.path.glob(".git/rlrelease/kept/*/*")] == ["mine\n"]

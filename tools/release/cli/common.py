@@ -10,7 +10,7 @@ import click
 
 from .. import processes
 from ..errors import ReleaseError
-from ..git import checkouts, state
+from ..git import checkouts, notices, state
 from ..project import Project
 from ..text import for_display, json_document
 from .progress import ProgressDisplay
@@ -76,7 +76,7 @@ def invocation(function: Callable[..., None]) -> Callable[..., None]:
     def command(outer: Invocation, /, as_json: bool, trunk: str | None, **options: Any) -> None:
         run = replace(outer, trunk=trunk or outer.trunk, as_json=as_json)
         try:
-            with processes.termination_as_interrupt():
+            with processes.termination_as_interrupt(), notices.sent_to(run.tell):
                 function(run, **options)
         except BrokenPipeError:
             raise

@@ -4,9 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import Refusal
+from . import keeping
+from .atomic_write import replace_file
 from .attributes import NO_USER_ATTRIBUTES
 from .merge import MERGE_SETTINGS
 from .objects import Commit
@@ -15,6 +19,7 @@ from .repo import GitError, Repo, call
 # Recursing into submodules that a worktree never checked out fails, and leaves them broken.
 _PLAINLY = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", "-c", "core.sparseCheckout=false")
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_CACHE = re.compile(r"(?:^|/)(?:__pycache__/[^/]+\.pyc$|\.(?:pytest|mypy|ruff)_cache/)")
 
 
 @dataclass(frozen=True)
@@ -22,12 +27,19 @@ class ConflictTree:
     repo: Repo
     folder: Path
 
-    def exists(self) -> bool:
-        """Whether git still knows it. Without its `.git` file, commands there would reach the main repository."""
-        return (self.folder / ".git").is_file() and call(self.folder, "rev-parse", ok=(0, 128)).returncode == 0
+    def reopen(self) -> bool:
+        """Whether it is still there. If only its files are, they may hold a resolution, so that is refused."""
+        if self._reconnect():
+            return True
+        if self._contents():
+            raise Refusal(
+                f"git no longer knows the worktree in {self.folder}, so what was staged there cannot be read. "
+                "Move that folder away, run the command again, and copy your files into the new worktree."
+            )
+        return False
 
     def lay(self, source: Commit, onto: str) -> None:
-        """Check out `onto` and pick `source` there, up to its conflict. Whatever the folder held is discarded."""
+        """Check out `onto` and pick `source` there, up to its conflict. Edits to tracked files are discarded."""
         if not self._reset(onto):
             self.remove()
             self.repo.run(*_PLAINLY, "worktree", "add", "--detach", str(self.folder), onto)
@@ -53,7 +65,7 @@ class ConflictTree:
         """The edits and new files that were not added."""
         # With a stale lock this fails without a word. Whatever next writes the index names the lock.
         call(self.folder, "update-index", "-q", "--unmerged", "--refresh", ok=(0, 128))
-        return self._paths("diff-files", "--name-only") + self._paths("ls-files", "--others", "--exclude-standard")
+        return self._paths("diff-files", "--name-only") + self._untracked("--exclude-standard")
 
     def differs_from(self, commit: str) -> bool:
         return bool(self.unstaged() or self._paths("diff-index", "--cached", "--name-only", commit))
@@ -62,19 +74,54 @@ class ConflictTree:
         return self._git("write-tree").decode().strip()
 
     def remove(self) -> None:
+        self._keep_untracked()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.repo.run("worktree", "remove", "--force", "--force", str(self.folder), ok=(0, 128))
 
     def _reset(self, onto: str) -> bool:
         """Reuse the folder, since a shell or an editor is probably in it, unless a kill has left it locked."""
-        if not self.exists():
+        if not self._reconnect():
             return False
+        self._keep_untracked()
         try:
             self._git("checkout", "--quiet", "--force", "--detach", onto)
             self._git("clean", "--quiet", "-d", "--force")
         except GitError:
             return False
         return True
+
+    def _reconnect(self) -> bool:
+        """Link the folder and git's record of it again, as after the clone was moved or copied. False without one.
+
+        `git worktree repair` would also take over the worktrees of the clone that this one was copied from.
+        """
+        link, name = self.folder / ".git", self.folder.name
+        if link.is_file():
+            name = Path(os.fsdecode(link.read_bytes()).strip()).name
+        record = self.repo.common_dir / "worktrees" / name
+        back_link = record / "gitdir"
+        if not self.folder.is_dir() or link.is_dir() or not back_link.is_file():
+            return False
+        if Path(os.fsdecode(back_link.read_bytes()).strip()).parts[-3:] != link.parts[-3:]:
+            return False
+        for file, line in ((link, f"gitdir: {record}\n"), (back_link, f"{link}\n")):
+            if not file.exists() or file.read_bytes() != os.fsencode(line):
+                replace_file(file, os.fsencode(line))
+        return call(self.folder, "rev-parse", ok=(0, 128)).returncode == 0
+
+    def _keep_untracked(self) -> None:
+        """Ignored files too. Where git cannot tell which files it tracks, all are kept."""
+        paths = self._contents()
+        if self._reconnect():
+            with suppress(GitError):
+                paths = self._untracked()
+        keeping.set_aside(self.repo, self.folder, paths)
+
+    def _untracked(self, *flags: str) -> list[str]:
+        return [path for path in self._paths("ls-files", "--others", *flags) if not _CACHE.search(path)]
+
+    def _contents(self) -> list[str]:
+        return sorted(path.name for path in self.folder.glob("*") if path.name != ".git")
 
     def _git(self, *args: str) -> bytes:
         return call(self.folder, *_PLAINLY, *args).stdout

@@ -94,7 +94,7 @@ def start(project: Project, names: Sequence[str], onto: str, options: PickOption
 def resume(project: Project) -> PickPlan:
     """Take what is staged in the worktree as the resolution, and go on."""
     queue, worktree = _required(project), _worktree(project)
-    if queue.waiting and worktree.exists():
+    if queue.waiting and worktree.reopen():
         tree = _resolution(project, worktree, queue.waiting)
         _require_correctable(project, queue, queue.waiting.source, tree)
         commit = objects.write_commit(project.repo, tree, [queue.waiting.onto], b"Resolved by hand\n")
@@ -221,7 +221,7 @@ def _some(paths: Sequence[str]) -> str:
 
 def _is_at_work(project: Project, queue: _Queue) -> bool:
     worktree = _worktree(project)
-    return queue.waiting is not None and worktree.exists() and worktree.differs_from(queue.waiting.onto)
+    return queue.waiting is not None and worktree.reopen() and worktree.differs_from(queue.waiting.onto)
 
 
 def _discard(project: Project) -> None:

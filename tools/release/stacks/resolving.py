@@ -42,7 +42,7 @@ class Resolutions:
         return self._record.resolved.get(f"{base} {ours} {theirs}")
 
     def require_none_waiting(self) -> None:
-        if self._record.waiting and self.worktree.exists():
+        if self._record.waiting and self.worktree.reopen():
             raise Refusal(f"A conflict waits in {self.worktree.folder}. Run `stack pull --continue` or `--abort`.")
 
     def lay(self, conflict: Conflict) -> None:
@@ -54,7 +54,7 @@ class Resolutions:
 
     def accept(self) -> None:
         """Take what is staged in the worktree as the answer to the conflict that waits there."""
-        if (conflict := self._record.waiting) is None or not self.worktree.exists():
+        if (conflict := self._record.waiting) is None or not self.worktree.reopen():
             raise ReleaseError("No conflict is waiting. Run `stack pull`.")
         if unfinished := [*self.worktree.unmerged(), *self.worktree.unstaged()]:
             raise Refusal(f"{unfinished[0]} is not added yet. Resolve it in {self.worktree.folder}, and `git add` it.")
