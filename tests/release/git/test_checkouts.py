@@ -1,10 +1,15 @@
 """A checkout follows its branch wholly or not at all, and never at the cost of a file that the user put there."""
 
 import os
+import re
 import resource
+import shutil
 import signal
+import subprocess
 
 import pytest
+
+from tests.support.repos import Repository
 
 PICK = ("pick", "1", "--onto", "stable")
 
@@ -134,3 +139,37 @@ def test_an_edit_that_git_was_told_to_overlook_stops_the_move(project, bit):
     assert "a.txt" in project.release(*PICK, code=2).err
 
     assert files(project) == before
+
+
+@pytest.fixture
+def linked(project, tmp_path):
+    """`stable` is checked out in a worktree of its own."""
+    project.git("switch", "-q", "main")
+    project.git("worktree", "add", "-q", tmp_path / "linked", "stable")
+    return Repository(tmp_path / "linked")
+
+
+def test_a_moved_worktree_follows_a_command_that_runs_in_it(linked, tmp_path):
+    moved = Repository(linked.path.rename(tmp_path / "moved"))
+
+    for words in (PICK, ["undo"]):
+        assert "warning" not in moved.release(*words).err
+        assert moved.git("status", "--porcelain") == ""
+
+
+def test_a_moved_worktree_that_cannot_be_found_is_named_with_a_remedy(project, linked, tmp_path):
+    moved = Repository(linked.path.rename(tmp_path / "moved"))
+
+    [remedy] = re.findall("`(git worktree repair.*)`", project.release(*PICK).err)
+
+    subprocess.run(remedy, shell=True, cwd=moved.path, check=True, capture_output=True)
+    assert moved.git("status", "--porcelain") == ""
+
+
+def test_a_copy_of_a_clone_leaves_the_worktrees_of_the_original_alone(project, linked, tmp_path):
+    copy = Repository(shutil.copytree(project.path, tmp_path / "copy", symlinks=True))
+    before = files(linked)
+
+    assert "holds something else" in copy.release(*PICK, code=2).err
+
+    assert files(linked) == before

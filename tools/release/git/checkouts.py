@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ..errors import ReleaseError
-from . import diffs, index, objects, operations, refs, state
+from . import diffs, index, notices, objects, operations, refs, state
 from .index import Staged
 from .objects import TreeEntry
 from .refs import RefUpdate
@@ -42,6 +42,11 @@ def move_branch(repo: Repo, change: RefUpdate, reason: str) -> None:
 def move_branches(repo: Repo, changes: Sequence[RefUpdate], reason: str) -> None:
     """All or none, in one transaction. If several are checked out, those move in turn, and back after a failure."""
     recover(repo)
+    _move_with_followers(repo, changes, reason)
+    _warn_of_lost_worktrees(repo, changes)
+
+
+def _move_with_followers(repo: Repo, changes: Sequence[RefUpdate], reason: str) -> None:
     followed = [(change, checkout) for change in changes if (checkout := _follower(repo, change))]
     if not followed:
         refs.update(repo, changes, reason)
@@ -56,7 +61,7 @@ def move_branches(repo: Repo, changes: Sequence[RefUpdate], reason: str) -> None
         require_movable(repo, change)
     move_branch(repo, first, reason)
     try:
-        move_branches(repo, [change for change in changes if change != first], reason)
+        _move_with_followers(repo, [change for change in changes if change != first], reason)
     except BaseException:
         move_branch(repo, RefUpdate(first.name, first.new, first.old), reason)
         raise
@@ -118,7 +123,29 @@ def _follower(repo: Repo, change: RefUpdate) -> Repo | None:
     folder = refs.checkouts(repo).get(change.name)
     if folder is None or change.old is None or change.new is None:
         return None
-    return repo if folder == repo.root else Repo.open(folder)
+    if folder == repo.root:
+        return repo
+    checkout = Repo.open(folder)
+    if checkout.common_dir != repo.common_dir or refs.current_branch(checkout) != change.name:
+        raise ReleaseError(
+            f"git has {change.name.removeprefix('refs/heads/')} checked out in {folder}, which now holds something "
+            "else. If you moved that worktree, run `git worktree repair` in it. If it is not this clone's, "
+            f"delete its record in {repo.common_dir / 'worktrees'}."
+        )
+    return checkout
+
+
+def _warn_of_lost_worktrees(repo: Repo, changes: Sequence[RefUpdate]) -> None:
+    """From outside, a worktree that was moved with `mv` looks the same as one that was deleted."""
+    recorded = refs.recorded_checkouts(repo)
+    for change in changes:
+        folder = recorded.get(change.name)
+        if change.old and change.new and folder and not folder.is_dir() and change.name not in refs.checkouts(repo):
+            notices.warn(
+                f"{change.name.removeprefix('refs/heads/')} was checked out in {folder}, which is gone. "
+                "If you moved that worktree, its files have not followed. Before you commit there, run "
+                f"`git worktree repair && git status && git read-tree -m -u {change.old:.9} {change.new:.9}` in it."
+            )
 
 
 def _require_nothing_in_the_way(checkout: Repo, old: str, new: str, changes: Mapping[str, TreeEntry | None]) -> None:

@@ -46,10 +46,19 @@ def is_valid_name(repo: Repo, name: str) -> bool:
 
 def checkouts(repo: Repo) -> dict[str, Path]:
     """For each branch that a worktree has checked out, by full name, that worktree."""
+    found = {name: folder for name, folder in recorded_checkouts(repo).items() if folder.is_dir()}
+    # git's record of this worktree is out of date if it was moved with `mv`.
+    if (here := current_branch(repo)) and (repo.root / ".git").exists():
+        found[here] = repo.root
+    return found
+
+
+def recorded_checkouts(repo: Repo) -> dict[str, Path]:
+    """As `checkouts`, but where git last saw each worktree. It may have been moved or deleted since."""
     found = {}
     for record in repo.run("worktree", "list", "--porcelain", "-z").split(b"\0\0"):
         fields = dict(os.fsdecode(field).partition(" ")[::2] for field in record.split(b"\0"))
-        if "branch" in fields and Path(fields["worktree"]).is_dir():
+        if "branch" in fields:
             found[fields["branch"]] = Path(fields["worktree"])
     return found
 
