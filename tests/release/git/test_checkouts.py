@@ -173,3 +173,15 @@ def test_a_copy_of_a_clone_leaves_the_worktrees_of_the_original_alone(project, l
     assert "holds something else" in copy.release(*PICK, code=2).err
 
     assert files(linked) == before
+
+
+def test_an_edit_after_a_kill_that_only_removes_the_end_of_a_file_is_set_aside(project):
+    stopped(project, "kill -KILL 0", *PICK)
+    project.write({"large": "x\n"})
+
+    said = project.release(*PICK).err
+
+    [kept] = project.path.glob(".git/rlrelease/kept/*/*")
+    assert (kept.name, kept.read_text()) == ("large", "x\n")
+    assert str(kept.parent) in said
+    assert_finishes(project)

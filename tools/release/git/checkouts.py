@@ -11,9 +11,10 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from ..errors import ReleaseError
-from . import diffs, index, notices, objects, operations, refs, state
+from . import diffs, index, keeping, notices, objects, operations, refs, state
 from .index import Staged
 from .objects import TreeEntry
 from .refs import RefUpdate
@@ -94,9 +95,10 @@ def switch(checkout: Repo, old: str, new: str, move_head: Callable[[], None]) ->
         except GitError as error:
             raise _cannot_follow(checkout, _cause(error), "Correct that") from error
         move_head()
-    except BaseException:
+    except BaseException as error:
         if _record_file(checkout).exists() and checkout.find("HEAD") != new:
-            _roll_back(checkout, record)
+            # Where git itself failed, the disk may be full, and what was cut short is its own write.
+            _roll_back(checkout, record, keep_partial=not isinstance(error, ReleaseError))
         _forget(checkout)
         raise
     _forget(checkout)
@@ -111,7 +113,7 @@ def recover(repo: Repo) -> Path | None:
         checkout = Repo.open(folder)
         # Wherever else HEAD is, the switch was finished, or the user has gone on from it.
         if checkout.common_dir == repo.common_dir and checkout.find("HEAD") in (record.old, None):
-            _roll_back(checkout, record)
+            _roll_back(checkout, record, keep_partial=True)
             restored = folder
     _forget(repo)
     return restored
@@ -186,15 +188,25 @@ def _copy_aside(checkout: Repo, paths: Iterable[str]) -> None:
         shutil.copy2(checkout.root / path, copy, follow_symlinks=False)
 
 
-def _roll_back(checkout: Repo, record: _Switch) -> None:
-    """Each step can be repeated, so this may itself be interrupted."""
+def _roll_back(checkout: Repo, record: _Switch, *, keep_partial: bool) -> None:
+    """Each step can be repeated, so this may itself be interrupted.
+
+    A write that was cut short looks the same as an edit that removed the end of a file, hence `keep_partial`.
+    """
     root, copies = checkout.root, _copies(checkout)
     changes = diffs.changed_entries(checkout, record.old, record.new)
     _remove_stale_lock(checkout)
     restored = {path for path in record.copied if not _is_file(copies / path)}
-    for path, entry in changes.items():
-        if entry and path not in restored and _was_written_by_git(checkout, record.new, path, entry):
-            (root / path).unlink()
+    written = {
+        path: _how_much_is_written(checkout, record.new, path, entry)
+        for path, entry in changes.items()
+        if entry and path not in restored
+    }
+    if keep_partial:
+        keeping.set_aside(checkout, root, [path for path in written if written[path] == "start"])
+    for path in written:
+        if written[path]:
+            (root / path).unlink(missing_ok=True)
     for path in changes.keys() - record.copied:
         if not _file_above(root, path):
             _remove_empty_folders(root, PurePosixPath(path).parent)
@@ -205,20 +217,25 @@ def _roll_back(checkout: Repo, record: _Switch) -> None:
     index.stage(checkout, {path: record.staged.get(path) for path in switched})
 
 
-def _was_written_by_git(checkout: Repo, commit: str, path: str, entry: TreeEntry) -> bool:
-    """Whether the file holds `entry`, or the start of it, as a write that was cut short leaves."""
+def _how_much_is_written(checkout: Repo, commit: str, path: str, entry: TreeEntry) -> Literal["all", "start"] | None:
+    """How much of `entry` the file holds. None if it holds anything else."""
     file, copy = checkout.root / path, _copies(checkout) / path
     if entry.mode == _SUBMODULE or not _has_file(checkout.root, path):
-        return False
+        return None
     stored = objects.read_objects(checkout, [entry.sha])[0] or b""
     if file.is_symlink():
-        return bytes(file.readlink()) == stored
+        return "all" if bytes(file.readlink()) == stored else None
     if _is_untouched(file, copy):
-        return False
+        return None
     content = file.read_bytes()
+    if content == stored:
+        return "all"
     if stored.startswith(content):
-        return True
-    return checkout.run("cat-file", "--filters", f"{commit}:{path}", ok=(0, 128)).startswith(content)
+        return "start"
+    filtered = checkout.run("cat-file", "--filters", f"{commit}:{path}", ok=(0, 128))
+    if content == filtered:
+        return "all"
+    return "start" if filtered.startswith(content) else None
 
 
 def _is_untouched(file: Path, copy: Path) -> bool:
