@@ -185,3 +185,18 @@ def test_an_edit_after_a_kill_that_only_removes_the_end_of_a_file_is_set_aside(p
     assert (kept.name, kept.read_text()) == ("large", "x\n")
     assert str(kept.parent) in said
     assert_finishes(project)
+
+
+@pytest.mark.parametrize("smudge", ["kill -INT 0; sleep 9", "kill -KILL 0"])
+def test_undo_passes_over_a_pick_that_was_stopped(project, smudge):
+    start = project.sha("stable")
+    project.git("switch", "-qc", "topic")
+    earlier = project.commit("Earlier")
+    project.git("switch", "-q", "stable")
+    project.release("pick", earlier, "--onto", "stable")
+    stopped(project, smudge, *PICK)
+
+    assert "Undid" in project.release("undo").out
+
+    assert project.sha("stable") == start
+    assert "nothing to undo" in project.release("undo", code=1).err

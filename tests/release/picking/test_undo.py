@@ -73,3 +73,44 @@ def test_what_was_taken_back_by_hand_is_not_undone_twice(repo):
 def test_an_unreadable_journal_is_named(repo, journal, message):
     repo.write({".git/rlrelease/journal.json": journal})
     assert message in repo.release("undo", code=2).err
+
+
+@pytest.mark.parametrize("picks", [[], ["1"]])
+def test_undo_refuses_while_the_branch_has_another_name(repo, picks):
+    repo.release("cut", "0.6.1")
+    for number in picks:
+        pick(repo, number)
+    repo.git("branch", "-m", BRANCH, "renamed")
+
+    assert "is now renamed" in repo.release("undo", code=1).err
+
+    repo.git("branch", "-m", "renamed", BRANCH)
+    assert "Undid" in repo.release("undo").out
+
+
+def test_a_deleted_branch_counts_as_undone_only_if_nothing_holds_its_commits(repo):
+    repo.release("cut", "0.6.1")
+    pick(repo, "1")
+    repo.git("branch", "copy", BRANCH)
+    repo.git("branch", "-D", BRANCH)
+    assert "copy is built on it" in repo.release("undo", code=1).err
+
+    repo.git("branch", "-D", "copy")
+    assert "is gone" in repo.release("undo").out
+
+
+def test_undo_does_not_reach_past_a_backport_pull_request(repo, github):
+    repo.git("branch", BRANCH, "v0.6.0")
+    hosted = github.host(repo)
+    repo.release("bump", "0.7.0", "--commit")
+    for _ in range(2):
+        pick(repo, "1", "--pr")
+    before = repo.state()
+
+    assert "pushed to origin/backport/0.6.1/1" in repo.release("undo", code=1).err
+    assert repo.state() == before
+
+    hosted.bare.git("branch", "-D", "backport/0.6.1/1")
+    repo.git("fetch", "-q", "--prune")
+    assert "is gone" in repo.release("undo").out
+    assert "Undid `bump 0.7.0`" in repo.release("undo").out

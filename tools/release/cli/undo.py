@@ -22,7 +22,9 @@ def undo(run: Invocation, dry_run: bool) -> None:
 
 
 def _described(plan: Undo, dry_run: bool) -> str:
-    if plan.previous is None or plan.previous == plan.tip:
+    if plan.previous is None:
+        return f"{plan.branch} is gone, so nothing of `{plan.action}` is left to take back."
+    if plan.previous == plan.tip:
         return f"`{plan.action}` was taken back already."
     outcome = f"back at {plan.tip[:9]}" if plan.tip else "deleted"
     verb = "Would undo" if dry_run else "Undid"

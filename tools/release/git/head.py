@@ -59,6 +59,6 @@ def detach(repo: Repo, commit: str) -> None:
 
 def once_held(repo: Repo, ref: str, commit: str) -> bool:
     """Whether `ref` has `commit` in its history, or had at any time that its reflog remembers."""
-    past = repo.text("rev-list", "--walk-reflogs", ref, "--", ok=(0, 128)).split()
+    past = refs.logged_values(repo, ref)
     request = "".join(f"{line}\n" for line in (commit, *(f"^{sha}" for sha in {ref, *past})))
     return not repo.run("rev-list", "--max-count=1", "--stdin", stdin=request.encode())

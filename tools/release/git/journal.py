@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import ReleaseError
 from . import state
 from .checkouts import move_branches
 from .refs import RefUpdate
@@ -34,17 +33,23 @@ def entries(repo: Repo) -> Sequence[Entry]:
     return (state.load(_file(repo), _Journal) or _Journal()).entries
 
 
-def drop_last(repo: Repo) -> None:
-    state.save(_file(repo), _Journal(tuple(entries(repo)[:-1])))
+def drop_last(repo: Repo, count: int = 1) -> None:
+    state.save(_file(repo), _Journal(tuple(entries(repo)[:-count])))
+
+
+def note_push(repo: Repo, entry: Entry) -> None:
+    """Record a step that moved only a remote's branch, so that `undo` does not take the one before for the last."""
+    if entry.move.name not in (earlier.move.name for earlier in entries(repo)[-1:]):
+        _append(repo, entry)
 
 
 @contextmanager
 def recording(repo: Repo, entry: Entry) -> Iterator[None]:
     """Record the move that the block makes. It is written first, so that a kill cannot leave a move unrecorded."""
-    state.save(_file(repo), _Journal((*entries(repo), entry)[-_KEPT:]))
+    _append(repo, entry)
     try:
         yield
-    except ReleaseError:
+    except BaseException:
         if repo.find(entry.move.name) != entry.move.new:
             drop_last(repo)
         raise
@@ -60,6 +65,10 @@ def move_together(repo: Repo, moves: Sequence[Entry]) -> None:
     first, *others = moves
     with recording(repo, replace(first, others=tuple(others))):
         move_branches(repo, [entry.move for entry in moves], first.action)
+
+
+def _append(repo: Repo, entry: Entry) -> None:
+    state.save(_file(repo), _Journal((*entries(repo), entry)[-_KEPT:]))
 
 
 def _file(repo: Repo) -> Path:

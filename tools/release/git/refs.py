@@ -35,6 +35,18 @@ def containing(repo: Repo, commit: str) -> list[str]:
     return repo.text("for-each-ref", "--format=%(refname)", f"--contains={commit}", *kinds).split()
 
 
+def renamed_from(repo: Repo, name: str) -> list[str]:
+    """The full names of the branches that, by their reflogs, once had the full name `name`."""
+    search = ("--fixed-strings", f"--grep-reflog=Branch: renamed {name} to ")
+    found = repo.text("log", "--walk-reflogs", "--no-show-signature", "--format=%gD", *search, "--branches", "--")
+    return ["refs/heads/" + row.rpartition("@{")[0].removeprefix("refs/heads/") for row in found.split()]
+
+
+def logged_values(repo: Repo, name: str) -> list[str]:
+    """The commits that the ref has pointed at, as far as its reflog remembers."""
+    return repo.text("rev-list", "--walk-reflogs", name, "--", ok=(0, 128)).split()
+
+
 def current_branch(repo: Repo) -> str | None:
     """The full name of the branch that is checked out here; None if HEAD is detached."""
     return repo.text("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)) or None

@@ -91,7 +91,14 @@ def _open_pull_requests(project: Project, plans: Sequence[PickPlan]) -> list[Pic
     unpushed = [plan for plan in plans if plan.branch in heads and not _was_pushed(project, plan, heads[plan.branch])]
     if unpushed:
         _push(project, [RefUpdate(_ref(heads[plan.branch]), None, plan.tip) for plan in unpushed])
+    if pushed := [_pull_request_entry(project, plan, heads[plan.branch]) for plan in plans if plan.branch in heads]:
+        journal.note_push(project.repo, replace(pushed[0], others=tuple(pushed[1:])))
     return [_open_pull_request(project, plan, heads[plan.branch]) if plan.branch in heads else plan for plan in plans]
+
+
+def _pull_request_entry(project: Project, plan: PickPlan, head: str) -> journal.Entry:
+    move = RefUpdate(f"refs/remotes/{project.remote}/{head}", None, plan.tip)
+    return journal.Entry(f"pick onto {plan.branch} --pr", move, plan.base)
 
 
 def _head(project: Project, plan: PickPlan) -> str:
