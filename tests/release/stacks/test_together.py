@@ -176,3 +176,13 @@ def test_a_conflict_loses_nothing_when_the_clone_is_renamed(me, submitted, colle
 
     assert me.git("show", "HEAD:a") == "both"
     assert [file.read_text() for file in me.path.glob(".git/rlrelease/kept/*/*")] == ["mine\n"]
+
+
+def test_checkout_names_the_commits_that_it_leaves_on_no_branch(submitted, colleague):
+    colleague.stack("checkout", 3)
+    assert "leaves behind" not in colleague.stack("checkout", 2).err
+    colleague.grow("xy")
+    mine = colleague.git("rev-list", "-2", "HEAD").split()
+
+    assert colleague.stack("checkout", 1, "--dry-run", "--json").json["left_behind"] == mine
+    assert f"git switch -c NAME {mine[0]:.9}" in colleague.stack("checkout", 1).err

@@ -79,6 +79,9 @@ def checkout(run: Invocation, pull: str, dry_run: bool) -> None:
 
     remote = _remote(run, writes=not dry_run)
     planned = checking_out.plan(remote, remote.forge.pull_number(pull))
+    # Said first, since a hook or a signal can end the command after HEAD has moved.
+    if planned.left_behind:
+        run.tell(stack_text.left_behind_warning(planned.left_behind))
     if not dry_run:
         checking_out.apply(remote, planned)
     run.show(planned, stack_text.checkout_lines(planned, dry_run))

@@ -53,6 +53,16 @@ def checkout_lines(checkout: Checkout, dry_run: bool) -> Iterator[str]:
         yield "note: The pull request shows other code than this commit. Take it in with `stack pull`."
 
 
+def left_behind_warning(commits: Sequence[str]) -> str:
+    named = f"{commits[0]:.9}"
+    if len(commits) > 1:
+        named += f" and {len(commits) - 1} below it"
+    return (
+        f"warning: This checkout leaves behind {named}, which no branch holds. "
+        f"To get that work back, run `git switch -c NAME {commits[0]:.9}`."
+    )
+
+
 def pulled_lines(pulled: Pulled, dry_run: bool) -> Iterator[str]:
     if conflict := pulled.conflict:
         yield f"{_name(conflict.pr) or 'The commit'} ({conflict.title}) conflicts with what was pushed, in:"

@@ -57,6 +57,15 @@ def detach(repo: Repo, commit: str) -> None:
     checkouts.switch(repo, repo.find("HEAD") or repo.empty_tree, commit, move_head)
 
 
+def left_behind(repo: Repo, commit: str) -> list[str]:
+    """The commits, newest first, that only a detached HEAD holds, and that checking out `commit` would leave."""
+    if refs.current_branch(repo):
+        return []
+    return repo.text(
+        "rev-list", "--topo-order", "HEAD", "--not", commit, "--branches", "--tags", "--remotes", "--"
+    ).split()
+
+
 def once_held(repo: Repo, ref: str, commit: str) -> bool:
     """Whether `ref` has `commit` in its history, or had at any time that its reflog remembers."""
     past = refs.logged_values(repo, ref)

@@ -16,6 +16,8 @@ class Checkout:
     commit: str
     behind: bool
     """Whether the pull request shows code that the commit lacks, as after an accepted suggestion."""
+    left_behind: tuple[str, ...] = ()
+    """The commits, newest first, that only the detached HEAD held."""
 
 
 def find(remote: StackRemote, number: int) -> Slot:
@@ -34,7 +36,8 @@ def find(remote: StackRemote, number: int) -> Slot:
 
 def plan(remote: StackRemote, number: int) -> Checkout:
     slot = find(remote, number)
-    return Checkout(number, slot.orig.subject, slot.orig.sha, slot.head.tree != slot.orig.tree)
+    left = tuple(head.left_behind(remote.repo, slot.orig.sha))
+    return Checkout(number, slot.orig.subject, slot.orig.sha, slot.head.tree != slot.orig.tree, left)
 
 
 def apply(remote: StackRemote, checkout: Checkout) -> None:
