@@ -94,6 +94,21 @@ def test_notes_that_were_rewritten_stand_and_the_new_ones_go_beside_them(plain):
     assert "Second fix" in (plain.path / NOTES).with_name("notes.new.md").read_text()
 
 
+@pytest.mark.parametrize(("edit", "latest"), [("Mine\n\n{}", "notes.new.md"), ("Mine\n", "notes.new.new.md")])
+def test_edits_to_the_notes_beside_them_are_kept_too(plain, edit, latest):
+    plain.release(*UNTIL_NOTES)
+    plain.write({NOTES: "All my own words.\n"})
+    plain.release(*UNTIL_NOTES, "--pick", "12")
+    beside = (plain.path / NOTES).with_name("notes.new.md")
+    beside.write_text(edit.format(beside.read_text()))
+    third = plain.commit("[BugFix] Third fix (#99)", {"third.txt": "fixed\n"})
+
+    assert latest in plain.release(*UNTIL_NOTES, "--pick", "12", "--pick", third).err
+
+    assert beside.read_text().startswith("Mine\n")
+    assert "Third fix" in beside.with_name(latest).read_text()
+
+
 def test_a_rehearsal_keeps_what_the_user_put_in_its_folder(plain):
     plain.release(*UNTIL_NOTES, "--rehearse")
     mine = {"build/rehearsal/notes.md": "Mine\n", "build/rehearsal/logs/saved.log": "Mine too\n"}

@@ -12,25 +12,31 @@ from ...text import decode
 def write(repo: Repo, file: Path, markdown: str, progress: Progress) -> None:
     """Bring `file` up to date. The user's edits are merged with what is new, and stand where the two conflict."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    unedited, fresh = _unedited(file), markdown.encode(errors="replace")
+    _update(repo, file, markdown.encode(errors="replace"))
+    if not is_edited(file):
+        return
+    progress(f"Keeping your edits to {file}")
+    for newer in sorted(file.parent.glob(f"{file.stem}.new*.md")):
+        progress(f"warning: {file} lacks what is new in {newer}. Merge that by hand, and delete it.")
+
+
+def _update(repo: Repo, file: Path, fresh: bytes) -> None:
+    """After a conflict, `fresh` goes into a file beside this one, where the user's edits are kept in the same way."""
+    unedited = _unedited(file)
     if not is_edited(file):
         # In this order, a kill between the two cannot make the file look edited.
         file.unlink(missing_ok=True)
         replace_file(unedited, fresh)
         replace_file(file, fresh)
         return
-    base, latest = b"", file.with_name("notes.new.md")
-    if unedited.exists():
-        base = unedited.read_bytes()
-    if base != fresh:
-        if (merged := _merged(repo, base, file.read_bytes(), fresh)) is None:
-            replace_file(latest, fresh)
-        else:
-            replace_file(file, merged)
-        replace_file(unedited, fresh)
-    progress(f"Keeping your edits to {file}")
-    if latest.exists():
-        progress(f"warning: {file} lacks what is new in {latest}. Merge that by hand, and delete it.")
+    base = unedited.read_bytes() if unedited.exists() else b""
+    if base == fresh:
+        return
+    if (merged := _merged(repo, base, file.read_bytes(), fresh)) is None:
+        _update(repo, file.with_suffix(".new.md"), fresh)
+    else:
+        replace_file(file, merged)
+    replace_file(unedited, fresh)
 
 
 def _merged(repo: Repo, base: bytes, edited: bytes, fresh: bytes) -> bytes | None:
