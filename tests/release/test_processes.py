@@ -1,6 +1,7 @@
 """Nothing that a command starts is left running, however the command ends."""
 
 import os
+import pty
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import psutil
 import pytest
 
+from tests.support.repos import ROOT
 from tests.support.waiting import eventually
 from tools.release import processes
 from tools.release.git import hooks
@@ -87,6 +89,42 @@ def test_a_hook_does_not_outlive_a_push(repo, tmp_path):
     (repo.path / ".git/hooks/pre-push").chmod(0o755)
 
     assert_stops_with(repo.spawn("pick", "1", "--onto", "stable", "--push"), pid)
+
+
+def reach_remote_through(repo, tmp_path, program, script):
+    """Give the repository a fix to push, and a remote whose `program` first runs this script."""
+    repo.commit("Start")
+    repo.git("branch", "stable")
+    repo.git("remote", "add", "origin", repo.clone(tmp_path / "remote.git", "--bare").path)
+    repo.git("fetch", "-q")
+    repo.commit("Fix (#1)", {"a": "a"})
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\n{script}\nexec git {program} "$@"\n')
+    wrapper.chmod(0o755)
+    repo.git("config", f"remote.origin.{program.replace('-', '')}", wrapper)
+
+
+@pytest.mark.parametrize(
+    ("program", "command"), [("receive-pack", "pick 1 --onto stable --push"), ("upload-pack", "cut 1.0.0")]
+)
+def test_a_call_to_a_remote_does_not_outlive_the_command(repo, tmp_path, program, command):
+    pid = tmp_path / "pid"
+    reach_remote_through(repo, tmp_path, program, SCRIPTS["plain"].format(pid=pid))
+
+    assert_stops_with(repo.spawn(*command.split()), pid)
+
+
+def test_a_push_can_ask_for_a_password_on_the_terminal(repo, tmp_path):
+    reach_remote_through(repo, tmp_path, "receive-pack", 'read word </dev/tty; [ "$word" = sesame ] || exit 1')
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-m", "tools.release", "-C", repo.path, "pick", "1", "--onto", "stable", "--push"]
+    os.write(keyboard, b"sesame\n")
+
+    done = subprocess.run(command, cwd=ROOT, preexec_fn=lambda: os.login_tty(terminal), timeout=60)
+
+    os.close(keyboard)
+    os.close(terminal)
+    assert done.returncode == 0
 
 
 def test_a_merge_driver_does_not_outlive_a_pick(repo, tmp_path):

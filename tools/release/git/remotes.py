@@ -1,9 +1,12 @@
-"""Other copies of the repository: what they hold, fetching from them, and pushing to them."""
+"""Other copies of the repository: what they hold, fetching from them, and pushing to them.
 
+git can wait on a network or a password for long, so it is supervised, and ends with us. It keeps our terminal.
+"""
+
+import os
 from collections.abc import Sequence
 
 from ..errors import ReleaseError
-from . import hooks
 from .refs import RefUpdate
 from .repo import GitError, Repo, call
 
@@ -28,13 +31,14 @@ def default_branch(repo: Repo, remote: str) -> str | None:
 
 def listing(repo: Repo, remote: str, *patterns: str) -> dict[str, str]:
     """The remote's refs right now, by full name. An annotated tag's commit is under `NAME^{}`."""
-    rows = repo.text("ls-remote", "--", remote, *patterns)
+    rows = os.fsdecode(call(repo.root, "ls-remote", "--", remote, *patterns, supervised=True).stdout)
     return {name: sha for sha, _, name in (row.partition("\t") for row in rows.split("\n") if row)}
 
 
 def fetch(repo: Repo, remote: str, *refspecs: str, prune: bool = False) -> None:
     flags = ["--prune"] if prune else []
-    repo.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *flags, "--", remote, *refspecs)
+    words = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *flags, "--", remote, *refspecs)
+    call(repo.root, *words, supervised=True)
 
 
 def push(repo: Repo, remote: str, updates: Sequence[RefUpdate]) -> None:
@@ -47,7 +51,7 @@ def push(repo: Repo, remote: str, updates: Sequence[RefUpdate]) -> None:
     # A pre-push hook inherits the environment, and its `git ls-files '*.py'` must not come back empty.
     env = {"GIT_LITERAL_PATHSPECS": "0"}
     words = ("push", *flags, *leases, "--", remote, *refspecs)
-    done = call(repo.root, *words, env=env, ok=(0, 1), supervised=hooks.is_installed(repo, "pre-push"))
+    done = call(repo.root, *words, env=env, ok=(0, 1), supervised=True)
     if done.returncode == 0:
         return
     failure = GitError("push", done.stderr)

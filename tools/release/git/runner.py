@@ -25,7 +25,7 @@ _NOT_INSTALLED = "git is not installed, or not on PATH."
 
 
 def run_supervised(args: Sequence[str], env: Mapping[str, str]) -> CompletedProcess[bytes]:
-    """For a command that runs the user's hooks or filters, which must not go on after us."""
+    """For a command that reaches a remote or runs the user's hooks or filters, and must not go on after us."""
     inherited = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
     return processes.run(["git", *args], env={**inherited, **env}, spare_daemons=True)
 
