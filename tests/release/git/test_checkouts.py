@@ -1,10 +1,15 @@
 """A checkout follows its branch wholly or not at all, and never at the cost of a file that the user put there."""
 
 import os
+import re
 import resource
+import shutil
 import signal
+import subprocess
 
 import pytest
+
+from tests.support.repos import Repository
 
 PICK = ("pick", "1", "--onto", "stable")
 
@@ -134,3 +139,64 @@ def test_an_edit_that_git_was_told_to_overlook_stops_the_move(project, bit):
     assert "a.txt" in project.release(*PICK, code=2).err
 
     assert files(project) == before
+
+
+@pytest.fixture
+def linked(project, tmp_path):
+    """`stable` is checked out in a worktree of its own."""
+    project.git("switch", "-q", "main")
+    project.git("worktree", "add", "-q", tmp_path / "linked", "stable")
+    return Repository(tmp_path / "linked")
+
+
+def test_a_moved_worktree_follows_a_command_that_runs_in_it(linked, tmp_path):
+    moved = Repository(linked.path.rename(tmp_path / "moved"))
+
+    for words in (PICK, ["undo"]):
+        assert "warning" not in moved.release(*words).err
+        assert moved.git("status", "--porcelain") == ""
+
+
+def test_a_moved_worktree_that_cannot_be_found_is_named_with_a_remedy(project, linked, tmp_path):
+    moved = Repository(linked.path.rename(tmp_path / "moved"))
+
+    [remedy] = re.findall("`(git worktree repair.*)`", project.release(*PICK).err)
+
+    subprocess.run(remedy, shell=True, cwd=moved.path, check=True, capture_output=True)
+    assert moved.git("status", "--porcelain") == ""
+
+
+def test_a_copy_of_a_clone_leaves_the_worktrees_of_the_original_alone(project, linked, tmp_path):
+    copy = Repository(shutil.copytree(project.path, tmp_path / "copy", symlinks=True))
+    before = files(linked)
+
+    assert "holds something else" in copy.release(*PICK, code=2).err
+
+    assert files(linked) == before
+
+
+def test_an_edit_after_a_kill_that_only_removes_the_end_of_a_file_is_set_aside(project):
+    stopped(project, "kill -KILL 0", *PICK)
+    project.write({"large": "x\n"})
+
+    said = project.release(*PICK).err
+
+    [kept] = project.path.glob(".git/rlrelease/kept/*/*")
+    assert (kept.name, kept.read_text()) == ("large", "x\n")
+    assert str(kept.parent) in said
+    assert_finishes(project)
+
+
+@pytest.mark.parametrize("smudge", ["kill -INT 0; sleep 9", "kill -KILL 0"])
+def test_undo_passes_over_a_pick_that_was_stopped(project, smudge):
+    start = project.sha("stable")
+    project.git("switch", "-qc", "topic")
+    earlier = project.commit("Earlier")
+    project.git("switch", "-q", "stable")
+    project.release("pick", earlier, "--onto", "stable")
+    stopped(project, smudge, *PICK)
+
+    assert "Undid" in project.release("undo").out
+
+    assert project.sha("stable") == start
+    assert "nothing to undo" in project.release("undo", code=1).err

@@ -35,6 +35,18 @@ def containing(repo: Repo, commit: str) -> list[str]:
     return repo.text("for-each-ref", "--format=%(refname)", f"--contains={commit}", *kinds).split()
 
 
+def renamed_from(repo: Repo, name: str) -> list[str]:
+    """The full names of the branches that, by their reflogs, once had the full name `name`."""
+    search = ("--fixed-strings", f"--grep-reflog=Branch: renamed {name} to ")
+    found = repo.text("log", "--walk-reflogs", "--no-show-signature", "--format=%gD", *search, "--branches", "--")
+    return ["refs/heads/" + row.rpartition("@{")[0].removeprefix("refs/heads/") for row in found.split()]
+
+
+def logged_values(repo: Repo, name: str) -> list[str]:
+    """The commits that the ref has pointed at, as far as its reflog remembers."""
+    return repo.text("rev-list", "--walk-reflogs", name, "--", ok=(0, 128)).split()
+
+
 def current_branch(repo: Repo) -> str | None:
     """The full name of the branch that is checked out here; None if HEAD is detached."""
     return repo.text("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)) or None
@@ -46,10 +58,19 @@ def is_valid_name(repo: Repo, name: str) -> bool:
 
 def checkouts(repo: Repo) -> dict[str, Path]:
     """For each branch that a worktree has checked out, by full name, that worktree."""
+    found = {name: folder for name, folder in recorded_checkouts(repo).items() if folder.is_dir()}
+    # git's record of this worktree is out of date if it was moved with `mv`.
+    if (here := current_branch(repo)) and (repo.root / ".git").exists():
+        found[here] = repo.root
+    return found
+
+
+def recorded_checkouts(repo: Repo) -> dict[str, Path]:
+    """As `checkouts`, but where git last saw each worktree. It may have been moved or deleted since."""
     found = {}
     for record in repo.run("worktree", "list", "--porcelain", "-z").split(b"\0\0"):
         fields = dict(os.fsdecode(field).partition(" ")[::2] for field in record.split(b"\0"))
-        if "branch" in fields and Path(fields["worktree"]).is_dir():
+        if "branch" in fields:
             found[fields["branch"]] = Path(fields["worktree"])
     return found
 
