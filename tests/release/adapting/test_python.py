@@ -1,3 +1,5 @@
+import pytest
+
 from .stories import adapted, declined, function, outcomes
 
 OTHER = function("return [x, x, x]", name="other(x)")
@@ -130,3 +132,87 @@ def test_an_entry_is_not_put_outside_the_branchs_brackets():
 def test_a_name_is_not_defined_twice():
     branch, fix = OTHER + function("return 1"), function("return 2") + OTHER
     assert declined(OTHER, branch, fix) == "the result would define f twice"
+
+
+def test_a_keyword_is_not_passed_twice():
+    base = function("return print(x, x, x)")
+    branch, fix = base.replace("x, x, x", "x, x, sep=1, file=x"), base.replace("x, x, x)", "x, x, x, sep=2)")
+    assert declined(base, branch, fix) == "the result would pass sep twice"
+
+
+def test_an_import_goes_with_its_last_use_on_the_branch():
+    later = "\n\n" + function("return b(x)", name="later(x)")
+    branch = "from m import a, b\n\n\n" + function("b(x)", "return a(x)")
+    base = branch.replace("a(x)", "a(x, 1)") + later
+    text, rules = adapted(base, branch, base.replace("    b(x)\n", ""))
+    assert text == "from m import a\n\n\n" + function("return a(x)")
+    assert "imports" in rules
+
+
+def test_a_new_constant_stays_with_the_others_unless_it_needs_the_branchs_lines():
+    base, branch = "A = 1\n", "A = 1\n\n\n" + OTHER
+    assert adapted(base, branch, "A = 1\nB = 2\n")[0] == "A = 1\nB = 2\n\n\n" + OTHER
+    assert adapted(base, branch, "A = 1\nB = other(2)\n")[0].endswith("B = other(2)\n")
+
+
+def test_both_sides_may_reword_one_string():
+    base = function("raise OSError('tool 4.x needs Python 3.8')")
+    branch = base.replace("4.x", "3.x")
+    assert adapted(base, branch, base.replace("3.8", "3.9"))[0] == branch.replace("3.8", "3.9")
+
+
+def test_a_function_that_the_trunk_made_private_gets_the_fix():
+    base = function("check(x)", "return x", name="_update(x)")
+    fix = base.replace("check(x)", "check(x, strict=True)")
+    assert adapted(base, base.replace("_update", "update"), fix)[0] == fix.replace("_update", "update")
+
+
+def test_a_function_that_the_trunk_made_private_and_rewrote_is_not_dropped():
+    base = OTHER + function("check(x)", name="_update(x)")
+    branch = OTHER + function("y = [each for each in range(9) if each]", "return sum(y)", name="update(y)")
+    assert "in another form" in declined(base, branch, base.replace("check(x)", "check(x, 1)"))
+
+
+def test_an_attribute_that_the_branchs_class_lacks_is_dropped_beside_unrelated_ones():
+    base = 'class A:\n    __slots__ = ("one", "two")\n'
+    branch = "class A:\n    checked = False\n"
+    assert adapted(base, branch, base.replace('"two"', '"two", "three"')) == (branch, {"dropped"})
+
+
+UNSURE = {
+    "one case of the branch's if": (
+        function("host = find(x)", "return 1"),
+        function("if x:", "    host = find(x)", "else:", "    host = None", "return 1"),
+        function("host = find(x, strict=True)", "return 1"),
+    ),
+    "a statement that the fix splits": (
+        function("feed(Message(x))"),
+        function("feed(Message(x), len(x))"),
+        function("message = make(Message, (x,))", "feed(message)"),
+    ),
+    "another function's arguments": (
+        function("return take(x)"),
+        function("return take(x, 1)"),
+        function("return len(x)"),
+    ),
+    "statements that only the branch has": (
+        function("loop = running_loop()", "x.resolver = Resolver(x, loop=loop)"),
+        function("loop = get_loop(x)", "x.check()", "x.resolver = Resolver(x, loop=loop)"),
+        function("x.start()"),
+    ),
+    "a variable that the fix does away with": (
+        function("host = x.netloc", "print(x)", "print(host)", "return 1"),
+        function("host = x.netloc", "print(x)", "print(host)", "return 1", "host = None"),
+        function("name = x.netloc", "print(x)", "print(name)", "return 1"),
+    ),
+    "a like function that returns something else": (
+        function("x.stop(1, 2, 3)", "return x.end()", name="_close_now(x) -> list"),
+        function("x.stop(1, 2, 3)", "return x.end()", name="close(x) -> Awaitable"),
+        function("x.stop(1, 2, 3)", "return x.end() + [x]", name="_close_now(x) -> list"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("base", "branch", "fix"), UNSURE.values(), ids=UNSURE)
+def test_shipped_code_is_declined_where_the_fix_could_go_wrong(base, branch, fix):
+    assert declined(base, branch, fix)

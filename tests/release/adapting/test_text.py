@@ -53,3 +53,8 @@ def test_the_other_order_is_a_second_candidate():
 )
 def test_a_file_is_declined_with_the_reason(path, base, branch, fix, reason):
     assert declined(base, branch, fix, path) == reason
+
+
+def test_a_change_is_not_carried_into_lines_that_the_branch_has_commented_out():
+    base = "run: pytest --quiet tests\n"
+    assert declined(base, f"# {base}", base.replace("quiet", "verbose"), "a.yml") == "no rule settles line 1"

@@ -1,11 +1,15 @@
 """What an adapted file must pass. A fault that the branch or the fix has already is not held against it."""
 
+import ast
 import json
 import tomllib
 import warnings
 from collections import Counter
 from functools import lru_cache
 from pathlib import PurePosixPath
+
+from pyflakes.checker import Checker
+from pyflakes.messages import Message
 
 from .python import outline, parse
 from .versions import Unsure
@@ -27,6 +31,22 @@ _FAULTS = {
 }
 
 
+class RepeatedKeyword(Message):
+    def __init__(self, filename: str, call: ast.Call, name: str) -> None:
+        super().__init__(filename, call)
+        self.message_args = (name,)
+
+
+class _Checker(Checker):
+    """pyflakes leaves a repeated keyword to the compiler."""
+
+    def CALL(self, node: ast.Call) -> None:
+        names = [keyword.arg for keyword in node.keywords if keyword.arg]
+        for name in {name for name in names if names.count(name) > 1}:
+            self.messages.append(RepeatedKeyword(self.filename, node, name))
+        super().CALL(node)
+
+
 def check_data(path: str, text: str, branch: str) -> None:
     def parses(content: str) -> bool:
         try:
@@ -46,8 +66,9 @@ def undefined_names(text: str, branch: str, fix: str) -> set[str]:
 def check_python(text: str, branch: str, fix: str) -> None:
     for kind, name in _new_faults(text, branch, fix):
         raise Unsure(f"the result would {_FAULTS[kind].format(name)}")
+    allowed = _definitions(branch) | _definitions(fix)
     for name, count in _definitions(text).items():
-        if count > max(1, _definitions(branch)[name], _definitions(fix)[name]):
+        if count > max(1, allowed[name]):
             raise Unsure(f"the result would define {name} twice")
 
 
@@ -63,22 +84,14 @@ def _new_faults(text: str, branch: str, fix: str) -> list[tuple[str, str]]:
 @lru_cache(maxsize=16)
 def _flakes(text: str) -> frozenset[tuple[str, str]] | None:
     """Each fault's kind, and the name that it is about."""
-    import ast
-
-    from pyflakes.checker import Checker
-
     if (module := parse(text)) is None:
         return None
-    found = set()
-    for call in (node for node in ast.walk(module) if isinstance(node, ast.Call) and len(node.keywords) > 1):
-        counts = Counter(keyword.arg for keyword in call.keywords if keyword.arg)
-        found |= {("RepeatedKeyword", name) for name, count in counts.items() if count > 1}
     try:
         with warnings.catch_warnings(action="ignore"):
-            reports = Checker(module).messages
+            reports = _Checker(module).messages
     except RecursionError:
         return None
-    found |= {(type(report).__name__, str(next(iter(report.message_args), ""))) for report in reports}
+    found = {(type(report).__name__, str(next(iter(report.message_args), ""))) for report in reports}
     return frozenset(fault for fault in found if fault[0] in _FAULTS)
 
 

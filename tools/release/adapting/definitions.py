@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from .draft import Draft
 from .edits import Lines, cut, depth, patch, split_lines
 from .merging import merge, merge_cleanly
-from .python import outline, own_name
+from .python import NAME, outline, own_name
 from .regions import Sides
 from .report import Adaptation
 from .rules.indented import shifted
 from .rules.renamed import renames, respelled
 from .versions import File, Unsure
-from .words import bag, keys, likeness, statements
+from .words import bag, keys, likeness, statements, words_of
 
 _RENAMED = 0.75
 """How alike two functions of different names must be to count as one."""
@@ -89,6 +89,8 @@ class _Merge:
                 self.fix.functions[name] = base
             return
         branch = self.branch.functions[in_branch]
+        if self.file.is_program and in_branch != name and _returns(base) and _returns(branch) - _returns(base):
+            raise Unsure(f"the branch seems to have {name} in another form")
         draft = merge_function(self.file, base, branch, self.fix.functions[in_fix]) if in_fix else None
         if in_fix and draft and (in_fix == name or not draft.left):
             self.base.functions[name] = self.branch.functions[in_branch] = self.fix.functions[in_fix] = draft.text
@@ -130,6 +132,9 @@ def merge_function(file: File, base: str, branch: str, fix: str) -> Draft:
     draft = merge_cleanly(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)))
     if draft is None or outline(draft.text) is None:
         draft = merge(Sides(file, statements(base), statements(branch), statements(fix), code=True))
+    if file.is_program and not draft.left and _variables(base) - set(keys(fix, True)) & _variables(draft.text):
+        # The fix does away with a variable, which lines that only the branch has still set.
+        return Draft.unsettled(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)).whole())
     if names and not draft.left:
         draft.adaptations.insert(0, Adaptation(file.path, 1, "renamed", original, patch([branch], [draft.text])))
     return draft
@@ -142,7 +147,7 @@ def _partner(name: str, module: _Module, other: _Module) -> str | None:
     words = bag(module.functions[name], True)
     scores = {
         each: likeness(words, bag(text, True))
-        + (own_name(each) == own_name(name) and not own_name(name).startswith("__")) / 5
+        + (_stem(each) == _stem(name) and not own_name(name).startswith("__")) / 5
         for each, text in other.functions.items()
         if each not in module.functions
     }
@@ -152,6 +157,20 @@ def _partner(name: str, module: _Module, other: _Module) -> str | None:
     rivals = (text for each, text in module.functions.items() if each not in other.functions and each != name)
     found = bag(other.functions[best], True)
     return None if any(likeness(bag(text, True), found) >= scores[best] for text in rivals) else best
+
+
+def _stem(name: str) -> str:
+    return own_name(name).lstrip("_")
+
+
+def _returns(function: str) -> set[str]:
+    """The names in its return annotation."""
+    signature = next(line for line in statements(function) if "def" in keys(line, True)[:2])
+    return set(NAME.findall(words_of(signature, True)[-3].annotation.lower()))
+
+
+def _variables(function: str) -> set[str]:
+    return {found[0] for line in statements(function) if (found := keys(line, True))[1:2] == ("=",)}
 
 
 def _meanings(text: str) -> set[Lines]:

@@ -10,7 +10,7 @@ from .merging import merge
 from .regions import Sides
 from .report import Adaptation
 from .rules.annotations import is_typed, only_in_signatures, without_annotations
-from .rules.imports import add_missing, can_import, carry_imports, top_level_names
+from .rules.imports import add_missing, can_import, carry_imports, top_level_names, without_unused
 from .rules.renamed import renames, respelled
 from .versions import File, is_python
 
@@ -37,8 +37,8 @@ def finish(file: File, draft: Draft, branch: str, fix: str) -> Draft:
     if not is_python(file.path):
         checks.check_data(file.path, draft.text, branch)
         return draft
+    newline = str(_style(draft.text)[0])
     if missing := checks.undefined_names(draft.text, branch, fix):
-        newline = str(_style(draft.text)[0])
         sources = [_plain(branch), _plain(fix)]
         offered = {name.binds for source in sources for name in top_level_names(source) if can_import(file, name)}
         unwanted = only_in_signatures(draft.text, missing)
@@ -47,6 +47,10 @@ def finish(file: File, draft: Draft, branch: str, fix: str) -> Draft:
         draft = _amended(file, draft, "annotations", without_annotations(draft.text, unwanted))
         text = add_missing(_plain(draft.text), missing & offered - unwanted, sources).replace("\n", newline)
         draft = _amended(file, draft, "missing-import", text)
+    if draft.adaptations and not file.path.endswith("__init__.py"):
+        text = without_unused(*map(_plain, (draft.text, branch, fix)))
+        if text != _plain(draft.text):
+            draft = _amended(file, draft, "imports", text.replace("\n", newline))
     checks.check_python(draft.text, branch, fix)
     return draft
 

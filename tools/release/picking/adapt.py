@@ -1,7 +1,7 @@
 """Adapting a pick that conflicts: its files are read from git, handed to `adapting`, and stored as a tree."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -106,6 +106,7 @@ class _Surroundings:
     source: Commit
     tree: str
     merged: str
+    _texts: dict[tuple[str, str], str | None] = field(default_factory=dict)
 
     @cached_property
     def changed(self) -> list[str]:
@@ -135,7 +136,9 @@ class _Surroundings:
         return self.target.repo.merge_base(self.target.tip.sha, self.source.sha)
 
     def _read(self, revision: str, path: str) -> str | None:
-        return _text(objects.read_file(self.target.repo, revision, path))
+        if (revision, path) not in self._texts:
+            self._texts[revision, path] = _text(objects.read_file(self.target.repo, revision, path))
+        return self._texts[revision, path]
 
 
 def _texts(repo: Repo, stages: tuple[TreeEntry | None, ...]) -> list[str | None]:

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from ..edits import Edit, Lines, cut, depth, substance
 from ..pairing import paired_diff
 from ..regions import Region
-from ..words import keys
+from ..words import bag, keys, likeness
 from .imports import is_import
 from .nearby import fits, header
+
+_UNRELATED = 0.25
+"""Two lines that are less alike than this have nothing to do with each other."""
+_MOST_PAIRS = 20_000
 
 
 def new_lines(region: Region) -> Lines | None:
@@ -27,19 +31,29 @@ def new_lines(region: Region) -> Lines | None:
 def dropped(region: Region) -> Lines | None:
     """The fix changes lines that the trunk gained after the branch left it, and that the branch has nowhere."""
     carried, lost = _sorted_out(region)
-    if not lost or substance(region.branch):
+    if not lost or _has_something_like(region):
         return None
     changed = [line for edit in lost for line in cut(region.base, edit.old)]
     file = region.sides.file
     if region.sides.code and not keys("".join(line for edit in lost for line in cut(region.fix, edit.new)), True):
         return _placed(region, carried)
-    if file.is_program and _is_in_function(region):
+    if region.sides.code and (file.is_program or substance(region.branch)) and _is_in_function(region):
         return None
     if file.is_program and (all(file.inherited(changed or region.base)) or file.has_elsewhere(changed or region.base)):
         return None
     if _has_moved(region, changed):
         return None
     return _placed(region, carried)
+
+
+def _has_something_like(region: Region) -> bool:
+    """Whether the branch's lines here could be another wording of those that the fix changes."""
+    if not substance(region.branch):
+        return False
+    base, branch = ([bag(line, region.sides.code) for line in lines] for lines in (region.base, region.branch))
+    if len(base) * len(branch) > _MOST_PAIRS:
+        return True
+    return any(likeness(one, other) >= _UNRELATED for one in base for other in branch)
 
 
 def _is_in_function(region: Region) -> bool:

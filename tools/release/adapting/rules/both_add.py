@@ -6,10 +6,12 @@ from ..edits import Lines, depth, substance
 from ..pairing import ALIKE
 from ..regions import Region
 from ..words import bag, keys, likeness
+from .imports import is_import
 from .nearby import fits, header
 
 _SETTING = re.compile(r"\s*([\w.\"'-]+)\s*(?:[=<>~!]=?|:\s)")
 _ASSIGNMENT = re.compile(r"\s*(?:\w+\.)*(\w+)(?:: [^=]+)?\s*[-+*/|&]?=")
+_DEFINITION = re.compile(r"\b(?:def|class) (\w+)")
 
 
 def both_add(region: Region) -> Lines | None:
@@ -25,7 +27,16 @@ def both_add(region: Region) -> Lines | None:
     if (depth(fix) or 0) != (depth(branch) or 0):
         # The deeper lines finish the block above.
         return fix + branch if (depth(fix) or 0) > (depth(branch) or 0) else branch + fix
-    return fix + branch if region.sides.file.fix_first else branch + fix
+    return fix + branch if region.sides.file.fix_first != _are_constants(region) else branch + fix
+
+
+def _are_constants(region: Region) -> bool:
+    """A module's new constants stay with those above them, unless they need the branch's lines."""
+    lines = [line for line in region.fix if region.sides.code and keys(line, True)]
+    if not lines or depth(lines) or not all(map(_ASSIGNMENT.match, lines)):
+        return False
+    defined = _assigned(region.branch) | set(_DEFINITION.findall("".join(region.branch)))
+    return defined.isdisjoint(keys("".join(lines), True)) and not any(map(is_import, region.branch))
 
 
 def _settings(lines: Lines) -> set[str]:

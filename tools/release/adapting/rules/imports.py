@@ -52,6 +52,18 @@ def add_missing(text: str, names: Collection[str], sources: Sequence[str]) -> st
     return text
 
 
+def without_unused(text: str, branch: str, fix: str) -> str:
+    """`text` without the imports that have lost their last use, on the branch or on the way from the trunk."""
+    kept = set(split_lines(text))
+    on_branch = top_level_names(branch)
+    suspects = set(NAME.findall("".join(line for line in split_lines(branch + fix) if line not in kept)))
+    for name in top_level_names(text):
+        is_suspect = name.binds in suspects and name.module != "__future__"
+        if is_suspect and not _uses(text, name.binds) and _uses(branch if name in on_branch else fix, name.binds):
+            text = _without(text, name)
+    return text
+
+
 def top_level_names(text: str) -> list[Imported]:
     return [name for scope, name in _imports(text) if not scope]
 

@@ -46,8 +46,16 @@ def _left_behind(file: File, path: str, function: Homeless) -> list[str]:
     ]
 
 
+def _has_namesake(file: File, function: Homeless) -> bool:
+    """Whether the trunk has only made the function private, or public, however much it has changed it."""
+    here = outline(file.surroundings.on_branch(file.path) or "")
+    there = outline(file.surroundings.on_trunk(file.path) or "")
+    gone = here.functions.keys() - there.functions.keys() if here and there else ()
+    return any(own_name(name).strip("_") == own_name(function.name).strip("_") for name in gone)
+
+
 def _has_trace(file: File, function: Homeless) -> bool:
     """Whether the trunk may have made the function out of code that the branch still has."""
     body = split_lines(function.base)[1:]
     changed = [line for line in body if line not in split_lines(function.fix)]
-    return file.has_elsewhere(body) or file.has_elsewhere(changed)
+    return _has_namesake(file, function) or file.has_elsewhere(body) or file.has_elsewhere(changed)

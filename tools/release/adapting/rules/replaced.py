@@ -19,12 +19,18 @@ def replaced(region: Region) -> Lines | None:
         return region.fix
     if is_own or len(substance(region.base)) < 2:
         return None
+    if file.is_program and _count(region.branch) > _count(region.base):
+        return None  # The branch has statements of which the fix knows nothing.
     # What the trunk changed in between must be gone from the fix too, or it would come along.
     old, ours = keys(base, code), keys(branch, code)
     newer = {word for edit in diff(old, ours) for word in cut(old, edit.old) if word[0].isalnum()} - set(ours)
     if newer & set(keys(fix, code)) or (file.is_program and not newer):
         return None
     return region.fix
+
+
+def _count(lines: Lines) -> int:
+    return len(lines) - lines.count("\n")
 
 
 def _rewrites_what_differs(base: list[str], branch: list[str], fix: list[str]) -> bool:

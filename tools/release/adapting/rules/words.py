@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..edits import Edit, Lines, cut, diff, indentation
 from ..regions import Region, align, overlap, touch
-from ..words import Word, keys, words_of
+from ..words import Word, keys, statements, words_of
 
 _MOST_WORDS = 3000
 
@@ -30,12 +30,16 @@ def words(region: Region) -> Lines | None:
     texts = ["".join(lines) for lines in (region.base, region.branch, region.fix)]
     if code and not any(keys(text, True) for text in texts):
         code = False
+    if (code and region.sides.file.is_program and _differ_in_shape(region)) or (not code and _is_commented_out(region)):
+        return None
     base, branch, fix = versions = [words_of(text, code) for text in texts]
     if not all(1 < len(each) <= _MOST_WORDS for each in versions):
         return None
     old, ours, theirs = (tuple(word.key for word in each) for each in versions)
     branch_edits, fix_edits = diff(old, ours), diff(old, theirs)
     if code and _is_another_statement(old, ours, branch_edits, fix_edits):
+        return None
+    if code and _is_in_another_call(old, branch_edits, fix_edits):
         return None
     merged: list[Word] = []
     for in_base, in_branch, in_fix in align(len(old), branch_edits, fix_edits, overlap):
@@ -48,11 +52,37 @@ def words(region: Region) -> Lines | None:
             merged += (fix[k] for k in in_fix)
         elif not before and _are_entries(on_branch, after):
             merged += [*(branch[j] for j in in_branch), *(fix[k] for k in in_fix)]
+        elif code and len(before) == len(on_branch) == len(after) == 1:
+            found = base[in_base.start], branch[in_branch.start], fix[in_fix.start]
+            if (string := _merged_string(region, *(word.text for word in found))) is None:
+                return None
+            merged.append(replace(_kept(*found), text=string))
         else:
             return None
     # Whichever word now comes first starts the line.
     merged[0] = replace(merged[0], gap=_kept(base[0], branch[0], fix[0]).gap)
     return ("".join(map(str, merged)),)
+
+
+def _differ_in_shape(region: Region) -> bool:
+    """Whether the sides have other statements or blocks, so that a word could land in the wrong one."""
+    base, branch, fix = (_meaning(statements("".join(lines))) for lines in (region.base, region.branch, region.fix))
+    if base == branch:
+        return False
+    return len(fix) != len(base) or [indent for indent, _ in base] != [indent for indent, _ in branch]
+
+
+def _is_commented_out(region: Region) -> bool:
+    """Whether these lines are a comment on the branch and not on the trunk, or the other way round."""
+    return len({"".join(lines).lstrip().startswith("#") for lines in (region.base, region.branch)}) > 1
+
+
+def _merged_string(region: Region, base: str, branch: str, fix: str) -> str | None:
+    """A sentence that both sides reword merges as text does."""
+    if not all(text.endswith(("'", '"')) and " " in text for text in (base, branch, fix)):
+        return None
+    merged = words(replace(region.sides, base=(base,), branch=(branch,), fix=(fix,), code=False).whole())
+    return merged[0] if merged else None
 
 
 def _is_another_statement(old: Lines, ours: Lines, on_branch: Sequence[Edit], by_fix: Sequence[Edit]) -> bool:
@@ -64,6 +94,19 @@ def _is_another_statement(old: Lines, ours: Lines, on_branch: Sequence[Edit], by
         for edit in on_branch
         for other in by_fix
     )
+
+
+def _is_in_another_call(old: Lines, on_branch: Sequence[Edit], by_fix: Sequence[Edit]) -> bool:
+    """Whether the branch has other arguments for a function that the fix no longer calls there."""
+    changed = {index for edit in by_fix for index in edit.old}
+    for edit in on_branch:
+        level, index = 0, edit.old.start
+        while index and level <= 0:
+            index -= 1
+            level += _nesting(old[index : index + 1])
+        if level > 0 and changed & {index - 1, index}:
+            return True
+    return False
 
 
 def _nesting(texts: Lines) -> int:
