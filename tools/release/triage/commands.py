@@ -124,7 +124,16 @@ def exported(project: Project, commit: str) -> Iterator[Checkout]:
         export(project.repo, commit, folder := Path(scratch, root.name))
         given = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         moved = [folder / path.relative_to(root) if path.is_relative_to(root) else path for path in given]
-        yield in_place(folder, {"PYTHONPATH": os.pathsep.join(map(str, [*moved, *source_folders(folder)]))})
+        path = [_write_import_hook(root, folder), *moved, *source_folders(folder)]
+        yield in_place(folder, {"PYTHONPATH": os.pathsep.join(map(str, path))})
+
+
+def _write_import_hook(root: Path, folder: Path) -> Path:
+    """A folder beside the export `folder`. Put first on `PYTHONPATH`, it keeps Python from importing out of `root`."""
+    source = Path(__file__).with_name("import_hook.py").read_text(encoding="utf-8")
+    hook = Path(tempfile.mkdtemp(dir=folder.parent))
+    (hook / "sitecustomize.py").write_text(f"{source}\ninstall({str(root)!a}, {str(folder)!a})\n", encoding="utf-8")
+    return hook
 
 
 def source_folders(checkout: Path) -> list[Path]:
