@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
 from .reading.findings import MAX_SYMPTOMS
+from .reading.staging import is_staged
 
 if TYPE_CHECKING:
     from .quarantine.excusing import Quarantine
@@ -150,5 +151,7 @@ def _kind(case: Case) -> Kind:
     if len(case.symptoms) > MAX_SYMPTOMS:
         return Kind.GENERIC
     if case.kind is Kind.INFRASTRUCTURE and len({signature(each.message) for each in case.symptoms}) > 1:
+        return Kind.SPECIFIC
+    if case.kind is Kind.INFRASTRUCTURE and any(map(is_staged, case.symptoms)):
         return Kind.SPECIFIC
     return case.kind

@@ -19,6 +19,8 @@ _RUNNERS_FILE = re.compile(
     r"^<frozen |[\\/](?:_pytest|pluggy|xdist|unittest|importlib|node_modules)[\\/]|-packages[\\/].*testing[\\/]"
     r"|-packages[\\/]pytest|[\\/]bin[\\/]pytest$|[\\/](?:runpy|doctest|contextlib)\.py$"
 )
+_MOCK_FILE = re.compile(r"[\\/]unittest[\\/]mock\.py$")
+_MOCK_RAISES = ("raise effect", "raise result")
 _RUNNERS_CALL = re.compile(r"at (?:org\.(?:junit|testng|gradle|apache\.maven)|junit|java|jdk|sun)\.|\bnode:")
 _STACK_OR_CODE = re.compile(
     r"\s*(?:at \S.*[\d)>]$|\.\.\. \d+ more|>? *\d* ?\| |\u276f |note: run with|=== |--- [A-Z]+: )"
@@ -56,7 +58,7 @@ class Traceback:
     def symptom(self, stated: str = "") -> Symptom:
         """`stated` is what the runner said elsewhere, for a report that holds no exception."""
         message = whole_message([*self.lines, *self._earlier]) or stated
-        frames = outermost_and_innermost(self._frames)
+        frames = outermost_and_innermost([frame for frame in self._frames if not _only_passes_on(frame)])
         return Symptom(message, frames, self._phase, self._subtest, partial=bool(stated) and not self.lines)
 
     def feed(self, line: str, number: int) -> None:
@@ -123,7 +125,7 @@ class Traceback:
             self._listing, self._marked = Counter(), None
 
     def _enter(self, frame: Frame) -> None:
-        self._unfinished = not _RUNNERS_FILE.search(frame.path)
+        self._unfinished = not _RUNNERS_FILE.search(frame.path) or bool(_MOCK_FILE.search(frame.path))
         if self._unfinished:
             self._frames.append(frame)
             del self._frames[MAX_FRAMES:-MAX_FRAMES]
@@ -164,6 +166,11 @@ class FaultDump:
             self._frames.appendleft(Frame(place[1], int(place[2])))
             if (function := line[place.end() :]).startswith("test"):
                 self.test = place[1], function
+
+
+def _only_passes_on(frame: Frame) -> bool:
+    """Of a mock's frames, only the one that raises its `side_effect` says anything about the failure."""
+    return bool(_MOCK_FILE.search(frame.path)) and frame.statement not in _MOCK_RAISES
 
 
 def outermost_and_innermost(frames: list[Frame]) -> tuple[Frame, ...]:

@@ -1,0 +1,42 @@
+"""Failures that look like the trunk's or the infrastructure's, with what real pytest and real scripts write."""
+
+import pytest
+
+from .stories import verdicts
+from .test_run_identity import _environment, judged  # noqa: F401
+from .test_same_failure import PYTEST, run_and_ingest
+
+pytestmark = pytest.mark.slow
+
+
+def reported(repo, base, head, command=PYTEST, files=("report.xml",)):
+    for change in (base, head):
+        repo.commit("Change", change)
+        run_and_ingest(repo, command, files)
+    return repo.release("triage", "report", "--head", "HEAD", "--json", code=None)
+
+
+FULL_DISK = """
+import os, kite
+from unittest.mock import Mock
+
+def test_mock():
+    kite.save(Mock(side_effect=OSError(28, "No space left on device")))
+
+def test_fake():
+    def write():
+        raise OSError(28, "No space left on device")
+    kite.save(write)
+
+def test_real():
+    kite.save(lambda: os.write(os.open("/dev/full", os.O_WRONLY), b"x"))
+"""
+
+
+@pytest.mark.skipif("sys.platform != 'linux'", reason="needs /dev/full")
+@pytest.mark.parametrize(("style", "file"), [("auto", "report.xml"), ("short", "job.log"), ("native", "job.log")])
+def test_a_fault_that_the_test_stages_is_not_the_infrastructure(repo, style, file):
+    base = {"test_a.py": FULL_DISK, "kite.py": "def save(write):\n    pass\n"}
+    head = {"kite.py": "def save(write):\n    write()\n"}
+    outcome = reported(repo, base, head, f"{PYTEST} --tb={style}", [file])
+    assert verdicts(outcome) == {"test_mock": "new", "test_fake": "new", "test_real": "flaky"}
