@@ -40,3 +40,18 @@ def test_a_fault_that_the_test_stages_is_not_the_infrastructure(repo, style, fil
     head = {"kite.py": "def save(write):\n    write()\n"}
     outcome = reported(repo, base, head, f"{PYTEST} --tb={style}", [file])
     assert verdicts(outcome) == {"test_mock": "new", "test_fake": "new", "test_real": "flaky"}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "assert kite.FIRST\nassert kite.SECOND\n",
+        "def check():\n    assert ok\nok = kite.FIRST\ncheck()\nok = kite.SECOND\ncheck()\n",
+        "{True: 1}[kite.FIRST]\n{True: 1}[kite.SECOND]\n",
+    ],
+)
+@pytest.mark.parametrize(("first", "expected"), [(False, "new"), (True, "broken-trunk")])
+def test_an_error_of_a_script_is_the_same_only_at_the_same_statement(repo, script, first, expected):
+    base = {"train.py": f"import kite\n{script}", "kite.py": "FIRST, SECOND = True, False"}
+    head = {"train.py": f"# Moved down.\nimport kite\n{script}", "kite.py": f"FIRST, SECOND = {first}, False"}
+    assert verdicts(reported(repo, base, head, "train", ["job.log"])) == {"test": expected}

@@ -1,6 +1,6 @@
 """Everything that a verdict rests on, as plain values."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
@@ -140,10 +140,12 @@ def _results(findings: Findings) -> Iterator[Result]:
             yield Result(case.test, passes, failures, signature(case.message), message, _kind(case), case.symptoms)
         elif passes:
             yield Result(case.test, passes)
-    signatures = [signature(failure.message) for failure in findings.failures]
-    examples = dict(zip(signatures, findings.failures, strict=True))
-    for text, count in Counter(signatures).items():
-        yield Result(None, 0, count, text, examples[text].message[:_LONGEST_MESSAGE], examples[text].kind)
+    by_signature = defaultdict(list)
+    for failure in findings.failures:
+        by_signature[signature(failure.message)].append(failure)
+    for text, alike in by_signature.items():
+        symptoms = tuple(Symptom(each.message, each.frames) for each in alike[:MAX_SYMPTOMS] if each.frames)
+        yield Result(None, 0, len(alike), text, alike[-1].message[:_LONGEST_MESSAGE], alike[-1].kind, symptoms)
 
 
 def _kind(case: Case) -> Kind:

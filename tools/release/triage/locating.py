@@ -8,7 +8,7 @@ from itertools import islice
 from ..git import objects
 from ..text import decode
 from .changes import Change
-from .evidence import Evidence, Run
+from .evidence import Evidence, Result, Run
 from .reading import Frame
 from .sameness import REWRITTEN, symptoms_of
 from .sources import Sources, located
@@ -77,9 +77,13 @@ def _marked(runs: Sequence[Run], change: Change, own: Sources, other: Sources) -
     return [_with_frames(run, lambda frames: (*frames[:1], *map(mark, frames[1:]))) for run in runs]
 
 
+def _may_have_frames(result: Result) -> bool:
+    return bool(result.failures and (result.test or result.symptoms))
+
+
 def _frames(run: Run) -> Iterator[Frame]:
     for result in run.results:
-        if result.test and result.failures:
+        if _may_have_frames(result):
             yield from (frame for symptom in symptoms_of(result) for frame in symptom.frames)
 
 
@@ -88,7 +92,7 @@ def _with_frames(run: Run, edit: Callable[[_Frames], _Frames]) -> Run:
         return run
     results = list(run.results)
     for position, result in enumerate(results):
-        if result.test and result.failures:
+        if _may_have_frames(result):
             symptoms = tuple(symptom._replace(frames=edit(symptom.frames)) for symptom in symptoms_of(result))
             results[position] = replace(result, symptoms=symptoms)
     return replace(run, results=tuple(results))

@@ -33,8 +33,7 @@ def same_failure(result: Result, known: Sequence[Result], nearby: Sequence[Resul
     if result.kind is Kind.GENERIC:
         return False
     if result.test is None:
-        # An error that is in more places than before is not the same.
-        return any(seen.signature == result.signature and seen.failures >= result.failures for seen in known)
+        return any(_is_same_error(result, seen) for seen in known)
     own = symptoms_of(result)
     before = [symptoms_of(seen) for seen in known]
     around = [symptoms_of(seen) for seen in nearby]
@@ -61,7 +60,7 @@ def difference(result: Result, other: Result) -> str:
     own, theirs = symptoms_of(result), symptoms_of(other)
     if len(own) > len(theirs):
         return f"in {len(own)} places, against {len(theirs)}"
-    if alike(result, other):
+    if result.test is not None and alike(result, other):
         return "with other values than"
     if result.signature != other.signature:
         return "differently"
@@ -73,6 +72,15 @@ def difference(result: Result, other: Result) -> str:
 def symptoms_of(result: Result) -> Sequence[Symptom]:
     """A summary line, or a record in the history's first format, gives only the start of one message."""
     return result.symptoms or (Symptom(result.message, places_in(result.message), partial=True),)
+
+
+def _is_same_error(result: Result, seen: Result) -> bool:
+    """An error outside tests is not the same if it is in more places than before, or at another statement."""
+    if seen.signature != result.signature or seen.failures < result.failures:
+        return False
+    if not result.symptoms or not seen.symptoms:
+        return not is_vague(result.message)
+    return all(any(_same_place(ours, theirs) for theirs in seen.symptoms) for ours in result.symptoms)
 
 
 def _is_repeated(symptom: Symptom, own: Sequence[Symptom], theirs: Sequence[Symptom]) -> bool:

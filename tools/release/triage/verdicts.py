@@ -170,8 +170,9 @@ class _FailureJudge:
                 return self._with_its_course(ruling("broken-trunk", "", *_cite(shared)), result, shared)
             if flaky := flakiness(self._timeline, result):
                 record = f"{flaky.failures} of {flaky.tries} tries on the trunk"
-                if result.test is not None and not same_failure(result, flaky.results):
-                    reason = f"Fails {record}, but with other values: {flaky.results[-1].message:.200}"
+                if not same_failure(result, flaky.results):
+                    how = "with other values" if result.test else "in other places"
+                    reason = f"Fails {record}, but {how}: {flaky.results[-1].message:.200}"
                     return ruling("new", reason, *_cite(flaky.runs))
                 by_run = {
                     other: tries_failed(seen) for other, seen in self._at_head.failed if other.series == run.series
@@ -253,7 +254,7 @@ class _FailureJudge:
         if not seen.failed:
             return self._why_unseen(result)
         other = seen.failed[-1][1]
-        if result.test is None:
+        if result.test is None and result.failures > other.failures:
             return f"Occurs {result.failures} times, against {other.failures} at the base {base:.9}."
         return f"Fails {difference(result, other)} at the base {base:.9}: {other.message:.200}"
 

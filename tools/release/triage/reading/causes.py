@@ -72,12 +72,8 @@ class CauseRanker:
             found = [clue for clue in found if clue.meaning == "diagnostic" or clue is best or _BUG.match(clue.text)]
         elif any(clue.meaning == "diagnostic" for clue in found):
             found = [clue for clue in found if clue.specific or clue is best or clue.meaning == "test"]
-        # A retry prints the same error again; only a diagnostic at another place is another failure.
-        distinct = {
-            (clue.message, clue.line if clue.meaning == "diagnostic" and clue.message != clue.text else 0): clue.failure
-            for clue in found
-        }
-        failures = list(distinct.values())
+        distinct = {(clue.message, _place(clue)): clue for clue in found}
+        failures = [clue.failure for clue in distinct.values()]
         if best and listed_best and (rival := self._rival(best)):
             failures.append(rival)
         if self._survey.overflowed:
@@ -232,6 +228,13 @@ class CauseRanker:
         if best.meaning == "hint" and not best.stops:
             return _first_in_a_row(best, peers, 1)
         return best
+
+
+def _place(clue: Clue) -> int | str:
+    """A retry prints the same error again. Only a diagnostic or an exception at another place is another failure."""
+    if clue.meaning == "diagnostic" and clue.message != clue.text:
+        return clue.line
+    return clue.traceback
 
 
 def _highest(clues: list[Clue]) -> Clue:

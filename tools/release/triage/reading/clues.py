@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 
 from .findings import Cause, Failure, Kind
 from .rules import Rule, Rulebook
+from .scripts import frames_in
 from .signatures import shortened
 from .steps import MAX_SUSPECTS, LogStep, Suspect
 
@@ -30,6 +31,7 @@ class Clue:
     position: int
     announced: bool = False
     stops: bool = False
+    traceback: str = ""
     survived: bool = False
     reported: bool = False  # A report of failure stands beside it, and no recovery.
     aftermath: bool = False  # It came after the failure, or while the script was cleaning up.
@@ -42,7 +44,8 @@ class Clue:
 
     @property
     def failure(self) -> Failure:
-        return Failure(shortened(" ".join(self.message.split())), _KINDS.get(self.meaning, Kind.SPECIFIC))
+        message = shortened(" ".join(self.message.split()))
+        return Failure(message, _KINDS.get(self.meaning, Kind.SPECIFIC), frames_in(self.traceback))
 
     @property
     def specific(self) -> bool:
@@ -135,4 +138,6 @@ def _clue(suspect: Suspect, rule: Rule, heading: str) -> Clue:
         context = ("next",)
     parts = (heading * ("heading" in context), suspect.text, following * ("next" in context))
     message = " ".join(filter(None, parts))
-    return Clue(suspect.line, suspect.text, message, meaning, suspect.position, suspect.announced, rule.stops)
+    return Clue(
+        suspect.line, suspect.text, message, meaning, suspect.position, suspect.announced, rule.stops, suspect.traceback
+    )

@@ -71,6 +71,7 @@ class Failure:
 
     message: str
     kind: Kind = Kind.SPECIFIC
+    frames: tuple[Frame, ...] = ()  # Of a Python program's traceback.
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from itertools import compress
 import msgspec
 
 from .findings import Cause
+from .scripts import ScriptTracebacks
 
 MAX_SUSPECTS = 10_000
 MAX_TEXT = 1000
@@ -59,6 +60,7 @@ class Suspect(msgspec.Struct, gc=False):
     announced: bool = False  # The runner marked it `##[error]`.
     continued: bool = False  # It did so with a message of several lines, whose rest is in `following`.
     stated: bool = False  # A build tool gave it as the reason why it failed, with the details in `following`.
+    traceback: str = ""  # The calls that Python listed above it.
 
 
 @dataclass
@@ -114,6 +116,7 @@ class LogSteps:
         self._lines: list[str] = []
         self._in_cache_log = False  # Outside any group, so that nothing else ends it.
         self._held = 0
+        self._tracebacks = ScriptTracebacks()
 
     def marker(self, number: int, line: str) -> None:
         """Take a line that the runner wrote, or a workflow command that it would have obeyed."""
@@ -170,7 +173,9 @@ class LogSteps:
         if not self._lines:
             return
         lines = self._lines
-        if '  File "' in (text := "\n".join(lines)):
+        text = "\n".join(lines)
+        tracebacks = self._tracebacks.ending_in(self._numbers, text)
+        if '  File "' in text:
             lines = _QUOTED_SOURCE.sub(r"\1", text).split("\n")
         is_output = list(map(_OUTPUT.match, lines))
         numbers = [self._recent[-1][0], *compress(self._numbers, is_output)]
@@ -191,6 +196,9 @@ class LogSteps:
             )
             for at in (index + 1 for index in self._screen(lines[1:-1]))
         ]
+        if tracebacks:
+            for suspect in found:
+                suspect.traceback = tracebacks.get(suspect.line, "")
         self.current.suspects.extend(found)
         self.position += len(numbers) - 1
         self._recent += ((numbers[at], lines[at][:MAX_TEXT]) for at in range(1, len(numbers))[-_PARAGRAPH:])
