@@ -55,3 +55,45 @@ def test_an_error_of_a_script_is_the_same_only_at_the_same_statement(repo, scrip
     base = {"train.py": f"import kite\n{script}", "kite.py": "FIRST, SECOND = True, False"}
     head = {"train.py": f"# Moved down.\nimport kite\n{script}", "kite.py": f"FIRST, SECOND = {first}, False"}
     assert verdicts(reported(repo, base, head, "train", ["job.log"])) == {"test": expected}
+
+
+COMPARED = """
+import datetime, unittest, kite
+
+def test_clock():
+    assert kite.CLOCK == "09:00:00"
+
+def test_date():
+    assert f"{kite.DAY}T00:00:01" == "2024-03-01T00:00:00"
+
+def test_explained():
+    assert kite.CLOCK == "09:00:00", "the clock is off"
+
+def test_expected():
+    raise ValueError(f"expected 09:00:00, got {kite.CLOCK}")
+
+def test_rank():
+    raise ValueError(f"matrix has rank {kite.N}, need 4")
+
+def test_column():
+    raise ValueError(f"NaN in column {kite.N}")
+
+def test_same_process():
+    raise RuntimeError(f"No answer from rank {kite.N} at {kite.CLOCK}")
+
+class Cases(unittest.TestCase):
+    def test_order(self):
+        self.assertLess(kite.CLOCK, "09:00:00")
+"""
+
+
+def test_a_value_that_looks_like_noise_is_still_compared(repo):
+    base = {"test_a.py": COMPARED, "kite.py": "CLOCK, DAY, N = '09:00:01', '2024-03-01', 3"}
+    found = verdicts(reported(repo, base, {"kite.py": "CLOCK, DAY, N = '23:59:59', '1970-01-01', 0"}))
+    assert len(found) == 8
+    assert found == {test: "broken-trunk" if "same" in test else "new" for test in found}
+
+
+def test_a_compared_time_may_differ_once_it_is_seen_to_vary(repo):
+    tests = "import datetime\ndef test_now():\n    assert datetime.datetime.now().isoformat() < '2020'\n"
+    assert verdicts(judged(repo, {"test_a.py": tests}, {"README": ""})) == {"test_now": "broken-trunk"}

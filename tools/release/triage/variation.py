@@ -1,7 +1,7 @@
 """Whether a message is within the variation that other runs of the same failure show.
 
 A line is a skeleton of punctuation, with a slot for each number or word. A slot must hold what it held before, unless
-it has been seen to vary from run to run. Then a number must be near the others.
+it has been seen to vary from run to run. Then a number must be near the others, and a time may be any time.
 """
 
 import math
@@ -11,10 +11,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from .reading.signatures import TIME
+
 Lines = tuple[str, ...]
 
 _NUMBER = r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?"
-_SLOT = re.compile(rf"{_NUMBER}(?!\w)|\w+")
+_SLOT = re.compile(rf"{TIME.pattern}|{_NUMBER}(?!\w)|\w+")
 _LEAST_MARGIN = 0.5
 _MARGIN_OF_ONE = 6
 """A range of n values is widened on each side by this many times its width, over n: few values understate it."""
@@ -101,7 +103,7 @@ def _value_fits(value: str, known: Sequence[str], nearby: Sequence[str]) -> bool
     if not known or not _varies(known, nearby):
         return False
     seen = [*known, *(each for each in nearby if each not in known)]
-    if value in seen:
+    if value in seen or all(map(TIME.fullmatch, (value, *seen))):
         return True
     if all(map(_is_number, (value, *seen))):
         return _is_near(float(value), [float(each) for each in seen])

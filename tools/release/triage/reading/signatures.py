@@ -19,6 +19,10 @@ _RANDOM_NAME = re.compile(
     r"^(?:tmp|pymp-|cc(?=\w{6}\.))[\w-]{4,}|^tmp\.\w+|^pytest-.*|^popen-gw\d+|^pip-[\w-]+|[a-z0-9]{20,}|\d{4,}"
 )
 _COMPARISON = re.compile(r"^(?:AssertionError: )?assert |^AssertionError: .* != ")
+_OTHER_COMPARISON = re.compile(
+    r"^AssertionError: .* not (?:less|greater|found in) |(?<![\w-])(?:[Ee]xpected|EXPECTED)\b"
+)
+TIME = re.compile(r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,\d]*Z?|\b\d\d?:\d\d:\d\d(?:\.\d+)?\b")
 _SOURCE_FILE = r"\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|cs|fs|vb|ts|tsx)"
 _Masks = list[tuple[re.Pattern[str], str]]
 
@@ -32,7 +36,6 @@ _ALWAYS_CHANGING = _masks(
     (r"(cannot import name .* from '[\w.]+') \(.*\)$", r"\1"),
     (r"(?:/home/[\w-]+/(?:[\w-]+/)?_?work|/Users/runner/work|/__w|\b[A-Z]:/a)/[\w.-]+/[\w.-]+/", ""),
     (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<uuid>"),
-    (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,\d]*Z?|\b\d\d?:\d\d:\d\d(?:\.\d+)?\b", "<time>"),
     (
         r"\b0x[0-9a-fA-F]{9,}\b|(?:(?<=at )|(?<=address )|(?<=addr=)|(?<=pc[ =])|(?<=\w\+))0x[0-9a-fA-F]+"
         r"|(?<=\.\.\.)x?[0-9a-f]+(?=>)",
@@ -45,11 +48,15 @@ _CHANGING_UNLESS_COMPARED = _masks(
     (r"\b(?:10|172|192\.168)(?:\.\d{1,3}){2,3}(?=:\d|', \d)", "<host>"),
     (r"(localhost|<host>|\b\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-f:.]+\]|://[\w.-]+)(:|', )\d{2,5}\b", r"\1\2<port>"),
     (r"(?i)\b(port|pid|tid|thread|goroutine|seed|request.?id)([ =:#]{1,3}|' \()\d+", r"\1\2<n>"),
-    (r"(?i)\b(process |rank ?|gw|worker[ -]|cuda:|GPU |Thread-)\d+", r"\1<n>"),
+    (r"(?i)\b(process |rank|gw|worker[ -]|cuda:|GPU |Thread-)\d+", r"\1<n>"),
+    # A rank is a process only where the words around it say so. A matrix and a tensor have one too.
+    (r"(?i)((?:\[|\b(?:on|from|by|local|global) )rank )\d+", r"\1<n>"),
+    (r"(?i)\b(rank )\d+(?=\]|: | (?:failed|exited|died|crashed|terminated|timed out)\b)", r"\1<n>"),
     (r"==\d+==|(?<=: )\s*\d+(?= (?:Killed|Segmentation|Aborted))|(?<=' )\(\d+\)(?= panicked)", "<pid>"),
     (r"(\.[A-Za-z]\w{0,5}|Makefile|Dockerfile)(?::\d+(?::\d+)?|:\[\d+,\d+\])", r"\1:<line>"),
     (rf"({_SOURCE_FILE})\(\d+(?:, ?\d+)?\)|(\.[A-Za-z]\w{{0,5}})\(\d+(?:, ?\d+)?\)(?= ?:)", r"\1\2:<line>"),
-    (r"\b(line|column|col) \d+|(?<=: )\d+:\d+(?= (?:error|warning))", "<line>"),
+    (r"\bline \d+|(?<=: )\d+:\d+(?= (?:error|warning))", "<line>"),
+    (r"(<line>[,:]? )col(?:umn)? \d+", r"\1<line>"),
     (r"\b(?:\d+[hm])*\d+(?:\.\d+)? ?(?:[nuµm]?s|secs?|(?:milli)?seconds?|mins?|minutes?)\b", "<duration>"),
     (r"\b\d+(?:\.\d+)? ?[KMGT]i?B\b|(?<=allocate )\d+ bytes", "<size>"),
 )
@@ -77,7 +84,10 @@ def signature(message: str, within: str = "") -> str:
     text = re.sub(r"\b[A-Z]:/\S*?(?=/Temp/)|(?<!\S)/\S*?(?=/_temp/)", "", text)
     for pattern, replacement in _ALWAYS_CHANGING:
         text = pattern.sub(replacement, text)
-    if not _COMPARISON.match(whole):
+    # An assertion with a message of its own has the comparison on a later line.
+    if not (_COMPARISON.match(whole) or _COMPARISON.match(message)):
+        if TIME.search(text) and not _OTHER_COMPARISON.search(whole):
+            text = TIME.sub("<time>", text)
         for pattern, replacement in _CHANGING_UNLESS_COMPARED:
             text = pattern.sub(replacement, text)
     text = _TEMPORARY.sub(_temporary, text)
