@@ -97,3 +97,33 @@ def test_a_value_that_looks_like_noise_is_still_compared(repo):
 def test_a_compared_time_may_differ_once_it_is_seen_to_vary(repo):
     tests = "import datetime\ndef test_now():\n    assert datetime.datetime.now().isoformat() < '2020'\n"
     assert verdicts(judged(repo, {"test_a.py": tests}, {"README": ""})) == {"test_now": "broken-trunk"}
+
+
+HANGS = """
+import time
+
+def prepare():
+    time.sleep({})
+
+def tick():
+    time.sleep(0.001)
+
+def tock():
+    time.sleep(0.001)
+
+def wait():
+    while True:
+        tick()
+        tock()
+
+def fly():
+    prepare()
+    wait()
+"""
+
+
+@pytest.mark.parametrize(("delay", "expected"), [(600, "new"), (0.01, "broken-trunk")])
+def test_a_hang_is_the_same_only_at_the_same_call_or_in_the_same_loop(repo, delay, expected):
+    base = {"test_a.py": "import kite\ndef test_hang():\n    kite.fly()\n", "kite.py": HANGS.format(0)}
+    outcome = judged(repo, base, {"kite.py": HANGS.format(delay)}, "--timeout", 5, reruns=0)
+    assert verdicts(outcome) == {"test_hang": expected}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .commands import JUNIT, TESTS, Checkout, Ending, execute
 from .evidence import TIMED_OUT
+from .hangs import place_of_hang
 from .options import TriageSettings
 from .reading import Case, Outcome, Symptom, ids
 from .sources import Node, Sources
@@ -69,7 +70,7 @@ class Runner:
         blamed: dict[str, Case] = {}
         timeouts = 0
         while not ending.reported and (nodes := [each for each in ending.output.unfinished if each not in blamed]):
-            blamed |= {node: _unfinished_case(node, ending) for node in nodes}
+            blamed |= {node: _unfinished_case(node, ending, self.sources) for node in nodes}
             timeouts += ending.timed_out
             if len(blamed) > _MOST_CRASHES or timeouts > _MOST_TIMEOUTS:
                 break
@@ -150,12 +151,11 @@ def _describe_unrepeated(ending: Ending) -> str:
     return f"The command died with status {ending.status}{place}, and did not when it was run again."
 
 
-def _unfinished_case(node: str, ending: Ending) -> Case:
+def _unfinished_case(node: str, ending: Ending, sources: Sources) -> Case:
     test = ids.from_node(node)
     told = next((case.symptoms[0] for case in ending.output.tests if case.test == test and case.symptoms), None)
     if ending.timed_out:
-        # Where a loop is when the time runs out is chance, so only the test's own statement is kept.
-        symptom = Symptom(TIMED_OUT, told.frames[:1] if told else ())
+        symptom = Symptom(TIMED_OUT, place_of_hang(told.frames, sources) if told else ())
     else:
         symptom = told or Symptom(f"The interpreter ended with status {ending.status} during the test.")
     return Case(test, (Outcome.FAILED,), symptom.message, symptoms=(symptom,))
