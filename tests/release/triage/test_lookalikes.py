@@ -58,7 +58,7 @@ def test_an_error_of_a_script_is_the_same_only_at_the_same_statement(repo, scrip
 
 
 COMPARED = """
-import datetime, unittest, kite
+import unittest, kite
 
 def test_clock():
     assert kite.CLOCK == "09:00:00"
@@ -127,3 +127,49 @@ def test_a_hang_is_the_same_only_at_the_same_call_or_in_the_same_loop(repo, dela
     base = {"test_a.py": "import kite\ndef test_hang():\n    kite.fly()\n", "kite.py": HANGS.format(0)}
     outcome = judged(repo, base, {"kite.py": HANGS.format(delay)}, "--timeout", 5, reruns=0)
     assert verdicts(outcome) == {"test_hang": expected}
+
+
+CHILDREN = """
+import subprocess, sys, kite
+
+def test_child():
+    subprocess.run([sys.executable, "-"], input=kite.CODE, text=True, check=True)
+
+def test_same_child():
+    subprocess.run([sys.executable, "-"], input="raise KeyError(1)", text=True, check=True)
+
+def test_silenced_child():
+    subprocess.run([sys.executable, "-"], input=kite.CODE, text=True, check=True, capture_output=True)
+"""
+
+
+@pytest.mark.parametrize("files", [None, ["job.log"], ["job.log", "report.xml"]])
+def test_a_childs_exit_status_is_matched_by_what_it_printed(repo, files):
+    base, head = {"test_a.py": CHILDREN, "kite.py": "CODE = 'raise KeyError(1)'"}, {"kite.py": "CODE = '1 / 0'"}
+    outcome = reported(repo, base, head, files=files) if files else judged(repo, base, head, reruns=0)
+    assert verdicts(outcome) == {"test_child": "new", "test_same_child": "broken-trunk", "test_silenced_child": "new"}
+
+
+LISTS = """
+import kite
+
+def test_short():
+    assert [1, *[0] * 50, kite.LAST] == [0] * 52
+
+def test_long():
+    assert [1, *range(300), kite.LAST] == [0, *range(300), 0]
+
+def test_same_list():
+    assert [1, *[0] * 50] == [0] * 51
+
+def test_same_set():
+    assert {"obs", "reward", "done", "info"} == {"obs"}
+"""
+
+
+def test_a_run_sees_the_elements_that_pytest_would_abbreviate(repo, monkeypatch):
+    for name in ("CI", "BUILD_NUMBER"):
+        monkeypatch.delenv(name, raising=False)
+    found = verdicts(judged(repo, {"test_a.py": LISTS, "kite.py": "LAST = 0"}, {"kite.py": "LAST = 9"}))
+    assert len(found) == 4
+    assert found == {test: "broken-trunk" if "same" in test else "new" for test in found}

@@ -24,9 +24,17 @@ TESTS = "{tests}"
 _LONGEST_SELECTION = 100_000
 """Linux takes 128 kB in one argument. With more to select than this, every test is run."""
 _LOGGED = """
-if [ -n "$3" ]; then export PYTEST_ADDOPTS="$PYTEST_ADDOPTS $3"; fi
+export PYTEST_ADDOPTS="$PYTEST_ADDOPTS $3"
 sh -ec "$2" >>"$1" 2>&1 </dev/null; echo $?
 """
+_SAY_EVERYTHING = (
+    "--override-ini=verbosity_assertions=1",
+    "--override-ini=truncation_limit_lines=0",
+    "--override-ini=truncation_limit_chars=0",
+    "--override-ini=junit_logging=system-err",
+    "--override-ini=junit_log_passing_tests=false",
+)
+"""Two failures can differ in what pytest leaves out by default: the rest of a diff, and what a child printed."""
 _TIMED_OUT = 124
 _REFUSED = 4
 _NO_SUCH_TEST = re.compile(rb"ERROR: (?:file or directory )?not found: ")
@@ -78,10 +86,9 @@ def execute(
         }
         command = re.sub("|".join(map(re.escape, values)), lambda found: values[found[0]], template)
         start = file.tell()
+        options = shlex.join([*_SAY_EVERYTHING, *pytest_options])
         try:
-            printed = checkout.launch(
-                ["sh", "-c", _LOGGED, "tests", log, command, shlex.join(pytest_options)], timeout=timeout
-            )
+            printed = checkout.launch(["sh", "-c", _LOGGED, "tests", log, command, options], timeout=timeout)
             status, timed_out = int(printed.split()[-1]), False
         except ReleaseError as error:
             if not isinstance(error.__cause__, TimeoutExpired):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
+from .reading.children import is_bare_exit
 from .reading.findings import MAX_SYMPTOMS
 from .reading.staging import is_staged
 
@@ -151,6 +152,8 @@ def _results(findings: Findings) -> Iterator[Result]:
 def _kind(case: Case) -> Kind:
     """A case's own kind is that of its first failure, which says nothing of the others."""
     if len(case.symptoms) > MAX_SYMPTOMS:
+        return Kind.GENERIC
+    if case.kind is Kind.SPECIFIC and any(is_bare_exit(each.message) for each in case.symptoms):
         return Kind.GENERIC
     if case.kind is Kind.INFRASTRUCTURE and len({signature(each.message) for each in case.symptoms}) > 1:
         return Kind.SPECIFIC

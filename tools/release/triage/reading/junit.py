@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 from ...errors import ReleaseError
 from . import ids
+from .children import is_bare_exit, with_stderr
 from .findings import MAX_SYMPTOMS, Case, Cause, Failure, Findings, Kind, Outcome, Symptom
 from .lines import without_escapes
 from .rules import Rulebook
@@ -121,7 +122,7 @@ class _Report:
             self._in_suite = set()
         elif tag == "testcase":
             self._case = _Open(attributes, line)
-        elif self._element is None and tag in (*_FINAL, *_RETRIED, "skipped", "system-out"):
+        elif self._element is None and tag in (*_FINAL, *_RETRIED, "skipped", "system-out", "system-err"):
             self._element = _Element(tag, attributes, line)
 
     def _text(self, text: str) -> None:
@@ -163,6 +164,8 @@ class _Report:
         if Outcome.FAILED in case.tries:
             message = next(filter(None, map(_message, [*final, *retried])), "") or _last_output(found)
             symptoms = _symptoms(final or retried[-1:], message)
+            if any(is_bare_exit(each.message) for each in symptoms):
+                symptoms = tuple(with_stderr(each, _stderr(found)) for each in symptoms)
             case = replace(case, message=message, kind=self._kind(message), symptoms=symptoms)
             self._causes.setdefault(test, Cause(final[0].line if final else found.line, message or test))
             self._stopped |= self._pytest and not holder  # An error in collection, after which nothing runs.
@@ -252,6 +255,12 @@ def _symptom(element: _Element) -> Symptom:
     if EXCEPTION.match(kind) and not message.startswith(kind):
         message = f"{kind}: {message}"
     return Symptom(message, stack_in(lines) or places_in(message), phase)
+
+
+def _stderr(case: _Open) -> list[str]:
+    """Without the heading that pytest writes even where nothing was printed."""
+    texts = (child.text for child in case.children if child.tag == "system-err")
+    return [line for text in texts for line in _lines(text, keep_indent=True) if "- Captured Err -" not in line]
 
 
 def _last_output(case: _Open) -> str:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .children import is_bare_exit
 from .findings import Case, Failure, Findings, Kind, Outcome, Symptom
 
 
@@ -46,10 +47,12 @@ def _symptoms(parts: Sequence[Findings]) -> dict[str, tuple[Symptom, ...]]:
 
 
 def _fullest(reported: tuple[Symptom, ...], logged: tuple[Symptom, ...]) -> tuple[Symptom, ...]:
-    """A report's text is the cleaner, but only a log says which subtest failed."""
+    """A report's text is the cleaner, but only a log says which subtest failed, or what a child printed."""
     if len(logged) != len(reported):
         return max(reported, logged, key=len)
     if any(each.frames for each in logged) and not any(each.frames for each in reported):
+        return logged
+    if any(is_bare_exit(each.message) for each in reported):
         return logged
     return tuple(ours._replace(subtest=theirs.subtest) for ours, theirs in zip(reported, logged, strict=True))
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable
 
+from .children import LAST_LINES, is_worth_keeping, with_stderr
 from .findings import Cause, Frame, Symptom
 from .signatures import EXCEPTION, MAX_MESSAGE, headline, shortened, whole_message
 
@@ -43,6 +44,7 @@ class Traceback:
         self._phase, self._subtest = phase, subtest
         self._earlier: list[str] = []
         self._frames: list[Frame] = []
+        self._stderr: list[str] = []
         self._state = "start"
         self._in_group = False
         self._listing: Counter[str] = Counter()  # The function's source so far, which pytest's long style prints.
@@ -59,7 +61,13 @@ class Traceback:
         """`stated` is what the runner said elsewhere, for a report that holds no exception."""
         message = whole_message([*self.lines, *self._earlier]) or stated
         frames = outermost_and_innermost([frame for frame in self._frames if not _only_passes_on(frame)])
-        return Symptom(message, frames, self._phase, self._subtest, partial=bool(stated) and not self.lines)
+        symptom = Symptom(message, frames, self._phase, self._subtest, partial=bool(stated) and not self.lines)
+        return with_stderr(symptom, self._stderr)
+
+    def feed_stderr(self, line: str) -> None:
+        if is_worth_keeping(line):
+            self._stderr.append(line)
+            del self._stderr[:-LAST_LINES]
 
     def feed(self, line: str, number: int) -> None:
         self._in_group |= "+ Exception Group Traceback" in line
@@ -141,7 +149,9 @@ class Traceback:
         self._unfinished = False
 
     def _add(self, text: str) -> None:
-        if len(self.lines) < MAX_LINES and text.strip("-=+ "):
+        # A long diff is mostly of what is equal, so its differences get more room.
+        limit = 2 * MAX_LINES if text.startswith(("+ ", "- ")) else MAX_LINES
+        if len(self.lines) < limit and text.strip("-=+ "):
             self.lines.append(text)
 
 

@@ -57,6 +57,7 @@ class Pytest(Reader):
         self._failed: set[str] = set()  # In this session, as are the next two.
         self._summarised: set[str] = set()
         self._reports: dict[tuple[bool, str], deque[Traceback]] = {}
+        self._last_report: Traceback | None = None
         self._described: set[str] = set()
         self._unfinished: dict[str, str] = {}  # pytest's own id for each test that has started and not ended.
         self._crash: tuple[str | None, str, Cause, FaultDump] | None = None
@@ -144,12 +145,13 @@ class Pytest(Reader):
         self.finish()
 
     def section(self, error: str | None, title: str) -> bool:
+        self._last_report = None
         if self._in_reports and len(self._reports) < MAX_FAILING:
             title, subtest = title.removeprefix("[doctest] "), ""
             if of_subtest := _SUBTEST.fullmatch(title):
                 title, subtest = of_subtest.groups()
             phase = next((phase for phase in ("setup", "teardown") if phase in (error or "")), "")
-            report = Traceback(self.tally.here(), phase, subtest)
+            report = self._last_report = Traceback(self.tally.here(), phase, subtest)
             self._reports.setdefault((bool(error), title), deque(maxlen=2 * MAX_SYMPTOMS)).append(report)
             self.tally.listener = lambda line: report.feed(line, self.tally.line)
         else:
@@ -158,6 +160,8 @@ class Pytest(Reader):
 
     def captured(self) -> None:
         self.tally.listener = None
+        if self._in_reports and self._last_report and "Captured stderr" in self.tally.text:
+            self.tally.listener = self._last_report.feed_stderr
 
     def interrupted(self) -> None:
         self.tally.incomplete = True
