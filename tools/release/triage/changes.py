@@ -9,7 +9,8 @@ from typing import Self, TypeVar
 
 from ..git import files
 from ..git.repo import Repo
-from .sources import Definition, Node, Sources
+from .definitions import Definition
+from .sources import Node, Sources
 
 T = TypeVar("T")
 
@@ -42,14 +43,29 @@ class Change:
 
     @cached_property
     def vanished(self) -> list[Node]:
-        """The test functions that are gone under any name, or that gain a reason to be skipped."""
+        """The test functions that are gone under any name or gain a reason to be skipped, and the values dropped."""
         old, new = self._functions
-        now = {former: node for node, former in self._renames.items()}
-        return [
-            node
-            for node, was in old.items()
-            if (now_is := new.get(now.get(node, node))) is None or now_is.skips > was.skips
-        ]
+        found = []
+        for node, was in old.items():
+            now = new.get(self.new_names.get(node, node))
+            if now is None or now.skips > was.skips:
+                found.append(node)
+            else:
+                values = (value.strip("'") for value in was.values_missing_from(now))
+                found += [replace(node, parameters=f"[{value}]") for value in values]
+        return found
+
+    @cached_property
+    def hidden(self) -> dict[Node, Node]:
+        """The test functions that pytest no longer finds by default, each with its place now."""
+        old, new = self._functions
+        places = {node: self.new_names.get(node, node) for node, was in old.items() if was.collected}
+        return {node: now for node, now in places.items() if now in new and not new[now].collected}
+
+    @cached_property
+    def new_names(self) -> dict[Node, Node]:
+        """Where each renamed or moved test function is now."""
+        return {former: node for node, former in self._renames.items()}
 
     def former(self, node: Node) -> Node:
         """What a test was called before. A test that is inherited or generated goes with the others in its file."""

@@ -61,13 +61,24 @@ class Identities:
         if self.change is None:
             yield from self._listings.vanished
             return
-        functions = set(self.change.vanished)
+        by_source = dict.fromkeys([*self.change.vanished, *self._uncollected(self.change)])
+        functions = {node.function for node in by_source}
         for test in self._listings.vanished:
             node = self.change.before.node(test)
             if node is None or node not in self._renamed:
                 functions.discard(node and node.function)
                 yield test
-        yield from (str(node) for node in self.change.vanished if node in functions)
+        yield from (str(node) for node in by_source if node.function in functions)
+
+    def _uncollected(self, change: Change) -> list[Node]:
+        """A project's settings may find a class that pytest's defaults do not, and then the head lists its tests."""
+        if not change.hidden:
+            return []
+        names = {node.own_name for node in change.hidden.values()}
+        listed = {result.test for run in self.evidence.head_runs for result in run.results} | self._listings.added
+        nodes = (change.after.node(test) for test in listed if test and ids.split(test)[1] in names)
+        ran = {node.function for node in nodes if node}
+        return [node for node, now in change.hidden.items() if now not in ran]
 
     @cached_property
     def _renamed(self) -> set[Node]:

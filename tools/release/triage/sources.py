@@ -4,21 +4,19 @@ import ast
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from ..git import files, objects
 from ..git.repo import Repo
 from ..text import decode
+from .definitions import Definition, definitions_in
 from .reading import Frame, ids
 
 _LARGEST_FILE = 10 << 20
 _FUNCTION = re.compile(r"(?:async )?def |.*\b(?:func|fn|fun|void|function) |(?:it|test|TEST\w*)[.(]")
-_LEAST_LIKENESS = 0.6
-_SKIP = re.compile(r"skip|xfail|expectedFailure")
 
 
 @dataclass(frozen=True)
@@ -40,21 +38,6 @@ class Node:
     @property
     def own_name(self) -> str:
         return self.name.rpartition("::")[2]
-
-
-@dataclass(frozen=True)
-class Definition:
-    """A test function, without its name, comments and layout."""
-
-    body: str
-    decorators: str
-
-    @property
-    def skips(self) -> int:
-        return len(_SKIP.findall(self.decorators + self.body))
-
-    def resembles(self, other: "Definition") -> bool:
-        return SequenceMatcher(None, self.body.split(), other.body.split()).ratio() >= _LEAST_LIKENESS
 
 
 class Sources:
@@ -107,7 +90,7 @@ class Sources:
         if path not in self._definitions:
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    self._definitions[path] = dict(_definitions(ast.parse(self.text(path)), ""))
+                    self._definitions[path] = definitions_in(ast.parse(self.text(path)))
             except (SyntaxError, ValueError, RecursionError):
                 self._definitions[path] = None
         return self._definitions[path]
@@ -166,16 +149,3 @@ def located(frame: Frame, text: str) -> Frame:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
-
-
-def _definitions(holder: ast.AST, prefix: str) -> Iterator[tuple[str, Definition]]:
-    for child in ast.iter_child_nodes(holder):
-        if isinstance(child, ast.ClassDef):
-            yield from _definitions(child, f"{prefix}{child.name}::")
-        elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
-            decorators = "\n".join(map(ast.unparse, child.decorator_list))
-            if child.name.startswith("test") and "fixture" not in decorators:
-                statements = child.body[1:] if ast.get_docstring(child) else child.body
-                yield prefix + child.name, Definition("\n".join(map(ast.unparse, statements)), decorators)
-        elif isinstance(child, ast.If | ast.Try | ast.With):
-            yield from _definitions(child, prefix)

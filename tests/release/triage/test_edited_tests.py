@@ -1,0 +1,68 @@
+"""Changes that drop, silence, rename or renumber tests, with real pytest."""
+
+import pytest
+
+from .stories import verdicts
+from .test_run_identity import _environment, judged  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+GUARDS = """
+import pytest
+SIZES = [3, 4]
+
+@pytest.mark.parametrize("x", [1, -1])
+def test_sign(x):
+    assert x
+
+@pytest.mark.parametrize("size", SIZES)
+def test_size(size):
+    assert size
+
+@pytest.mark.parametrize("y", [5, 6])
+def test_reordered(y):
+    assert y
+
+class TestLost:
+    def test_lost(self):
+        assert "lost"
+
+class TestMuted:
+    def test_muted(self):
+        assert "muted"
+
+class TestShared:
+    def test_shared(self):
+        assert "shared"
+
+class TestCustom:
+    def test_custom(self):
+        assert "custom"
+"""
+
+
+def test_tests_that_vanish_are_listed_with_no_history(repo):
+    edits = {
+        "[1, -1]": "[1]",
+        "[3, 4]": "[4]",
+        "[5, 6]": "[7, 6, pytest.param(5)]",
+        "TestLost": "LostTests",
+        "class TestMuted": "@pytest.mark.xfail\nclass TestMuted",
+        "TestShared": "Shared",
+        "TestCustom": "CheckCustom",
+    }
+    edited = GUARDS + "class TestHeir(Shared):\n    pass\n"
+    for old, new in edits.items():
+        edited = edited.replace(old, new)
+    other = "import pytest\ndef test_other():\n    pass\n"
+    base = {"pytest.ini": "[pytest]\npython_classes = Test Check\n", "test_a.py": GUARDS, "test_b.py": other}
+
+    outcome = judged(repo, base, {"test_a.py": edited, "test_b.py": other + "pytestmark = pytest.mark.skip\n"})
+
+    assert sorted(outcome.json["vanished"]) == [
+        "test_a.py::TestLost::test_lost",
+        "test_a.py::TestMuted::test_muted",
+        "test_a.py::test_sign[-1]",
+        "test_a.py::test_size[3]",
+        "test_b.py::test_other",
+    ]
