@@ -3,6 +3,7 @@
 import pytest
 
 from .stories import verdicts
+from .test_lookalikes import reported
 from .test_run_identity import _environment, judged  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -66,3 +67,34 @@ def test_tests_that_vanish_are_listed_with_no_history(repo):
         "test_a.py::test_size[3]",
         "test_b.py::test_other",
     ]
+
+
+METHODS = """
+import unittest
+
+class TestOld:
+    def get(self):
+        return 3
+
+    def test_plain(self):
+        assert self.get() == 4
+
+class TestOldCase(unittest.TestCase):
+    size = 5
+
+    def test_old_case(self):
+        assert self.size == 6
+"""
+
+
+@pytest.mark.parametrize("judge", [judged, reported])
+def test_a_renamed_class_keeps_a_failure_that_quotes_its_name(repo, judge):
+    renamed = METHODS.replace("Old", "New").replace("old", "new")
+    outcome = judge(repo, {"test_a.py": METHODS}, {"test_a.py": "", "test_b.py": renamed})
+    assert verdicts(outcome) == {"test_plain": "broken-trunk", "test_new_case": "broken-trunk"}
+
+
+def test_a_difference_below_the_first_line_is_shown(repo):
+    tests = "import kite\ndef test_a():\n    assert len(kite.NAME) == 4\n"
+    outcome = reported(repo, {"test_a.py": tests, "kite.py": "NAME = 'one'"}, {"kite.py": "NAME = 'two'"})
+    assert outcome.json["failures"][0]["evidence"].endswith("len('one'), against + where 3 = len('two') here")

@@ -16,6 +16,7 @@ from .jobs import matches, possible_shard_group
 from .locating import with_sources
 from .options import settings_of
 from .quarantine.excusing import for_change
+from .renaming import renamed
 from .report import Report
 from .store import History
 from .verdicts import judge
@@ -70,7 +71,7 @@ def _renamed(run: Run, aliases: Mapping[str, str]) -> Run:
     names: dict[str | None, str] = {old: new for old, new in aliases.items() if old in own and new not in own}
     if not names:
         return run
-    results = tuple(replace(result, test=names.get(result.test, result.test)) for result in run.results)
+    results = tuple(renamed(result, names[result.test]) if result.test in names else result for result in run.results)
     return replace(run, results=results, skipped=tuple(names.get(test, test) for test in run.skipped))
 
 

@@ -69,6 +69,20 @@ def difference(result: Result, other: Result) -> str:
     return "in a way that says too little to be matched with the failure"
 
 
+def contrast(result: Result, other: Result) -> str:
+    """What `other` said. If both start alike, it is the first line that differs, beside this failure's own."""
+    ours, theirs = _said(result), _said(other)
+    if result.signature == other.signature:
+        for own, line in zip(ours, theirs, strict=False):
+            if signature(own, within=result.message) != signature(line, within=other.message):
+                return f"{line:.200}, against {own:.200} here"
+    return f"{other.message:.200}"
+
+
+def _said(result: Result) -> list[str]:
+    return [" ".join(line.split()) for symptom in symptoms_of(result) for line in symptom.message.splitlines()]
+
+
 def symptoms_of(result: Result) -> Sequence[Symptom]:
     """A summary line, or a record in the history's first format, gives only the start of one message."""
     return result.symptoms or (Symptom(result.message, places_in(result.message), partial=True),)

@@ -11,7 +11,7 @@ from .jobs import matches, may_be_shards, possible_shard_group, shard_group
 from .observations import Observation, Observations, Subject, Timeline, flakiness, subject_of, tries_failed
 from .reading import Kind
 from .report import Citation, Judged, Report, Verdict
-from .sameness import difference, same_failure
+from .sameness import contrast, difference, same_failure
 
 _TOO_UNLIKELY = 0.05
 """A flaky test is called new once chance would fail all of its reruns less often than this."""
@@ -256,7 +256,7 @@ class _FailureJudge:
         other = seen.failed[-1][1]
         if result.test is None and result.failures > other.failures:
             return f"Occurs {result.failures} times, against {other.failures} at the base {base:.9}."
-        return f"Fails {difference(result, other)} at the base {base:.9}: {other.message:.200}"
+        return f"Fails {difference(result, other)} at the base {base:.9}: {contrast(result, other)}"
 
     def _why_unseen(self, result: Result) -> str:
         base = f"the base {self.evidence.base:.9}"
