@@ -98,3 +98,27 @@ def test_a_difference_below_the_first_line_is_shown(repo):
     tests = "import kite\ndef test_a():\n    assert len(kite.NAME) == 4\n"
     outcome = reported(repo, {"test_a.py": tests, "kite.py": "NAME = 'one'"}, {"kite.py": "NAME = 'two'"})
     assert outcome.json["failures"][0]["evidence"].endswith("len('one'), against + where 3 = len('two') here")
+
+
+QUARANTINE = """
+[[tests]]
+test = "test_a.py::{}"
+owner = "@rl-team"
+reason = "A race"
+issue = 7
+expires = 2999-01-01
+fails-with = ["assert 0.94 > 0.95"]
+"""
+
+
+@pytest.mark.parametrize("entry", ["test_old", "test_new"])
+@pytest.mark.parametrize(("reward", "expected"), [(0.94, ["flaky"]), (0.1, ["new"]), (0.96, [])])
+def test_a_renamed_test_keeps_its_quarantine(repo, entry, reward, expected):
+    tests = "from kite import REWARD\ndef test_old():\n    assert REWARD > 0.95\n"
+    base = {"test_a.py": tests, "kite.py": "REWARD = 0.96", "quarantine.toml": QUARANTINE.format("test_old")}
+    head = {"test_a.py": tests.replace("old", "new"), "kite.py": f"REWARD = {reward}"}
+
+    outcome = reported(repo, base, {**head, "quarantine.toml": QUARANTINE.format(entry)})
+
+    assert list(verdicts(outcome).values()) == expected
+    assert any("Rename its entry" in note for note in outcome.json["notes"]) == (entry == "test_old")

@@ -84,6 +84,8 @@ class TestChanges:
     """The base's tests that the head does not run."""
     names: Mapping[str, str] = field(default_factory=dict)
     """The runner's own name for a test, where the checkout shows that a report's is not quite that."""
+    former: Mapping[str, str] = field(default_factory=dict)
+    """The base's id for each test function, and each failed test, that the change renames or moves."""
 
 
 @dataclass(frozen=True)

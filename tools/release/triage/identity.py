@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 
 from .changes import Change, pairs, renames
@@ -52,7 +52,16 @@ class Identities:
                 added.add(test)
         spelled = ((test, str(node)) for test, node in self._nodes.items())
         names = {test: name for test, name in spelled if name != test and ids.flat(test) == ids.flat(name)}
-        return TestChanges(frozenset(added), tuple(self._vanished()), names)
+        return TestChanges(frozenset(added), tuple(self._vanished()), names, self._former_ids())
+
+    def _former_ids(self) -> dict[str, str]:
+        found = {new: old for new, old in self._listings.former.items() if new in self._failing}
+        if self.change:
+            found |= {ids.from_node(str(new)): ids.from_node(str(old)) for old, new in self.change.new_names.items()}
+            for test, node in self._nodes.items():
+                if (former := self.change.former(node)) != node:
+                    found[test] = _spelled_like(test, node, former)
+        return found
 
     def _is_in_an_unchanged_file(self, test: str) -> bool:
         return bool(self.change and test in self._nodes and self._nodes[test].path not in self.change.paths)
@@ -178,6 +187,12 @@ class Identities:
         if ours is None or theirs is None or theirs == self.change.former(ours):
             return False
         return bool(self.change.after.definition(ours) and self.change.before.definition(theirs))
+
+
+def _spelled_like(test: str, node: Node, other: Node) -> str:
+    """The id of `other`, from the same rootdir as `test`, which is the id of `node`."""
+    above = max(0, len(ids.flat(str(node))) - len(ids.flat(test)))
+    return ids.from_node(str(replace(other, path="/".join(other.path.split("/")[above:]))))
 
 
 def _by_group(runs: Iterable[Run]) -> dict[str, list[Run]]:

@@ -10,6 +10,7 @@ from .evidence import Evidence, Result, Run
 from .jobs import matches, may_be_shards, possible_shard_group, shard_group
 from .observations import Observation, Observations, Subject, Timeline, flakiness, subject_of, tries_failed
 from .reading import Kind
+from .renaming import renamed
 from .report import Citation, Judged, Report, Verdict
 from .sameness import contrast, difference, same_failure
 
@@ -37,7 +38,8 @@ def judge(evidence: Evidence, *others: Evidence) -> Report:
     notes += [f"{run.job} stopped early, so some of its tests may not have run." for run in ran if run.stopped_early]
     if not blocked:
         notes += [f"{run.job} was skipped, perhaps because of an excused failure." for run in _held_back(latest, ran)]
-    notes += evidence.quarantine.notes if evidence.quarantine else ()
+    if evidence.quarantine:
+        notes += [*evidence.quarantine.notes, *evidence.quarantine.about_renames(evidence.changes.former)]
     vanished = tuple(dict.fromkeys(test for part in (evidence, *others) for test in part.changes.vanished))
     if vanished:
         notes.append(_about_vanished(vanished))
@@ -136,9 +138,12 @@ class _FailureJudge:
     def _quarantined(self, judged: Judged, result: Result) -> Judged:
         """The quarantine has the last word on a failure that nothing else excuses."""
         quarantine = self.evidence.quarantine
-        if judged.verdict != "new" or quarantine is None or not quarantine.lists(judged.job, result.test):
+        if judged.verdict != "new" or quarantine is None:
             return judged
-        if self._brought_by_the_change():
+        former = self.evidence.changes.former.get(result.test or "")
+        if former and quarantine.lists(judged.job, former):
+            result = renamed(result, former)
+        if not quarantine.lists(judged.job, result.test) or self._brought_by_the_change():
             return judged
         on_trunk = [failure for _, seen in self._timeline for _, failure in seen.failed]
         if excuse := quarantine.excuse(judged.job, result, on_trunk):

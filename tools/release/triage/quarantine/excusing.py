@@ -1,10 +1,12 @@
 """The quarantine that a change is judged by. It is the trunk's, so a change cannot excuse its own break."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
+
+import msgspec
 
 from ...errors import ReleaseError
 from ...git import objects
@@ -33,6 +35,8 @@ class Quarantine:
     issues: Sequence[Disabled] = ()
     notes: Sequence[str] = ()
     """What the change does to the quarantine, for its reviewers."""
+    proposed: Sequence[Entry] = ()
+    """The entries that the change adds or edits. They excuse nothing."""
 
     def lists(self, job: str, test: str | None) -> bool:
         return bool(self._entries_for(job, test) or self._issues_for(job, test))
@@ -56,6 +60,15 @@ class Quarantine:
             return "It is quarantined, but not for this failure."
         number = self._issues_for(job, test)[0].issue
         return f"Issue #{number} disables it, but neither that nor the trunk shows this failure."
+
+    def about_renames(self, former: Mapping[str, str]) -> Iterator[str]:
+        """An entry follows its test through the change that renames it, and no further."""
+        updated = {recorded_id(entry.test).partition("[")[0] for entry in self.proposed}
+        listed = {test.partition("[")[0] for test in self._by_test}
+        functions = {new.partition("[")[0]: old.partition("[")[0] for new, old in former.items()}
+        for new, old in functions.items():
+            if new != old and old in listed and new not in updated:
+                yield f"The quarantined {old} is now {new}. Rename its entry in {file.NAME}, or it will stop applying."
 
     def _entries_for(self, job: str, test: str | None) -> list[Entry]:
         return [entry for entry in self._by_test.get(test or "", ()) if matches(job, entry.jobs or ["*"])]
@@ -84,26 +97,25 @@ def for_change(
     project: Project, head: str, base: str | None, tip: str, *, pull: Pull | None = None, checkout: bool = False
 ) -> Quarantine:
     """The quarantine for `head`, or with `checkout`, for the files in the user's folder. `tip` is its target's."""
-    entries, notes = _from_the_file(project, head, base, tip, checkout=checkout)
+    quarantine = _from_the_file(project, head, base, tip, checkout=checkout)
     try:
         listed = [issue for issue in disabled_issues(project) if issue.trusted]
     except GitHubError as error:
-        listed = []
-        notes.append(f"The DISABLED issues could not be read, so they excuse nothing. {error}")
-    quarantine = Quarantine(today(), entries, listed, notes)
+        note = f"The DISABLED issues could not be read, so they excuse nothing. {error}"
+        quarantine = replace(quarantine, notes=[*quarantine.notes, note])
+    else:
+        quarantine = replace(quarantine, issues=listed)
     return _without_claims(quarantine, pull) if pull else quarantine
 
 
-def _from_the_file(
-    project: Project, head: str, base: str | None, tip: str, *, checkout: bool
-) -> tuple[Sequence[Entry], list[str]]:
+def _from_the_file(project: Project, head: str, base: str | None, tip: str, *, checkout: bool) -> Quarantine:
     """The entries that apply, and notes on what the change does to the file."""
     repo = project.repo
     at_tip, at_base, at_head = objects.read_objects(repo, [f"{each}:{file.NAME}" for each in (tip, base or tip, head)])
     if checkout:
         at_head = in_checkout(project)
     if at_tip is None and at_base is None and at_head is None:
-        return (), []
+        return Quarantine(today())
 
     fork = repo.merge_base(head, tip) if repo.find(head) and repo.find(tip) else None
     trusted, source = at_tip, tip
@@ -113,13 +125,19 @@ def _from_the_file(
         trusted = at_base if base else None
     before = objects.read_file(repo, fork, file.NAME) if fork else trusted
     if at_head == before or not repo.find(head):
-        return _parse_at(source, trusted), []
+        return Quarantine(today(), _parse_at(source, trusted))
 
     proposed = file.parse(at_head)
     earlier = _if_sound(before)
-    released = {entry.test for entry in earlier} - {entry.test for entry in proposed}
+    edited = [entry for entry in proposed if entry not in earlier]
+    released = {entry.test for entry in earlier if not _is_renamed(entry, edited)} - {entry.test for entry in proposed}
     entries = [entry for entry in _if_sound(trusted) if entry.test not in released]
-    return entries, list(_about_edits([entry.test for entry in proposed if entry not in earlier], sorted(released)))
+    notes = list(_about_edits([entry.test for entry in edited], sorted(released)))
+    return Quarantine(today(), entries, notes=notes, proposed=edited)
+
+
+def _is_renamed(entry: Entry, edited: Sequence[Entry]) -> bool:
+    return any(msgspec.structs.replace(entry, test=other.test) == other for other in edited)
 
 
 def in_checkout(project: Project) -> bytes | None:
@@ -166,7 +184,7 @@ def _without_claims(quarantine: Quarantine, pull: Pull) -> Quarantine:
     author = pull.user.login if pull.user else None
     entries = [entry for entry in quarantine.entries if entry.issue_number not in fixed]
     kept = [issue for issue in quarantine.issues if issue.issue not in fixed]
-    return Quarantine(quarantine.today, entries, list(_unquoted(kept, author)), quarantine.notes)
+    return replace(quarantine, entries=entries, issues=list(_unquoted(kept, author)))
 
 
 def _unquoted(listed: Iterable[Disabled], author: str | None) -> Iterator[Disabled]:
