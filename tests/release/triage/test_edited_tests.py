@@ -122,3 +122,28 @@ def test_a_renamed_test_keeps_its_quarantine(repo, entry, reward, expected):
 
     assert list(verdicts(outcome).values()) == expected
     assert any("Rename its entry" in note for note in outcome.json["notes"]) == (entry == "test_old")
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_a_doctest_keeps_its_failure_when_its_module_is_renamed(repo, local):
+    source = 'def add():\n    """\n    >>> 1 + 1\n    3\n    """\n'
+    base = {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n", "kite/__init__.py": "", "kite/old.py": source}
+    head = {"kite/old.py": None, "kite/new.py": f"# Renamed.\n{source}"}
+    outcome = judged(repo, base, head) if local else reported(repo, base, head)
+    assert verdicts(outcome) == {"kite.new.add": "broken-trunk"}
+    assert outcome.json["vanished"] == []
+
+
+@pytest.mark.parametrize("judge", [judged, reported])
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("[0], [1], [2], [3]", {"test_a[c2]": "broken-trunk"}),
+        ("[2], [3]", {"test_a[c0]": "broken-trunk"}),
+        ("[1], [2, 0], [2], [3]", {"test_a[c1]": "new", "test_a[c2]": "broken-trunk"}),
+    ],
+)
+def test_a_numbered_parameter_is_followed_by_its_value(repo, judge, values, expected):
+    tests = "import pytest\n@pytest.mark.parametrize('c', [{}])\ndef test_a(c):\n    assert c[0] != 2\n"
+    outcome = judge(repo, {"test_a.py": tests.format("[1], [2], [3]")}, {"test_a.py": tests.format(values)})
+    assert verdicts(outcome) == expected

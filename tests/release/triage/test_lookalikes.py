@@ -11,7 +11,9 @@ pytestmark = pytest.mark.slow
 
 def reported(repo, base, head, command=PYTEST, files=("report.xml",)):
     for change in (base, head):
-        repo.commit("Change", change)
+        for path in [path for path, text in change.items() if text is None]:
+            repo.git("rm", "-q", path)
+        repo.commit("Change", {path: text for path, text in change.items() if text is not None})
         run_and_ingest(repo, command, files)
     return repo.release("triage", "report", "--head", "HEAD", "--json", code=None)
 

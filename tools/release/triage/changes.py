@@ -10,11 +10,14 @@ from typing import Self, TypeVar
 from ..git import files
 from ..git.repo import Repo
 from .definitions import Definition
+from .reading import ids
 from .sources import Node, Sources
 
 T = TypeVar("T")
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:test\w*|\w+_tests?)\.py$")
+_EXAMPLE = re.compile(r">>> .*")
+_NUMBERED = re.compile(r"(?<=[\[-])[^\W\d]\w*\d(?=[\]-])")
 _MOST_SEARCHED = 2000
 
 
@@ -70,11 +73,42 @@ class Change:
     def former(self, node: Node) -> Node:
         """What a test was called before. A test that is inherited or generated goes with the others in its file."""
         if renamed := self._renames.get(node.function):
-            return replace(renamed, parameters=node.parameters)
+            return replace(renamed, parameters=self._former_parameters(node, renamed))
         if node.path not in self.before.blobs and not self.after.definition(node):
+            if doctest := self._former_doctest(node):
+                return doctest
             moved = (old.path for new, old in self._renames.items() if new.path == node.path)
             return replace(node, path=next(moved, node.path))
+        if node.parameters and node.function in self._functions[1]:
+            return replace(node, parameters=self._former_parameters(node, node.function))
         return node
+
+    def _former_parameters(self, node: Node, former: Node) -> str:
+        old, new = self._functions
+        if former not in old or not _NUMBERED.search(node.parameters):
+            return node.parameters
+        numbering = new[node.function].numbering_in(old[former])
+        return _NUMBERED.sub(lambda found: numbering.get(found[0], found[0]), node.parameters)
+
+    def _former_doctest(self, node: Node) -> Node | None:
+        """A doctest's name starts with that of its module, which is given from some folder of its path."""
+        ours = _module(node.path)
+        for start in range(len(ours)):
+            module = ".".join(ours[start:])
+            if f"{node.name}.".startswith(f"{module}.") and (path := self._moved_modules.get(node.path)):
+                return Node(path, ".".join(_module(path)[start:]) + node.name.removeprefix(module))
+        return None
+
+    @cached_property
+    def _moved_modules(self) -> dict[str, str]:
+        """The former path of each module that kept its doctests."""
+        modules = [path for path in self.paths if path.endswith(".py")]
+        self.before.read(modules)
+        self.after.read(modules)
+        gone = {path: self.before.text(path) for path in modules if not self.after.text(path)}
+        arrived = {path: self.after.text(path) for path in modules if path not in self.before.blobs}
+        texts = {**gone, **arrived}
+        return dict(pairs(gone, arrived, [texts.get, lambda path: tuple(_EXAMPLE.findall(texts[path])) or path]))
 
     def adds(self, test: str) -> bool | None:
         """Whether the test is a new one. None if its source does not tell, as for one of a function's parameters."""
@@ -126,6 +160,10 @@ class Change:
         old, new = self._functions
         gone = {node: each for node, each in old.items() if node not in new}
         return renames(gone, {node: each for node, each in new.items() if node not in old})
+
+
+def _module(path: str) -> list[str]:
+    return ids.module_parts(path.removesuffix("/__init__.py"))
 
 
 def renames(gone: Mapping[Node, Definition], arrived: Mapping[Node, Definition]) -> dict[Node, Node]:

@@ -47,6 +47,17 @@ class Definition:
         theirs = Counter(value for each in other.parameters for value in each.values or ())
         return list(ours - theirs)
 
+    def numbering_in(self, other: "Definition") -> dict[str, str]:
+        """pytest calls a value that it cannot print by its argument and position, as in `config2`. Those that differ."""
+        theirs = dict(other.parameters)
+        found = {}
+        for name, values in self.parameters:
+            before = theirs.get(name) or ()
+            for position, value in enumerate(values or ()):
+                if before.count(value) == 1 and before.index(value) != position:
+                    found[f"{name}{position}"] = f"{name}{before.index(value)}"
+        return found
+
 
 def definitions_in(module: ast.Module) -> dict[str, Definition]:
     """Each test function, by its name with its classes."""

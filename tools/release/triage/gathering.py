@@ -54,13 +54,13 @@ def with_history(evidence: Evidence, history: History, change: Change | None = N
     failed = [(run.job, result.test) for run in evidence.head_runs for result in run.results if result.failures]
     jobs = {possible_shard_group(job) for job, _ in failed}
     identities = Identities(evidence, history, change)
-    aliases = identities.aliases()
-    tests = {test for _, test in failed} | aliases.keys()
+    aliases, renumbered = identities.aliases(), identities.renumbered()
+    tests = {test for _, test in failed} | aliases.keys() | renumbered.keys()
     # An error in collecting a test's file, or outside tests, may be why the base did not run it.
     obstacles = {None, *(test.partition("::")[0] for test in tests if test)}
     commits = (commit.sha for commit in evidence.trunk)
     runs = history.runs(commits, lambda job: possible_shard_group(job) in jobs, tests | obstacles, evidence.base)
-    runs = [_renamed(run, aliases) for run in runs]
+    runs = [_renamed(_renumbered(run, renumbered), aliases) for run in runs]
     evidence = replace(evidence, trunk_runs=runs, changes=identities.changes(runs))
     return with_sources(evidence, change) if change else evidence
 
@@ -69,6 +69,20 @@ def _renamed(run: Run, aliases: Mapping[str, str]) -> Run:
     """A run that has both ids has two tests."""
     own = {result.test for result in run.results}.union(run.skipped)
     names: dict[str | None, str] = {old: new for old, new in aliases.items() if old in own and new not in own}
+    return _with_names(run, names)
+
+
+def _renumbered(run: Run, numbers: Mapping[str, str]) -> Run:
+    """A case that had the head's id before the change is another case, and is left out."""
+    if not numbers:
+        return run
+    others = set(numbers.values()) - numbers.keys()
+    results = tuple(result for result in run.results if result.test not in others)
+    skipped = tuple(test for test in run.skipped if test not in others)
+    return _with_names(replace(run, results=results, skipped=skipped), dict(numbers.items()))
+
+
+def _with_names(run: Run, names: Mapping[str | None, str]) -> Run:
     if not names:
         return run
     results = tuple(renamed(result, names[result.test]) if result.test in names else result for result in run.results)

@@ -38,6 +38,10 @@ class Identities:
             found.update(self._aliases_by_source(self.change))
         return {old: new for old, new in found.items() if old not in self._failing}
 
+    def renumbered(self) -> dict[str, str]:
+        """The head's id for each id of the base whose case has moved within its function's parameters."""
+        return {old: new for new, old in self._former_ids.items() if old.partition("[")[0] == new.partition("[")[0]}
+
     def changes(self, trunk_runs: Sequence[Run]) -> TestChanges:
         """`trunk_runs` have the head's ids."""
         on_trunk = {result.test for run in trunk_runs for result in run.results}
@@ -52,8 +56,9 @@ class Identities:
                 added.add(test)
         spelled = ((test, str(node)) for test, node in self._nodes.items())
         names = {test: name for test, name in spelled if name != test and ids.flat(test) == ids.flat(name)}
-        return TestChanges(frozenset(added), tuple(self._vanished()), names, self._former_ids())
+        return TestChanges(frozenset(added), tuple(self._vanished()), names, self._former_ids)
 
+    @cached_property
     def _former_ids(self) -> dict[str, str]:
         found = {new: old for new, old in self._listings.former.items() if new in self._failing}
         if self.change:
