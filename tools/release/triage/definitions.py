@@ -48,7 +48,7 @@ class Definition:
         return list(ours - theirs)
 
     def numbering_in(self, other: "Definition") -> dict[str, str]:
-        """pytest calls a value that it cannot print by its argument and position, as in `config2`. Those that differ."""
+        """The other id of each value that has moved. pytest numbers a value that it cannot print, as in `config2`."""
         theirs = dict(other.parameters)
         found = {}
         for name, values in self.parameters:

@@ -9,8 +9,8 @@ from .sources import Sources
 
 
 def place_of_hang(stack: Sequence[Frame], sources: Sources) -> tuple[Frame, ...]:
-    """The project's own frames, down to the first `while` loop. What a loop or a library is doing just then is chance."""
-    kept = []
+    """The project's own frames, down to the first `while` loop. Where a loop or a library stands is chance."""
+    kept: list[Frame] = []
     for frame in stack:
         if not (path := sources.file_at(frame.path)):
             continue

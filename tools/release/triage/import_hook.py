@@ -1,8 +1,9 @@
 """Keeps the tests of an exported commit from importing the user's checkout, where an editable install leads.
 
 This file is copied out as `sitecustomize.py`, and runs in whichever Python the test command starts. So it uses nothing
-but the standard library, and no recent syntax.
+but the standard library, and no recent syntax. It avoids `pathlib`, which would slow the start of every process.
 """
+# ruff: noqa: PTH118, PTH120, PTH206
 
 from __future__ import annotations
 
