@@ -3,7 +3,7 @@
 import pytest
 
 from .stories import verdicts
-from .test_run_identity import _environment, judged  # noqa: F401
+from .test_run_identity import EVERY_OTHER_TIME, _environment, judged  # noqa: F401
 from .test_same_failure import PYTEST, run_and_ingest
 
 pytestmark = pytest.mark.slow
@@ -175,3 +175,21 @@ def test_a_run_sees_the_elements_that_pytest_would_abbreviate(repo, monkeypatch)
     found = verdicts(judged(repo, {"test_a.py": LISTS, "kite.py": "LAST = 0"}, {"kite.py": "LAST = 9"}))
     assert len(found) == 4
     assert found == {test: "broken-trunk" if "same" in test else "new" for test in found}
+
+
+def test_a_long_list_of_random_values_is_still_the_trunks_failure(repo):
+    tests = f"""{EVERY_OTHER_TIME}
+import random, kite
+
+def noise(name):
+    generator = random.Random(count(name))
+    return [generator.gauss(0, 1) for _ in range(80)]
+
+def test_same():
+    assert noise("same") == [0.0] * 80
+
+def test_worse():
+    assert [*noise("worse"), kite.LAST] == [0.0] * 81
+"""
+    outcome = judged(repo, {"test_a.py": tests, "kite.py": "LAST = 0.25"}, {"kite.py": "LAST = 0.75"}, reruns=3)
+    assert verdicts(outcome) == {"test_same": "broken-trunk", "test_worse": "new"}

@@ -24,6 +24,7 @@ _WIDER_MARGIN_OF_ONE, _SLIGHT = 20, 0.1
 """A few values can be close together by chance, so a wider margin holds up to this share of their size."""
 _OUTLIER = 30
 """A value this many median deviations from the median came from some other fault, and does not widen the range."""
+_MANY_ELEMENTS = 5
 _SHORTEST_RANDOM_WORD = 6
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "millisecond": 1e-3, "s": 1, "sec": 1, "min": 60}
 _BYTES = {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
@@ -51,9 +52,13 @@ def fits(message: Lines, known: Sequence[Lines], nearby: Sequence[Lines] = ()) -
         elif str(len(own[form])) not in counts:
             return False
         else:
+            elements = _random_elements(form, [each[form] for each in before])
+            pooled = [row for rows in elements.values() for row in rows]
             for position, row in enumerate(own[form]):
                 rows_around = [each[form][position] for each in around if len(each[form]) == len(own[form])]
-                if not _row_fits(row, [each[form][position] for each in before], rows_around):
+                if _row_fits(row, [each[form][position] for each in before], rows_around):
+                    continue
+                if position not in elements or not _row_fits(row, pooled, []):
                     return False
     return bool(before)
 
@@ -85,6 +90,15 @@ def _slots(message: Lines) -> dict[str, list[list[str]]]:
     for line in message:
         rows[skeleton(line)].append(_SLOT.findall(line))
     return rows
+
+
+def _random_elements(form: str, runs: Sequence[list[list[str]]]) -> dict[int, Sequence[list[str]]]:
+    """The lines of a diff that vary, by position, if they are many. Some then leave their own range by chance."""
+    if not form.startswith(("+", "-")):
+        return {}
+    columns = enumerate(zip(*runs, strict=True))
+    varying = {position: rows for position, rows in columns if any(row != rows[0] for row in rows)}
+    return dict(varying) if len(varying) >= _MANY_ELEMENTS else {}
 
 
 def _row_fits(row: Sequence[str], known: Sequence[Sequence[str]], nearby: Sequence[Sequence[str]]) -> bool:
