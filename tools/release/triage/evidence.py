@@ -1,12 +1,14 @@
 """Everything that a verdict rests on, as plain values."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
+from .reading.children import is_bare_exit
 from .reading.findings import MAX_SYMPTOMS
+from .reading.staging import is_staged
 
 if TYPE_CHECKING:
     from .quarantine.excusing import Quarantine
@@ -82,6 +84,8 @@ class TestChanges:
     """The base's tests that the head does not run."""
     names: Mapping[str, str] = field(default_factory=dict)
     """The runner's own name for a test, where the checkout shows that a report's is not quite that."""
+    former: Mapping[str, str] = field(default_factory=dict)
+    """The base's id for each test function, and each failed test, that the change renames or moves."""
 
 
 @dataclass(frozen=True)
@@ -139,16 +143,22 @@ def _results(findings: Findings) -> Iterator[Result]:
             yield Result(case.test, passes, failures, signature(case.message), message, _kind(case), case.symptoms)
         elif passes:
             yield Result(case.test, passes)
-    signatures = [signature(failure.message) for failure in findings.failures]
-    examples = dict(zip(signatures, findings.failures, strict=True))
-    for text, count in Counter(signatures).items():
-        yield Result(None, 0, count, text, examples[text].message[:_LONGEST_MESSAGE], examples[text].kind)
+    by_signature = defaultdict(list)
+    for failure in findings.failures:
+        by_signature[signature(failure.message)].append(failure)
+    for text, alike in by_signature.items():
+        symptoms = tuple(Symptom(each.message, each.frames) for each in alike[:MAX_SYMPTOMS] if each.frames)
+        yield Result(None, 0, len(alike), text, alike[-1].message[:_LONGEST_MESSAGE], alike[-1].kind, symptoms)
 
 
 def _kind(case: Case) -> Kind:
     """A case's own kind is that of its first failure, which says nothing of the others."""
     if len(case.symptoms) > MAX_SYMPTOMS:
         return Kind.GENERIC
+    if case.kind is Kind.SPECIFIC and any(is_bare_exit(each.message) for each in case.symptoms):
+        return Kind.GENERIC
     if case.kind is Kind.INFRASTRUCTURE and len({signature(each.message) for each in case.symptoms}) > 1:
+        return Kind.SPECIFIC
+    if case.kind is Kind.INFRASTRUCTURE and any(map(is_staged, case.symptoms)):
         return Kind.SPECIFIC
     return case.kind

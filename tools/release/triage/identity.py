@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 
 from .changes import Change, pairs, renames
@@ -38,6 +38,10 @@ class Identities:
             found.update(self._aliases_by_source(self.change))
         return {old: new for old, new in found.items() if old not in self._failing}
 
+    def renumbered(self) -> dict[str, str]:
+        """The head's id for each id of the base whose case has moved within its function's parameters."""
+        return {old: new for new, old in self._former_ids.items() if old.partition("[")[0] == new.partition("[")[0]}
+
     def changes(self, trunk_runs: Sequence[Run]) -> TestChanges:
         """`trunk_runs` have the head's ids."""
         on_trunk = {result.test for run in trunk_runs for result in run.results}
@@ -52,7 +56,17 @@ class Identities:
                 added.add(test)
         spelled = ((test, str(node)) for test, node in self._nodes.items())
         names = {test: name for test, name in spelled if name != test and ids.flat(test) == ids.flat(name)}
-        return TestChanges(frozenset(added), tuple(self._vanished()), names)
+        return TestChanges(frozenset(added), tuple(self._vanished()), names, self._former_ids)
+
+    @cached_property
+    def _former_ids(self) -> dict[str, str]:
+        found = {new: old for new, old in self._listings.former.items() if new in self._failing}
+        if self.change:
+            found |= {ids.from_node(str(new)): ids.from_node(str(old)) for old, new in self.change.new_names.items()}
+            for test, node in self._nodes.items():
+                if (former := self.change.former(node)) != node:
+                    found[test] = _spelled_like(test, node, former)
+        return found
 
     def _is_in_an_unchanged_file(self, test: str) -> bool:
         return bool(self.change and test in self._nodes and self._nodes[test].path not in self.change.paths)
@@ -61,13 +75,24 @@ class Identities:
         if self.change is None:
             yield from self._listings.vanished
             return
-        functions = set(self.change.vanished)
+        by_source = dict.fromkeys([*self.change.vanished, *self._uncollected(self.change)])
+        functions = {node.function for node in by_source}
         for test in self._listings.vanished:
             node = self.change.before.node(test)
             if node is None or node not in self._renamed:
                 functions.discard(node and node.function)
                 yield test
-        yield from (str(node) for node in self.change.vanished if node in functions)
+        yield from (str(node) for node in by_source if node.function in functions)
+
+    def _uncollected(self, change: Change) -> list[Node]:
+        """A project's settings may find a class that pytest's defaults do not, and then the head lists its tests."""
+        if not change.hidden:
+            return []
+        names = {node.own_name for node in change.hidden.values()}
+        listed = {result.test for run in self.evidence.head_runs for result in run.results} | self._listings.added
+        nodes = (change.after.node(test) for test in listed if test and ids.split(test)[1] in names)
+        ran = {node.function for node in nodes if node}
+        return [node for node, now in change.hidden.items() if now not in ran]
 
     @cached_property
     def _renamed(self) -> set[Node]:
@@ -167,6 +192,12 @@ class Identities:
         if ours is None or theirs is None or theirs == self.change.former(ours):
             return False
         return bool(self.change.after.definition(ours) and self.change.before.definition(theirs))
+
+
+def _spelled_like(test: str, node: Node, other: Node) -> str:
+    """The id of `other`, from the same rootdir as `test`, which is the id of `node`."""
+    above = max(0, len(ids.flat(str(node))) - len(ids.flat(test)))
+    return ids.from_node(str(replace(other, path="/".join(other.path.split("/")[above:]))))
 
 
 def _by_group(runs: Iterable[Run]) -> dict[str, list[Run]]:

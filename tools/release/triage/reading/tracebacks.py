@@ -4,6 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable
 
+from .children import LAST_LINES, is_worth_keeping, with_stderr
 from .findings import Cause, Frame, Symptom
 from .signatures import EXCEPTION, MAX_MESSAGE, headline, shortened, whole_message
 
@@ -19,6 +20,8 @@ _RUNNERS_FILE = re.compile(
     r"^<frozen |[\\/](?:_pytest|pluggy|xdist|unittest|importlib|node_modules)[\\/]|-packages[\\/].*testing[\\/]"
     r"|-packages[\\/]pytest|[\\/]bin[\\/]pytest$|[\\/](?:runpy|doctest|contextlib)\.py$"
 )
+_MOCK_FILE = re.compile(r"[\\/]unittest[\\/]mock\.py$")
+_MOCK_RAISES = ("raise effect", "raise result")
 _RUNNERS_CALL = re.compile(r"at (?:org\.(?:junit|testng|gradle|apache\.maven)|junit|java|jdk|sun)\.|\bnode:")
 _STACK_OR_CODE = re.compile(
     r"\s*(?:at \S.*[\d)>]$|\.\.\. \d+ more|>? *\d* ?\| |\u276f |note: run with|=== |--- [A-Z]+: )"
@@ -41,6 +44,7 @@ class Traceback:
         self._phase, self._subtest = phase, subtest
         self._earlier: list[str] = []
         self._frames: list[Frame] = []
+        self._stderr: list[str] = []
         self._state = "start"
         self._in_group = False
         self._listing: Counter[str] = Counter()  # The function's source so far, which pytest's long style prints.
@@ -56,8 +60,14 @@ class Traceback:
     def symptom(self, stated: str = "") -> Symptom:
         """`stated` is what the runner said elsewhere, for a report that holds no exception."""
         message = whole_message([*self.lines, *self._earlier]) or stated
-        frames = outermost_and_innermost(self._frames)
-        return Symptom(message, frames, self._phase, self._subtest, partial=bool(stated) and not self.lines)
+        frames = outermost_and_innermost([frame for frame in self._frames if not _only_passes_on(frame)])
+        symptom = Symptom(message, frames, self._phase, self._subtest, partial=bool(stated) and not self.lines)
+        return with_stderr(symptom, self._stderr)
+
+    def feed_stderr(self, line: str) -> None:
+        if is_worth_keeping(line):
+            self._stderr.append(line)
+            del self._stderr[:-LAST_LINES]
 
     def feed(self, line: str, number: int) -> None:
         self._in_group |= "+ Exception Group Traceback" in line
@@ -123,7 +133,7 @@ class Traceback:
             self._listing, self._marked = Counter(), None
 
     def _enter(self, frame: Frame) -> None:
-        self._unfinished = not _RUNNERS_FILE.search(frame.path)
+        self._unfinished = not _RUNNERS_FILE.search(frame.path) or bool(_MOCK_FILE.search(frame.path))
         if self._unfinished:
             self._frames.append(frame)
             del self._frames[MAX_FRAMES:-MAX_FRAMES]
@@ -139,7 +149,9 @@ class Traceback:
         self._unfinished = False
 
     def _add(self, text: str) -> None:
-        if len(self.lines) < MAX_LINES and text.strip("-=+ "):
+        # A long diff is mostly of what is equal, so its differences get more room.
+        limit = 2 * MAX_LINES if text.startswith(("+ ", "- ")) else MAX_LINES
+        if len(self.lines) < limit and text.strip("-=+ "):
             self.lines.append(text)
 
 
@@ -164,6 +176,11 @@ class FaultDump:
             self._frames.appendleft(Frame(place[1], int(place[2])))
             if (function := line[place.end() :]).startswith("test"):
                 self.test = place[1], function
+
+
+def _only_passes_on(frame: Frame) -> bool:
+    """Of a mock's frames, only the one that raises its `side_effect` says anything about the failure."""
+    return bool(_MOCK_FILE.search(frame.path)) and frame.statement not in _MOCK_RAISES
 
 
 def outermost_and_innermost(frames: list[Frame]) -> tuple[Frame, ...]:
