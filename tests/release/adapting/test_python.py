@@ -179,11 +179,31 @@ def test_an_attribute_that_the_branchs_class_lacks_is_dropped_beside_unrelated_o
     assert adapted(base, branch, base.replace('"two"', '"two", "three"')) == (branch, {"dropped"})
 
 
+def test_brackets_and_split_strings_are_only_formatting():
+    base = function("if x or (x.a and x.b):", "    print('one two')")
+    branch = function("if (x or x.a and x.b):", "    print('one ' 'two')")
+    fix = function("if x.ready:", "    log(x)")
+    assert adapted(base, branch, fix) == (fix, {"same-code"})
+
+
+def test_two_values_for_a_name_conflict_across_a_blank_line():
+    base = "def f(x):\n    x.start()\n\n    return x\n"
+    branch = "def f(x):\n    x.start()\n    x.mode = 1\n    return x\n"
+    assert "no rule" in declined(base, branch, base.replace("\n\n", "\n\n    x.mode = 2\n\n"))
+
+
+def test_a_new_member_of_a_class_that_the_branch_lacks_is_dropped():
+    kept = "@attr.s(frozen=True)\nclass Info:\n    status: int\n"
+    base = "class Wrapper:\n    size = 0\n\n\n" + kept.replace("attr.s", "dataclass")
+    fix = base.replace("size = 0\n", "size = 0\n    limit = 9\n")
+    assert adapted(base, kept, fix) == (kept, {"dropped"})
+
+
 UNSURE = {
-    "one case of the branch's if": (
-        function("host = find(x)", "return 1"),
-        function("if x:", "    host = find(x)", "else:", "    host = None", "return 1"),
-        function("host = find(x, strict=True)", "return 1"),
+    "a name that the branch also sets in an else": (
+        "Base = make(list, 1)\n",
+        "if __debug__:\n    Base = make(list, 1)\nelse:\n    Base = list\n",
+        "Parent = make(list, 1)\n",
     ),
     "a statement that the fix splits": (
         function("feed(Message(x))"),
@@ -203,7 +223,7 @@ UNSURE = {
     "a variable that the fix does away with": (
         function("host = x.netloc", "print(x)", "print(host)", "return 1"),
         function("host = x.netloc", "print(x)", "print(host)", "return 1", "host = None"),
-        function("name = x.netloc", "print(x)", "print(name)", "return 1"),
+        function("name = x.netloc  # the host", "print(x)", "print(name)", "return 1"),
     ),
     "a like function that returns something else": (
         function("x.stop(1, 2, 3)", "return x.end()", name="_close_now(x) -> list"),

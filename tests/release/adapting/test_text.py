@@ -7,6 +7,8 @@ CASES = {
     "spaces": ("white-space", "k = v\n", "k  =  v\n", "k = w\n", "k = w\n"),
     "entries": ("both-add", "top\n", "top\nours\n", "top\ntheirs\n", "top\nours\ntheirs\n"),
     "a sorted list": ("both-add", "a\nb\ny\nz\n", "a\nb\nn\ny\nz\n", "a\nb\nm\ny\nz\n", "a\nb\nm\nn\ny\nz\n"),
+    "capitals first": ("both-add", "Y\nZ\ny\nz\n", "Y\nZ\nn\ny\nz\n", "Y\nZ\nm\ny\nz\n", "Y\nZ\nm\nn\ny\nz\n"),
+    "no pin": ("pin", "x >= 1.2; unix\n", "x; unix\n", "x >= 1.3; unix\n", "x >= 1.3; unix\n"),
     "both ends of a list": ("words", "v: [b, c]\n", "v: [a, b, c]\n", "v: [b, c, d]\n", "v: [a, b, c, d]\n"),
     "an older pin": ("pin", "x==1.2\n", "x==1.1\n", "x==1.3\n", "x==1.3\n"),
     "a newer pin": ("pin", "x==1.2\n", "x==1.4\n", "x==1.3\n", "x==1.4\n"),
@@ -58,3 +60,14 @@ def test_a_file_is_declined_with_the_reason(path, base, branch, fix, reason):
 def test_a_change_is_not_carried_into_lines_that_the_branch_has_commented_out():
     base = "run: pytest --quiet tests\n"
     assert declined(base, f"# {base}", base.replace("quiet", "verbose"), "a.yml") == "no rule settles line 1"
+
+
+def test_a_key_does_not_land_in_another_table():
+    branch = "[a]\nx = 1\n"
+    base = branch + "[b]\nw = 0\n"
+    assert adapted(base, branch, base + "y = 2\n", "a.toml") == (branch, {"dropped"})
+
+
+def test_a_change_is_not_dropped_where_the_branch_put_its_own_line():
+    base = "top\nold words\n"
+    assert declined(base, "top\nours\n", "top\nold text\n", "a.txt", start=base) == "no rule settles line 2"

@@ -43,6 +43,14 @@ def test_without_the_flag_a_conflict_is_a_conflict(repo):
     assert "--adapt" in repo.release("pick", "2", "--onto", BRANCH, code=1).out
 
 
+def test_a_fix_that_the_branch_has_among_other_lines_is_empty(repo):
+    repo.commit("Note (#3)", {"b.txt": "top\n"})
+    with on(repo, BRANCH):
+        repo.commit("Own", {"b.txt": "top\nnew\nown\n"})
+    repo.commit("Add a line (#4)", {"b.txt": "top\nnew\n"})
+    assert statuses(pick(repo, "4", "--adapt")) == ["empty"]
+
+
 def test_only_the_fix_is_carried(repo):
     [entry] = pick(repo, "2", "--adapt")["picks"]
     patch = ["-line 11", "+fixed"]

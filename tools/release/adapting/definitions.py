@@ -4,6 +4,7 @@ Each function is merged alone. Then all three versions are given the result, and
 each function as one line.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ from .rules.renamed import renames, respelled
 from .versions import File, Unsure
 from .words import bag, keys, likeness, statements, words_of
 
+_ASSIGNED = re.compile(r"^[ \t]*(\w+) = ", re.MULTILINE)
+_GLOBAL = re.compile(r"^(\w+) = ", re.MULTILINE)
 _RENAMED = 0.75
 """How alike two functions of different names must be to count as one."""
 
@@ -117,7 +120,11 @@ class _Merge:
 def merge_module(file: File, base: str, branch: str, fix: str) -> tuple[Draft, list[Homeless]]:
     """The file without the fix's changes to functions that it lacks, and those changes."""
     merging = _Merge(file, _Module.of(base), _Module.of(branch), _Module.of(fix))
-    return merging.run(), merging.homeless
+    draft = merging.run()
+    orphans = _orphans(base, fix, draft.text) & set(_GLOBAL.findall(base)) if file.is_program else set()
+    if orphans and not draft.left:
+        raise Unsure(f"the fix does away with {min(orphans)}, which the branch sets in another place")
+    return draft, merging.homeless
 
 
 def merge_function(file: File, base: str, branch: str, fix: str) -> Draft:
@@ -132,8 +139,7 @@ def merge_function(file: File, base: str, branch: str, fix: str) -> Draft:
     draft = merge_cleanly(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)))
     if draft is None or outline(draft.text) is None:
         draft = merge(Sides(file, statements(base), statements(branch), statements(fix), code=True))
-    if file.is_program and not draft.left and _variables(base) - set(keys(fix, True)) & _variables(draft.text):
-        # The fix does away with a variable, which lines that only the branch has still set.
+    if file.is_program and not draft.left and _orphans(base, fix, draft.text):
         return Draft.unsettled(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)).whole())
     if names and not draft.left:
         draft.adaptations.insert(0, Adaptation(file.path, 1, "renamed", original, patch([branch], [draft.text])))
@@ -169,8 +175,10 @@ def _returns(function: str) -> set[str]:
     return set(NAME.findall(words_of(signature, True)[-3].annotation.lower()))
 
 
-def _variables(function: str) -> set[str]:
-    return {found[0] for line in statements(function) if (found := keys(line, True))[1:2] == ("=",)}
+def _orphans(base: str, fix: str, merged: str) -> set[str]:
+    """The variables that the fix does away with, and that lines which only the branch has still set."""
+    unset = set(_ASSIGNED.findall(base)) & set(_ASSIGNED.findall(merged)) - set(_ASSIGNED.findall(fix))
+    return unset and unset - set(keys(fix, True))
 
 
 def _meanings(text: str) -> set[Lines]:

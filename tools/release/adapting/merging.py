@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from .draft import Draft
-from .edits import Edit, Lines, diff, split_lines
+from .edits import Edit, Lines, diff, split_lines, substance
 from .pairing import paired_diff
 from .regions import Region, Sides, align, overlap, touch
 from .rules.absent import dropped, new_lines
@@ -82,6 +82,8 @@ def _levelled(region: Region) -> Draft | None:
 
 def _in_parts(region: Region) -> Draft | None:
     """Edits that only touch are taken one by one: first line by line, and then in the blocks that they came in."""
+    if not "".join(region.base).strip() and substance(region.branch) and substance(region.fix):
+        return None  # Blank lines between two additions do not make them independent.
     for differ in (lambda old, new: paired_diff(old, new, region.sides.code), diff):
         parts = _parts(region, differ, overlap)
         if len(parts) > 1 and (draft := _joined(map(_part, parts))):

@@ -82,7 +82,8 @@ def _by_the_rules(target: Target, source: Commit, tree: str) -> Iterator[Attempt
     for outcome in fixes.adapt(conflicted, cleanly, surroundings):
         adapted = _stored(repo, start, {path: _bytes(text) for path, text in outcome.texts.items()})
         declined = (*unreadable, *outcome.declined)
-        if adapted == tree and not declined:
+        has_it_already = all(each.rule in ("already", "imports") for each in outcome.adaptations)
+        if adapted == tree and not declined and not has_it_already:
             declined = (Declined(merged.conflicts[0], "nothing of the fix would be left"),)
         yield Attempt(adapted, (*remembered.adaptations, *outcome.adaptations), declined)
         if declined:

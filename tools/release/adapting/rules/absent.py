@@ -7,7 +7,7 @@ from ..pairing import paired_diff
 from ..regions import Region
 from ..words import bag, keys, likeness
 from .imports import is_import
-from .nearby import fits, header
+from .nearby import fits, header, table
 
 _UNRELATED = 0.25
 """Two lines that are less alike than this have nothing to do with each other."""
@@ -31,7 +31,7 @@ def new_lines(region: Region) -> Lines | None:
 def dropped(region: Region) -> Lines | None:
     """The fix changes lines that the trunk gained after the branch left it, and that the branch has nowhere."""
     carried, lost = _sorted_out(region)
-    if not lost or _has_something_like(region):
+    if not lost or _has_something_like(region, lost):
         return None
     changed = [line for edit in lost for line in cut(region.base, edit.old)]
     file = region.sides.file
@@ -46,11 +46,15 @@ def dropped(region: Region) -> Lines | None:
     return _placed(region, carried)
 
 
-def _has_something_like(region: Region) -> bool:
-    """Whether the branch's lines here could be another wording of those that the fix changes."""
+def _has_something_like(region: Region, lost: list[Edit]) -> bool:
+    """Whether the branch's lines here could be another wording of those that the fix changes, or adds lines to."""
     if not substance(region.branch):
         return False
-    base, branch = ([bag(line, region.sides.code) for line in lines] for lines in (region.base, region.branch))
+    edited = [line for edit in lost for line in cut(region.base, edit.old) or region.base[: edit.old.start]]
+    edited = edited or list(region.base)
+    if all(region.sides.file.inherited(edited)):
+        return True  # The branch had them, and has put its own in their place.
+    base, branch = ([bag(line, region.sides.code) for line in lines] for lines in (edited, region.branch))
     if len(base) * len(branch) > _MOST_PAIRS:
         return True
     return any(likeness(one, other) >= _UNRELATED for one in base for other in branch)
@@ -102,6 +106,8 @@ def _stands_alone(region: Region, edit: Edit) -> bool:
     first = next(line for line in added if line.strip())
     if not region.sides.code and first.lstrip().startswith("* "):
         return True
+    if not region.sides.code and table(region, region.base[: edit.old.start]) and not table(region, [first]):
+        return False
     if region.sides.code and keys(first, True)[:1] in (("elif",), ("else",), ("except",), ("finally",)):
         return False
     return above is None or (depth([first]) or 0) <= above

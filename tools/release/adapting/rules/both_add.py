@@ -1,6 +1,7 @@
 """Both sides add lines at one place, such as entries in a list, or tests at the end of a file."""
 
 import re
+from collections.abc import Callable
 
 from ..edits import Lines, depth, substance
 from ..pairing import ALIKE
@@ -22,8 +23,9 @@ def both_add(region: Region) -> Lines | None:
         return None
     if not region.sides.code and _reworded(branch, fix):
         return None
-    if _is_sorted_list(region):
-        return tuple(sorted({*branch, *fix}, key=str.casefold))
+    for key in (str.casefold, str):
+        if _is_sorted_list(region, key):
+            return tuple(sorted({*branch, *fix}, key=key))
     if (depth(fix) or 0) != (depth(branch) or 0):
         # The deeper lines finish the block above.
         return fix + branch if (depth(fix) or 0) > (depth(branch) or 0) else branch + fix
@@ -31,12 +33,14 @@ def both_add(region: Region) -> Lines | None:
 
 
 def _are_constants(region: Region) -> bool:
-    """A module's new constants stay with those above them, unless they need the branch's lines."""
+    """A module's new constants go above the branch's new definitions, unless they need them."""
     lines = [line for line in region.fix if region.sides.code and keys(line, True)]
     if not lines or depth(lines) or not all(map(_ASSIGNMENT.match, lines)):
         return False
-    defined = _assigned(region.branch) | set(_DEFINITION.findall("".join(region.branch)))
-    return defined.isdisjoint(keys("".join(lines), True)) and not any(map(is_import, region.branch))
+    defined = set(_DEFINITION.findall("".join(region.branch)))
+    if not defined or any(map(is_import, region.branch)):
+        return False
+    return (defined | _assigned(region.branch)).isdisjoint(keys("".join(lines), True))
 
 
 def _settings(lines: Lines) -> set[str]:
@@ -64,10 +68,10 @@ def _assigned(lines: Lines) -> set[str]:
     return {found[1] for line in lines if (found := _ASSIGNMENT.match(line))}
 
 
-def _is_sorted_list(region: Region) -> bool:
+def _is_sorted_list(region: Region, key: Callable[[str], str]) -> bool:
     sides, place = region.sides, region.in_branch
     around = sides.branch[max(place.start - 3, 0) : place.stop + 3]
     lines = (*around, *region.fix)
     if sides.code or len(around) < 4 or len({depth([line]) for line in lines}) > 1:
         return False
-    return all(list(each) == sorted(each, key=str.casefold) for each in (around, region.fix))
+    return all(list(each) == sorted(each, key=key) for each in (around, region.fix))

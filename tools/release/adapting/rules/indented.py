@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ..edits import Lines, cut, depth, indentation
+from ..edits import Lines, depth, indentation
 from ..pairing import paired_diff
 from ..regions import Region
-from ..words import keys, lex
+from ..words import lex
 
 
 def level(region: Region) -> Region | None:
@@ -13,8 +13,6 @@ def level(region: Region) -> Region | None:
     sides = region.sides
     if found := _followed(region.base, region.fix, region.branch, sides.code):
         (base, branch), fix = found, region.fix
-    elif sides.file.is_program and _has_other_cases(region):
-        return None
     elif found := _followed(region.base, region.branch, region.fix, sides.code):
         (base, fix), branch = found, region.branch
     else:
@@ -26,16 +24,6 @@ def level(region: Region) -> Region | None:
         fix=_with(sides.fix, region.in_fix, fix),
     )
     return replace(region, sides=levelled)
-
-
-def _has_other_cases(region: Region) -> bool:
-    """Whether the branch has put these lines in one case of an `if`. The fix would not reach the others."""
-
-    def cases(lines: Lines, place: range) -> int:
-        following = next((line for line in lines[place.stop :] if line.strip()), "")
-        return sum(keys(line, True)[:1] in (("else",), ("elif",)) for line in (*cut(lines, place), following))
-
-    return cases(region.sides.branch, region.in_branch) > cases(region.sides.base, region.in_base)
 
 
 def _followed(base: Lines, mover: Lines, other: Lines, code: bool) -> tuple[Lines, Lines] | None:

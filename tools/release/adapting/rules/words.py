@@ -3,10 +3,12 @@
 In Python, annotations, comments and layout are no words. Each is the branch's, unless the fix changed it.
 """
 
+import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..edits import Edit, Lines, cut, diff, indentation
+from ..python import parse
 from ..regions import Region, align, overlap, touch
 from ..words import Word, keys, statements, words_of
 
@@ -128,8 +130,17 @@ def _are_entries(one: Sequence[str], other: Sequence[str]) -> bool:
     return one[0] == other[0] == "," or one[-1] == other[-1] == ","
 
 
-def _meaning(lines: Lines) -> list[tuple[str, Lines]]:
-    return [(indentation(line), keys(line, True)) for line in lines if keys(line, True)]
+def _meaning(lines: Lines) -> list[tuple[str, str]]:
+    return [(indentation(line), _normal_form(line)) for line in lines if keys(line, True)]
+
+
+def _normal_form(line: str) -> str:
+    """The same for a statement however it is bracketed, and however its strings are quoted or split."""
+    source = " ".join(word.text for word in words_of(line, True)).strip()
+    module = parse(source.removeprefix("el") + " pass" if source.endswith(":") else source)
+    if module is None or len(statements(line)) > 1:
+        return " ".join(keys(line, True))
+    return f"{source.startswith('elif ')} {ast.dump(module)}"
 
 
 def _annotations(lines: Lines) -> list[str]:
