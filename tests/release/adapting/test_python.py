@@ -100,6 +100,22 @@ def test_the_branchs_older_name_is_used():
     assert "renamed" in rules
 
 
+class TestAnAttributeWithAnotherName:
+    BASE = function("tag = x.digest_new(1)", "return tag")
+    BRANCH = BASE.replace("_new", "_old")
+    FIX = BASE.replace("return tag", "return tag, x.digest_new(2)")
+
+    def test_is_renamed_and_shown_if_the_projects_definition_was(self):
+        here, there = ({"pkg/b.py": function("pass", name=f"digest_{age}(x)")} for age in ("old", "new"))
+        [best] = outcomes(self.BASE, self.BRANCH, self.FIX, on_branch=here, on_trunk=there)
+        [note] = [each for each in best.adaptations if each.rule == "renamed"]
+        assert best.texts["pkg/a.py"] == self.FIX.replace("_new", "_old")
+        assert (note.line, note.patch) == (3, ("+    return tag, x.digest_old(2)",))
+
+    def test_is_another_thing_otherwise(self):
+        assert adapted(self.BASE, self.BRANCH, self.FIX)[0].endswith("x.digest_new(2)\n")
+
+
 def test_a_fix_is_moved_back_one_commit_at_a_time():
     """The trunk renamed `n` and then rewrote its line, so only the commit in between shows the renaming."""
     branch, between = function("n = len(x) + 1"), function("total = len(x) + 1")
@@ -204,6 +220,31 @@ UNSURE = {
         "Base = make(list, 1)\n",
         "if __debug__:\n    Base = make(list, 1)\nelse:\n    Base = list\n",
         "Parent = make(list, 1)\n",
+    ),
+    "the value of another keyword": (
+        function("return wait(x, millis=5)"),
+        function("return wait(x, seconds=5)"),
+        function("return wait(x, millis=5000)"),
+    ),
+    "a guard and an action": (
+        function("return True"),
+        function("x.purge()", "return True"),
+        function("if not x.admin:", "    raise PermissionError", "return True"),
+    ),
+    "a line after the branch's raise": (
+        function("x.start()"),
+        function("x.start()", "raise ValueError"),
+        function("x.start()", "x.state = 1"),
+    ),
+    "two handlers": (
+        function("try:", "    x()", "finally:", "    pass"),
+        function("try:", "    x()", "except OSError:", "    y = 1", "finally:", "    pass"),
+        function("try:", "    x()", "except FileNotFoundError:", "    z = 1", "finally:", "    pass"),
+    ),
+    "one value for two members": (
+        "class State(IntEnum):\n    OPEN = 1\n",
+        "class State(IntEnum):\n    OPEN = 1\n    CLOSED = 2\n",
+        "class State(IntEnum):\n    OPEN = 1\n    LATE = 2\n",
     ),
     "a statement that the fix splits": (
         function("feed(Message(x))"),

@@ -49,7 +49,13 @@ def test_the_other_order_is_a_second_candidate():
         ("a.bin", "a\0\nb\n", "c\0\nb\n", "a\0\nd\n", "it is binary"),
         ("a.txt", "a\n", "b\n" * 500_001, "c\n", "it has more than 1,000,000 characters"),
         ("a.py", "a = 1\nb = 1\n", "print 'a'\nb = 1\n", "a = 1\nb = 2\n", "it does not parse"),
-        ("a.json", "{\n}\n", '{\n"a": 1\n}\n', '{\n"zz": [2, 3]\n}\n', "the result would not parse"),
+        (
+            "a.json",
+            "{\n}\n",
+            '{\n"a": 1\n}\n',
+            '{\n"zz": [2, 3]\n}\n',
+            "the result would not parse, or would have a key twice",
+        ),
     ],
     ids=["binary", "large", "python", "json"],
 )

@@ -51,6 +51,14 @@ def test_a_fix_that_the_branch_has_among_other_lines_is_empty(repo):
     assert statuses(pick(repo, "4", "--adapt")) == ["empty"]
 
 
+def test_a_changelog_entry_is_not_picked_without_the_code(repo):
+    helper = "def write(path):\n    path.write_text('')\n"
+    repo.commit("Add a helper (#3)", {"pkg/files.py": helper})
+    repo.commit("Fix it (#4)", {"pkg/files.py": helper.replace("'')", "'', 'utf-8')"), "changes/4.md": "Fixed.\n"})
+    [entry] = pick(repo, "4", "--adapt", code=1)["picks"]
+    assert entry["declined"] == [{"path": "pkg/files.py", "reason": "none of the fix's code would be left"}]
+
+
 def test_only_the_fix_is_carried(repo):
     [entry] = pick(repo, "2", "--adapt")["picks"]
     patch = ["-line 11", "+fixed"]

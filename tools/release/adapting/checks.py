@@ -1,12 +1,9 @@
-"""What an adapted file must pass. A fault that the branch or the fix has already is not held against it."""
+"""What an adapted Python file must pass. A fault that the branch or the fix has already is not held against it."""
 
 import ast
-import json
-import tomllib
 import warnings
 from collections import Counter
 from functools import lru_cache
-from pathlib import PurePosixPath
 
 from pyflakes.checker import Checker
 from pyflakes.messages import Message
@@ -14,7 +11,6 @@ from pyflakes.messages import Message
 from .python import outline, parse
 from .versions import Unsure
 
-_PARSERS = {".json": json.loads, ".toml": tomllib.loads}
 _UNDEFINED = ("UndefinedName", "UndefinedExport", "UndefinedLocal")
 _FAULTS = {
     **dict.fromkeys(_UNDEFINED, "use {}, which the branch does not define"),
@@ -45,18 +41,6 @@ class _Checker(Checker):
         for name in {name for name in names if names.count(name) > 1}:
             self.messages.append(RepeatedKeyword(self.filename, node, name))
         super().CALL(node)
-
-
-def check_data(path: str, text: str, branch: str) -> None:
-    def parses(content: str) -> bool:
-        try:
-            _PARSERS.get(PurePosixPath(path).suffix, str)(content)
-        except (ValueError, RecursionError):
-            return False
-        return True
-
-    if not parses(text) and parses(branch):
-        raise Unsure("the result would not parse")
 
 
 def undefined_names(text: str, branch: str, fix: str) -> set[str]:

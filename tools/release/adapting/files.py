@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 from . import checks
+from .data_checks import check_data
 from .definitions import Homeless, merge_module
 from .draft import Draft
 from .edits import diff, patch, split_lines
 from .merging import merge
+from .python import NAME
 from .regions import Sides
 from .report import Adaptation
 from .rules.annotations import is_typed, only_in_signatures, without_annotations
 from .rules.imports import add_missing, can_import, carry_imports, top_level_names, without_unused
+from .rules.new_section import new_section
 from .rules.renamed import renames, respelled
 from .versions import File, is_python
 
@@ -24,7 +27,7 @@ def adapt_file(file: File, base: str, branch: str, fix: str) -> tuple[Draft, lis
     if is_python(file.path):
         draft, homeless = _python(file, base, branch, fix)
     else:
-        draft = merge(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)))
+        draft = _text(Sides(file, split_lines(base), split_lines(branch), split_lines(fix)))
     if not draft.adaptations and not draft.left and not homeless:
         rule = "definition" if is_python(file.path) else "nearby"
         draft.adaptations.append(change(file.path, rule, patch([base], [fix]), branch, draft.text))
@@ -35,7 +38,7 @@ def adapt_file(file: File, base: str, branch: str, fix: str) -> tuple[Draft, lis
 def finish(file: File, draft: Draft, branch: str, fix: str) -> Draft:
     """Add the imports that are missing, and raise `Unsure` if the file is not sound."""
     if not is_python(file.path):
-        checks.check_data(file.path, draft.text, branch)
+        check_data(file.path, draft.text, branch)
         return draft
     newline = str(_style(draft.text)[0])
     if missing := checks.undefined_names(draft.text, branch, fix):
@@ -68,8 +71,18 @@ def change(path: str, rule: str, original: tuple[str, ...], before: str, after: 
     return Adaptation(path, line, rule, original, patch([before], [after]))
 
 
+def _text(sides: Sides) -> Draft:
+    if (lines := new_section(sides.file.path, sides.base, sides.branch, sides.fix)) is None:
+        return merge(sides)
+    text = "".join(lines)
+    return Draft(
+        text, [change(sides.file.path, "new-section", patch(sides.base, sides.fix), "".join(sides.branch), text)]
+    )
+
+
 def _python(file: File, base: str, branch: str, fix: str) -> tuple[Draft, list[Homeless]]:
     names = renames(file, base, branch, fix)
+    original = tuple(row for row in patch([base], [fix]) if names.keys() & NAME.findall(row)) if names else ()
     base, fix = respelled(base, names), respelled(fix, names)
     draft, homeless = merge_module(file, base, branch, fix)
     if draft.left:
@@ -82,9 +95,16 @@ def _python(file: File, base: str, branch: str, fix: str) -> tuple[Draft, list[H
         draft = draft.rewritten(text)
         draft.adaptations.append(imports)
     if names:
-        theirs, ours = (tuple(f"+{name}" for name in each) for each in (names, names.values()))
-        draft.adaptations.append(Adaptation(file.path, 1, "renamed", theirs, ours))
+        draft.adaptations.append(_renaming(file, draft.text, original, names))
     return draft, homeless
+
+
+def _renaming(file: File, text: str, original: tuple[str, ...], names: dict[str, str]) -> Adaptation:
+    """`original` holds the fix's changed lines that have any of these names."""
+    rows = tuple(respelled(row, names) for row in original)
+    added = {row[1:] for row in rows if row.startswith("+")}
+    line = next((number for number, each in enumerate(text.split("\n"), 1) if each in added), 1)
+    return Adaptation(file.path, line, "renamed", original, rows)
 
 
 def _style(text: str) -> tuple[str | bool, str | bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .data_checks import check_names, check_requirements
 from .definitions import Homeless, merge_function, merge_module
 from .draft import Draft
 from .edits import cut, patch, split_lines
@@ -82,7 +83,7 @@ class _Fix:
         if base is None or (branch is None and fix is None):
             raise Unsure("the branch has its own file of that name, or has moved it or its folder")
         if fix is None:
-            if branch != self.surroundings.at_branch_point(file.path) and file.is_program:
+            if branch != self.surroundings.at_branch_point(file.path) and (file.is_program or file.is_other_code):
                 raise Unsure("the fix deletes it, and the branch has changed it")
             self.deleted.add(file.path)
             self.drafts[file.path] = Draft(
@@ -100,6 +101,8 @@ class _Fix:
 
     def _without_file(self, file: File, base: str, fix: str) -> list[Homeless]:
         homeless: list[Homeless] = []
+        if file.is_other_code:
+            raise Unsure("the branch lacks it, and may have its code in another file")
         if is_python(file.path):
             homeless = merge_module(file, base, "", fix)[1]
             for function in homeless:
@@ -145,6 +148,10 @@ class _Fix:
         ):
             return
         file = File(path, self.surroundings, self.fix_first)
+        if versions:
+            check_requirements(draft.text, versions.base or "", branch or "")
+        if versions and file.is_other_code:
+            check_names(draft.text, versions.base or "", branch or "")
         try:
             finished = finish(file, draft, branch or "", fix or "")
         except Unsure:

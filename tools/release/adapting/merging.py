@@ -29,6 +29,8 @@ _SMALLEST: dict[str, Rule] = {
     "same-code": same_code,
 }
 _WITHIN_LINES: dict[str, Rule] = {"words": words, "pin": newer_pin}
+_FOR_ANY_LANGUAGE = ("white-space", "already", "both-add")
+"""The others cut lines apart or leave some out, which needs a knowledge of the syntax."""
 
 
 def merge(sides: Sides) -> Draft:
@@ -65,6 +67,8 @@ def _settled(region: Region) -> Draft | None:
 
 def _by_rules(region: Region, rules: dict[str, Rule]) -> Draft | None:
     for name, rule in rules.items():
+        if region.sides.file.is_other_code and name not in _FOR_ANY_LANGUAGE:
+            continue
         if (lines := rule(region)) is not None:
             return Draft.by_rule(region, name, lines)
     return None
@@ -72,7 +76,7 @@ def _by_rules(region: Region, rules: dict[str, Rule]) -> Draft | None:
 
 def _levelled(region: Region) -> Draft | None:
     """Merge once the three sides agree on indentation."""
-    if (levelled := level(region)) is None:
+    if region.sides.file.is_other_code or (levelled := level(region)) is None:
         return None
     draft = _one_sided(levelled) or _in_parts(levelled) or _by_rules(levelled, _SMALLEST | _WITHIN_LINES)
     if draft is None or any(each.rule in ("dropped", "imports", "replaced") for each in draft.adaptations):

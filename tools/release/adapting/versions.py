@@ -4,12 +4,18 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Protocol
 
 from .edits import substance
 
 _MOST_FILES = 20
-_NOT_SHIPPED = re.compile(r"(^|/)((tests?|testing|docs?|examples|benchmarks)/|(test_[^/]*|conftest|[^/]*_test)\.py$)")
+_OTHER_LANGUAGES = re.findall(
+    r"\w+", "c cc cpp cs cu cuh cxx go h hpp java js jsx kt lua m mjs mm php pxd pxi pyx rb rs scala sh swift ts tsx"
+)
+_NOT_SHIPPED = re.compile(
+    r"(^|/)((\.\w+|tests?|testing|docs?|examples|benchmarks)/|(test_[^/]*|conftest|[^/]*_test)\.py$)"
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,11 @@ class File:
     def is_program(self) -> bool:
         """Python that users run. A mistake in a test or a document does less harm, and is found sooner."""
         return is_python(self.path) and not _NOT_SHIPPED.search(self.path)
+
+    @property
+    def is_other_code(self) -> bool:
+        """Shipped code in a language that no rule understands, so that only the safest may touch it."""
+        return PurePosixPath(self.path).suffix[1:] in _OTHER_LANGUAGES and not _NOT_SHIPPED.search(self.path)
 
     def inherited(self, lines: Iterable[str]) -> list[bool]:
         """For each line that says something, whether the file had it when the branch left the trunk."""

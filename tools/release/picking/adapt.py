@@ -1,11 +1,11 @@
 """Adapting a pick that conflicts: its files are read from git, handed to `adapting`, and stored as a tree."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
-from ..adapting.report import Declined
+from ..adapting.report import Adaptation, Declined
 from ..git import diffs, files, objects
 from ..git.objects import Commit, TreeEntry
 from ..git.repo import Repo
@@ -82,12 +82,24 @@ def _by_the_rules(target: Target, source: Commit, tree: str) -> Iterator[Attempt
     for outcome in fixes.adapt(conflicted, cleanly, surroundings):
         adapted = _stored(repo, start, {path: _bytes(text) for path, text in outcome.texts.items()})
         declined = (*unreadable, *outcome.declined)
-        has_it_already = all(each.rule in ("already", "imports") for each in outcome.adaptations)
-        if adapted == tree and not declined and not has_it_already:
-            declined = (Declined(merged.conflicts[0], "nothing of the fix would be left"),)
+        declined = declined or _nothing_left(surroundings, adapted, outcome.adaptations)
         yield Attempt(adapted, (*remembered.adaptations, *outcome.adaptations), declined)
         if declined:
             return
+
+
+def _nothing_left(fix: "_Surroundings", adapted: str, notes: Sequence[Adaptation]) -> tuple[Declined, ...]:
+    """A commit with only the fix's tests and changelog entry would pass for the fix."""
+    from ..adapting.versions import File
+
+    changed = [change.new or change.old or "" for change in diffs.changes_between(fix.target.repo, fix.tree, adapted)]
+    if not changed:
+        lost = [each.path for each in notes if each.rule not in ("already", "imports")]
+        return tuple(Declined(path, "nothing of the fix would be left") for path in lost[:1])
+    if any(File(path, fix).is_program or File(path, fix).is_other_code for path in changed):
+        return ()
+    lost = [each.path for each in notes if each.rule == "dropped" and File(each.path, fix).is_program]
+    return tuple(Declined(path, "none of the fix's code would be left") for path in lost[:1])
 
 
 def adapt(target: Target, source: Commit, tree: str) -> Attempt:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ..edits import Edit, Lines, cut, depth, substance
+from ..nesting import table
 from ..pairing import paired_diff
 from ..regions import Region
 from ..words import bag, keys, likeness
 from .imports import is_import
-from .nearby import fits, header, table
+from .nearby import fits, header
 
 _UNRELATED = 0.25
 """Two lines that are less alike than this have nothing to do with each other."""
@@ -106,7 +107,11 @@ def _stands_alone(region: Region, edit: Edit) -> bool:
     first = next(line for line in added if line.strip())
     if not region.sides.code and first.lstrip().startswith("* "):
         return True
-    if not region.sides.code and table(region, region.base[: edit.old.start]) and not table(region, [first]):
+    if (
+        not region.sides.code
+        and table(region.sides.file, region.base[: edit.old.start])
+        and not table(region.sides.file, [first])
+    ):
         return False
     if region.sides.code and keys(first, True)[:1] in (("elif",), ("else",), ("except",), ("finally",)):
         return False

@@ -12,6 +12,7 @@ from .nearby import fits, header
 
 _SETTING = re.compile(r"\s*([\w.\"'-]+)\s*(?:[=<>~!]=?|:\s)")
 _ASSIGNMENT = re.compile(r"\s*(?:\w+\.)*(\w+)(?:: [^=]+)?\s*[-+*/|&]?=")
+_JUMPS = ("return", "raise", "break", "continue")
 _DEFINITION = re.compile(r"\b(?:def|class) (\w+)")
 
 
@@ -21,8 +22,10 @@ def both_add(region: Region) -> Lines | None:
         return None
     if region.sides.code and not (fits(region, fix) and _order_is_free(region)):
         return None
-    if not region.sides.code and _reworded(branch, fix):
+    if not region.sides.code and (_reworded(branch, fix) or not fits(region, fix)):
         return None
+    if region.sides.file.is_other_code and depth(branch + fix) and not all(map(_is_entry, branch + fix)):
+        return None  # These may be statements, whose order matters.
     for key in (str.casefold, str):
         if _is_sorted_list(region, key):
             return tuple(sorted({*branch, *fix}, key=key))
@@ -53,15 +56,35 @@ def _reworded(branch: Lines, fix: Lines) -> bool:
     return len(substance(fix)) > 1 and likeness(bag("".join(branch), False), bag("".join(fix), False)) > (1 + ALIKE) / 2
 
 
+def _is_entry(line: str) -> bool:
+    return line.rstrip().endswith(",") and "=" not in line
+
+
 def _order_is_free(region: Region) -> bool:
-    """In a function, the order of two statements matters, unless neither mentions what the other assigns."""
+    """In a function, the order of two statements matters, unless one only assigns what the other never mentions."""
     above, level = region.sides.branch[: region.in_branch.start], depth(region.fix) or 0
-    if keys(header(above, level), True)[:1] in ((), ("class",)) or not region.sides.file.is_program:
+    block = header(above, level)
+    if not region.sides.file.is_program or not block:
         return True
+    if keys(block, True)[0] == "class":
+        return not re.search(r"Enum|Flag", block) or _values(region.branch).isdisjoint(_values(region.fix))
     if depth(region.branch) != level or not keys("".join(region.branch), True) or not keys("".join(region.fix), True):
         return True
+    if any(depth([line]) == level and line.split()[0] in _JUMPS for line in region.branch):
+        return False
+    if not (_only_assigns(region.branch) or _only_assigns(region.fix)):
+        return False
     pairs = (region.branch, region.fix), (region.fix, region.branch)
     return not any(_assigned(one) & set(keys("".join(other), True)) for one, other in pairs)
+
+
+def _only_assigns(lines: Lines) -> bool:
+    return all(_ASSIGNMENT.match(line) or keys(line, True)[:1] in ((), ("if",), ("assert",)) for line in lines)
+
+
+def _values(members: Lines) -> set[Lines]:
+    """Two members of an enumeration that have one value are one member."""
+    return {keys(line, True)[2:] for line in members if _ASSIGNMENT.match(line) and "auto(" not in line}
 
 
 def _assigned(lines: Lines) -> set[str]:

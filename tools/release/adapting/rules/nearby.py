@@ -1,23 +1,19 @@
 """An edit beside lines that differ on the branch applies as it is, if it lands in the block that it was written for."""
 
-import re
 from collections.abc import Sequence
 
-from ..edits import indentation, substance
+from ..edits import indentation
+from ..nesting import parents
 from ..regions import Region
 from ..words import bag, keys, likeness
-
-_TABLE = re.compile(r"\[.+\]")
 
 
 def fits(region: Region, lines: Sequence[str]) -> bool:
     """Whether `lines`, of the fix, can go at the region's place on the branch."""
     sides = region.sides
-    if lines and not table(region, substance(lines)[:1]):
-        in_fix, on_branch = sides.fix[: region.in_fix.start], sides.branch[: region.in_branch.start]
-        if table(region, sides.base[: region.in_base.start]) == table(region, in_fix) != table(region, on_branch):
-            return False
-    first = next((line for line in lines if sides.code and keys(line, True)), None)
+    if not sides.code:
+        return _has_the_same_parents(region, next((line for line in lines if line.strip()), ""))
+    first = next((line for line in lines if keys(line, True)), None)
     if first is None:
         return True
     level = len(indentation(first))
@@ -35,11 +31,12 @@ def header(above: Sequence[str], level: int) -> str:
     return next((line for line in reversed(above) if len(indentation(line)) < level and keys(line, True)), "")
 
 
-def table(region: Region, above: Sequence[str]) -> str:
-    """The last heading of a TOML table or an INI section among these lines. Empty in other kinds of file."""
-    if not region.sides.file.path.endswith((".toml", ".ini", ".cfg")):
-        return ""
-    return next((found[0] for line in reversed(above) if (found := _TABLE.match(line))), "")
+def _has_the_same_parents(region: Region, line: str) -> bool:
+    sides = region.sides
+    written_for = parents(sides.file, sides.base[: region.in_base.start], line)
+    if not line or written_for != parents(sides.file, sides.fix[: region.in_fix.start], line):
+        return True
+    return written_for == parents(sides.file, sides.branch[: region.in_branch.start], line)
 
 
 def _same_block(one: str, other: str) -> bool:

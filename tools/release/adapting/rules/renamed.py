@@ -2,12 +2,15 @@
 
 import builtins
 import keyword
+import re
 from collections.abc import Iterator
 
-from ..edits import diff, split_lines
+from ..edits import Lines, diff, split_lines
 from ..python import NAME
 from ..versions import File
 from ..words import keys, lex
+
+_MOST_FILES = 20
 
 
 def renames(file: File, base: str, branch: str, fix: str) -> dict[str, str]:
@@ -28,10 +31,26 @@ def renames(file: File, base: str, branch: str, fix: str) -> dict[str, str]:
     return {
         new: old
         for new, old in single.items()
-        if old not in on_trunk
-        and not keyword.iskeyword(old)
-        and not (new in foreign and file.surroundings.files_with([new]))
+        if old not in on_trunk and not keyword.iskeyword(old) and (new not in foreign or _was_renamed(file, old, new))
     }
+
+
+def _was_renamed(file: File, old: str, new: str) -> bool:
+    """Whether the project's own definition has changed its name. `md5` and `sha256` are simply two things."""
+    surroundings = file.surroundings
+    if surroundings.files_with([new]):
+        return False
+    for path in surroundings.files_with([old])[:_MOST_FILES]:
+        here, there = surroundings.on_branch(path) or "", surroundings.on_trunk(path) or ""
+        if _defines(here, old) and _defines(there, new) and not _defines(there, old):
+            return True
+    return False
+
+
+def _defines(text: str, name: str) -> bool:
+    """As a function, a class, a variable, an attribute or a parameter."""
+    pattern = rf"\b(?:def|class) {name}\b|^\s*(?:self\.)?{name}(?: = |: )|\bdef [^\n]*[(,] ?{name}\b"
+    return re.search(pattern, text, re.MULTILINE) is not None
 
 
 def respelled(text: str, names: dict[str, str]) -> str:
@@ -51,4 +70,10 @@ def _substitutions(base: str, branch: str, wanted: set[str]) -> Iterator[tuple[s
                 if len(line) == len(other) and len({line[i] for i in differing}) <= len(line) / 3:
                     for i in differing:
                         if line[i] in wanted:
-                            yield line[i], other[i], line[i - 1] == "." or "import" in line
+                            yield line[i], other[i], _is_defined_elsewhere(line, i)
+
+
+def _is_defined_elsewhere(line: Lines, index: int) -> bool:
+    """An attribute, an imported name, or the keyword of an argument."""
+    is_keyword = index > 0 and line[index - 1] in "(," and line[index + 1 : index + 2] == ("=",) and "def" not in line
+    return line[index - 1] == "." or "import" in line or is_keyword

@@ -88,8 +88,11 @@ def _merged_string(region: Region, base: str, branch: str, fix: str) -> str | No
 
 
 def _is_another_statement(old: Lines, ours: Lines, on_branch: Sequence[Edit], by_fix: Sequence[Edit]) -> bool:
-    """Whether the branch assigns to another name, or opens or closes a bracket right where the fix has an edit."""
+    """Whether the branch gives the fix's value to another name, or opens or closes a bracket at one of its edits."""
     if old[1] == ours[1] == "=" and old[0] != ours[0]:
+        return True
+    values = {edit.old.stop + 1 for edit in on_branch if edit.old and old[edit.old.stop : edit.old.stop + 1] == ("=",)}
+    if any(edit.old.start in values for edit in by_fix):
         return True
     return any(
         touch(edit.old, other.old) and _nesting(cut(old, edit.old)) != _nesting(cut(ours, edit.new))
