@@ -8,6 +8,7 @@ from tools.release.picking import fix_tests
 
 PATH = "tests/test_a.py"
 TESTS = "LIMIT = 1\ndef test_one():\n    assert 1\nclass TestMany:\n    async def test_two(self):\n        assert 2\n"
+NEW = "def test_new(): ...\n"
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,15 @@ TESTS = "LIMIT = 1\ndef test_one():\n    assert 1\nclass TestMany:\n    async de
         ({PATH: TESTS.replace("LIMIT = 1", "LIMIT = 2")}, [PATH]),
         ({PATH: TESTS + "class Mixin:\n    def test_shared(self): ...\n"}, [PATH]),
         ({PATH: TESTS + "@pytest.fixture\ndef test_data(): ...\n"}, [PATH]),
+        ({PATH: TESTS.replace("LIMIT = 1", "LIMIT = 2") + NEW}, [PATH]),
+        ({PATH: TESTS + "@pytest.fixture(autouse=True)\ndef clock(): ...\n" + NEW}, [PATH]),
+        ({PATH: TESTS + "    def setup_method(self): ...\n" + NEW}, [PATH]),
+        ({PATH: TESTS.replace("class ", "@mark\nclass ") + NEW}, [PATH]),
+        ({PATH: TESTS.replace("TestMany", "TestMany(Mixin)") + NEW}, [PATH]),
+        ({PATH: TESTS + "from demo import LIMIT\n" + NEW}, [PATH]),
+        ({PATH: "import os\n" + TESTS + NEW}, [f"{PATH}::test_new"]),
+        ({PATH: TESTS + NEW, "tests/cases.json": "[]\n"}, [PATH]),
+        ({PATH: TESTS + NEW, "conftest.py": "LIMIT = 2\n"}, [PATH]),
         ({PATH: TESTS + "def broken(\n"}, [PATH]),
         ({PATH: f"# A comment.\n{TESTS}"}, []),
         ({PATH: None}, []),

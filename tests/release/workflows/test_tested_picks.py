@@ -127,6 +127,24 @@ def test_an_old_failure_in_a_file_that_is_run_whole_is_not_the_fixs(repo):
     assert results(pick(repo, source, "--test")) == ["proved"]
 
 
+def test_a_new_test_does_not_hide_a_new_case_of_an_old_one(repo):
+    tests = f"import pytest\nCASES = [0]\n{OLD_TESTS}@pytest.mark.parametrize('x', CASES)\ndef test_x(x): assert x < 1\n"
+    repo.commit("Add cases", {TESTS: tests})
+    repo.git("branch", "-f", BRANCH)
+    tests = tests.replace("[0]", "[0, 1]") + "def test_three(): assert double(3) == 6\n"
+
+    (failed,) = pick(repo, repo.commit("Fix double", {CODE: FIXED, TESTS: tests}), "--test", code=1)
+    assert "test_x[1]" in failed["test_evidence"]
+
+
+def test_a_changed_test_is_not_excused_when_its_file_is_run_whole(repo):
+    repo.commit("Add a test", {TESTS: f"{OLD_TESTS}def test_bug(): 1 / 0\n"})
+    repo.git("branch", "-f", BRANCH)
+    source = repo.commit("Fix double", {CODE: FIXED, TESTS: f"{NEW_TESTS}N = 2\ndef test_bug(): N / 0\n"})
+
+    assert results(pick(repo, source, "--test", code=1)) == ["failed"]
+
+
 @pytest.mark.parametrize(
     ("command", "result"),
     [

@@ -16,6 +16,7 @@ from ...picking.outcomes import Pick, PickPlan, prerequisite
 from ...picking.plan import PickOptions, plan_onto
 from ...picking.target import Target
 from ...text import plural
+from ...triage.reading import ids
 from .missing_commits import MissingCommits
 from .running import TestRun, TestRunner
 
@@ -97,6 +98,8 @@ class _Tester:
         before = self._runner.run(self._without_fix(copy, tests), tests.selected, code)
         mended = set(before.failures) - set(after.failures)
         aside = f"; {plural(len(after.failures), 'test')} failed before it too" if after.failures else ""
+        if tests.support and self._runner.selects_tests:
+            aside += f"; other users of {plural(len(tests.support), 'changed test support file')} were not run"
         if mended:
             return replace(pick, tested="proved", test_evidence=f"its tests fail without it, and pass with it{aside}")
         return replace(pick, tested="passed", test_evidence=f"its tests pass with it, but also without it{aside}")
@@ -109,12 +112,17 @@ class _Tester:
         return "it adds or changes no test"
 
     def _new_failures(self, after: TestRun, copy: Commit, selected: Sequence[str], code: list[str]) -> dict[str, str]:
-        """Where a whole file is run, a test in it that was failing in the same way already is not the fix's."""
+        """Where a whole file is run, an unchanged test that was failing in the same way already is not the fix's."""
         files = still_there(self._repo, copy.parents[0], [test for test in selected if "::" not in test])
         if not after.failures or not after.passed or not files or not self._runner.selects_tests:
             return dict(after.failures)
         earlier = self._runner.run(copy.parents[0], files, code).failures
-        return {test: message for test, message in after.failures.items() if earlier.get(test) != message}
+        changed = tests_of(self._repo, copy).changed
+        return {
+            test: message
+            for test, message in after.failures.items()
+            if earlier.get(test) != message or _is_among(test, changed)
+        }
 
     def _without_fix(self, copy: Commit, tests: FixTests) -> str:
         """The commit before the fix, with the fix's tests."""
@@ -158,6 +166,12 @@ class _Tester:
 
 def _failed(plan: PickPlan) -> set[str]:
     return {pick.source for pick in plan.picks if pick.tested == "failed"}
+
+
+def _is_among(case: str, tests: Sequence[str]) -> bool:
+    """A report adds a test's parameters, and may name its file from another folder."""
+    function = ids.flat(case.partition("[")[0])
+    return any(ids.one_ends_the_other(function, ids.flat(test)) for test in tests)
 
 
 def _listed(failures: dict[str, str]) -> str:
