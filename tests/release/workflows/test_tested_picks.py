@@ -146,6 +146,24 @@ def test_a_changed_test_is_not_excused_when_its_file_is_run_whole(repo):
 
 
 @pytest.mark.parametrize(
+    ("imported", "body", "result"),
+    [
+        ("double", "assert double(3) == 6; pytest.skip()", "passed"),
+        ("double", "assert double(3) == 6; pytest.xfail()", "passed"),
+        ("double, LIMIT", "pytest.skip()", "passed"),
+        ("double, LIMIT", "assert double(3) == LIMIT", "proved"),
+    ],
+)
+def test_only_a_test_that_passes_proves_a_fix(repo, imported, body, result):
+    tests = f"import pytest\nfrom demo.maths import {imported}\ndef test_smoke(): ...\ndef test_bug(): {body}\n"
+    source = repo.commit("Fix double", {CODE: f"{FIXED}LIMIT = 6\n", "tests/test_bug.py": tests})
+
+    (picked,) = pick(repo, source, "--test")
+    assert picked["tested"] == result
+    assert ("skipped: tests/test_bug.py::test_bug" in picked["test_evidence"]) == (result == "passed")
+
+
+@pytest.mark.parametrize(
     ("command", "result"),
     [
         ("python -m pytest -q", "proved"),

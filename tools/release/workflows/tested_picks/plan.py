@@ -21,7 +21,7 @@ from .missing_commits import MissingCommits
 from .running import TestRun, TestRunner
 
 _MOST_ADAPTATIONS = 4
-_FAILURES_SHOWN = 5
+_MOST_SHOWN = 5
 
 
 def plan_tested(command: str, target: Target, names: Sequence[str], options: PickOptions) -> PickPlan:
@@ -93,16 +93,27 @@ class _Tester:
         if failures:
             return replace(pick, tested="failed", test_evidence=_listed(failures), test_log=str(self._runner.log))
         if not after.passed:
-            return replace(pick, tested="none", test_evidence="none of its tests ran here")
+            return replace(pick, tested="none", test_evidence=f"none of its tests ran here{self._aside(after, tests)}")
 
         before = self._runner.run(self._without_fix(copy, tests), tests.selected, code)
-        mended = set(before.failures) - set(after.failures)
-        aside = f"; {plural(len(after.failures), 'test')} failed before it too" if after.failures else ""
-        if tests.support and self._runner.selects_tests:
-            aside += f"; other users of {plural(len(tests.support), 'changed test support file')} were not run"
-        if mended:
+        aside = self._aside(after, tests)
+        if any(map(after.mends, before.failures)):
             return replace(pick, tested="proved", test_evidence=f"its tests fail without it, and pass with it{aside}")
+        if set(before.failures) - set(after.failures):
+            evidence = "some tests pass with it, but what fails without it did not all run"
+            return replace(pick, tested="passed", test_evidence=evidence + aside)
         return replace(pick, tested="passed", test_evidence=f"its tests pass with it, but also without it{aside}")
+
+    def _aside(self, after: TestRun, tests: FixTests) -> str:
+        """What the result does not cover."""
+        aside = ""
+        if after.failures:
+            aside += f"; {plural(len(after.failures), 'test')} failed before it too"
+        if after.skipped:
+            aside += f"; skipped: {_first_few(after.skipped, ', ')}"
+        if tests.support and self._runner.selects_tests:
+            aside += f"; other tests that use {_first_few(tests.support, ', ')} were not run"
+        return aside
 
     def _why_none(self, pick: Pick, tests: FixTests) -> str:
         if not tests.files and tests_of(self._repo, self._target.commit(pick.source)).selected:
@@ -176,7 +187,11 @@ def _is_among(case: str, tests: Sequence[str]) -> bool:
 
 def _listed(failures: dict[str, str]) -> str:
     first_lines = {test: message.strip().partition("\n")[0] for test, message in failures.items()}
-    shown = [f"{test}: {line:.200}" for test, line in islice(first_lines.items(), _FAILURES_SHOWN)]
-    if len(failures) > _FAILURES_SHOWN:
-        shown.append(f"and {len(failures) - _FAILURES_SHOWN} more")
-    return "; ".join(shown)
+    return _first_few([f"{test}: {line:.200}" for test, line in first_lines.items()], "; ")
+
+
+def _first_few(items: Sequence[str], separator: str) -> str:
+    shown = list(items[:_MOST_SHOWN])
+    if len(items) > _MOST_SHOWN:
+        shown.append(f"and {len(items) - _MOST_SHOWN} more")
+    return separator.join(shown)

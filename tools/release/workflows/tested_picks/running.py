@@ -27,6 +27,20 @@ class TestRun:
     failures: Mapping[str, str] = field(default_factory=dict)
     """The message of each test that failed."""
     passed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Expected failures are among them."""
+
+    def mends(self, failure: str) -> bool:
+        """Whether what failed in another run passed in this one. In a file or a whole run, no test may be skipped."""
+        if failure in self.failures:
+            return False
+        if failure == _WHOLE_RUN or self.passed == (_WHOLE_RUN,):
+            return bool(self.passed) and not self.skipped
+        return _includes(failure, self.passed) and not _includes(failure, self.skipped)
+
+
+def _includes(part: str, tests: Sequence[str]) -> bool:
+    return any(test == part or test.startswith(f"{part}::") for test in tests)
 
 
 class TestRunner:
@@ -72,6 +86,7 @@ class TestRunner:
         cases = ending.report.tests
         failures = {case.test: case.message for case in cases if case.failed}
         passed = tuple(case.test for case in cases if case.outcome is Outcome.PASSED)
+        skipped = tuple(case.test for case in cases if case.outcome is Outcome.SKIPPED)
         found_none = ending.status == _NO_TESTS_COLLECTED and ending.reported
         if ending.timed_out:
             failures[_WHOLE_RUN] = "it did not finish in time"
@@ -79,7 +94,7 @@ class TestRunner:
             failures[_WHOLE_RUN] = cause or f"exit status {ending.status}"
         elif JUNIT not in self._command and not ending.status:
             passed = (_WHOLE_RUN,)
-        return TestRun(failures, passed)
+        return TestRun(failures, passed, skipped)
 
 
 def _with_placeholders(command: str) -> str:
