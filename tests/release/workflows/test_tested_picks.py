@@ -163,6 +163,15 @@ def test_only_a_test_that_passes_proves_a_fix(repo, imported, body, result):
     assert ("skipped: tests/test_bug.py::test_bug" in picked["test_evidence"]) == (result == "passed")
 
 
+def test_a_pick_is_not_proved_by_what_a_later_one_mends(repo):
+    repo.commit("Claim to fix double", {CODE: f"# Doubles.\n{BUGGY}", TESTS: NEW_TESTS})
+    repo.commit("Fix double", {CODE: f"# Doubles.\n{FIXED}"})
+
+    picks = pick(repo, f"{BRANCH}..main", "--test")
+    assert results(picks) == ["passed", "none"]
+    assert "only with later commits" in picks[0]["test_evidence"]
+
+
 @pytest.mark.parametrize(
     ("command", "result"),
     [

@@ -95,9 +95,18 @@ class _Tester:
         if not after.passed:
             return replace(pick, tested="none", test_evidence=f"none of its tests ran here{self._aside(after, tests)}")
 
+        return self._compared(pick, copy, tests, after)
+
+    def _compared(self, pick: Pick, copy: Commit, tests: FixTests, at_tip: TestRun) -> Pick:
+        """Only two runs that differ by this pick alone can prove it."""
+        code = self._code(copy, tests)
+        aside = self._aside(at_tip, tests)
+        after = self._runner.run(copy.sha, tests.selected, code)
+        if self._new_failures(after, copy, tests.selected, code):
+            return replace(pick, tested="passed", test_evidence=f"its tests pass only with later commits{aside}")
+
         before = self._runner.run(self._without_fix(copy, tests), tests.selected, code)
-        aside = self._aside(after, tests)
-        if any(map(after.mends, before.failures)):
+        if any(after.mends(failure) and at_tip.mends(failure) for failure in before.failures):
             return replace(pick, tested="proved", test_evidence=f"its tests fail without it, and pass with it{aside}")
         if set(before.failures) - set(after.failures):
             evidence = "some tests pass with it, but what fails without it did not all run"
