@@ -128,7 +128,9 @@ def test_an_old_failure_in_a_file_that_is_run_whole_is_not_the_fixs(repo):
 
 
 def test_a_new_test_does_not_hide_a_new_case_of_an_old_one(repo):
-    tests = f"import pytest\nCASES = [0]\n{OLD_TESTS}@pytest.mark.parametrize('x', CASES)\ndef test_x(x): assert x < 1\n"
+    tests = (
+        f"import pytest\nCASES = [0]\n{OLD_TESTS}@pytest.mark.parametrize('x', CASES)\ndef test_x(x): assert x < 1\n"
+    )
     repo.commit("Add cases", {TESTS: tests})
     repo.git("branch", "-f", BRANCH)
     tests = tests.replace("[0]", "[0, 1]") + "def test_three(): assert double(3) == 6\n"
@@ -170,6 +172,23 @@ def test_a_pick_is_not_proved_by_what_a_later_one_mends(repo):
     picks = pick(repo, f"{BRANCH}..main", "--test")
     assert results(picks) == ["passed", "none"]
     assert "only with later commits" in picks[0]["test_evidence"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "body", "result"),
+    [
+        ("| tail -3", "assert double(3) == 7", "failed"),
+        ("--color=yes | tail -1", "assert double(3) == 7", "failed"),
+        ("--junitxml={junit} >/dev/null || true", "assert double(3) == 7", "failed"),
+        ("| tail -3", "assert double(3) == 6; pytest.skip()", "none"),
+        ("| tail -3", "assert double(3) == 6", "proved"),
+    ],
+)
+def test_a_hidden_exit_status_is_no_pass(repo, ending, body, result):
+    source = repo.commit("Fix double", {CODE: FIXED, TESTS: f"import pytest\n{OLD_TESTS}def test_bug(): {body}\n"})
+
+    command = f"python -m pytest -q {{tests}} {ending}"
+    assert results(pick(repo, source, "--test", command, code=int(result == "failed"))) == [result]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ from ...picking.target import Target
 from ...text import plural
 from ...triage.reading import ids
 from .missing_commits import MissingCommits
-from .running import TestRun, TestRunner
+from .results import TestRun
+from .running import TestRunner
 
 _MOST_ADAPTATIONS = 4
 _MOST_SHOWN = 5

@@ -3,8 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,33 +13,10 @@ from ...project import Project
 from ...publishing.verifying import overlay_for
 from ...triage.commands import JUNIT, TESTS, Checkout, Ending, execute, source_folders
 from ...triage.options import settings_of
-from ...triage.reading import Outcome
+from .results import TestRun, read_run
 
 _ENDS_IN_PYTEST = re.compile(r"(?:^|[\s/])py\.?test(?:\s[^;&|<>#\n]*)?$")
 _CANNOT_START = (126, 127)
-_NO_TESTS_COLLECTED = 5
-_WHOLE_RUN = "the command"
-
-
-@dataclass(frozen=True)
-class TestRun:
-    failures: Mapping[str, str] = field(default_factory=dict)
-    """The message of each test that failed."""
-    passed: tuple[str, ...] = ()
-    skipped: tuple[str, ...] = ()
-    """Expected failures are among them."""
-
-    def mends(self, failure: str) -> bool:
-        """Whether what failed in another run passed in this one. In a file or a whole run, no test may be skipped."""
-        if failure in self.failures:
-            return False
-        if failure == _WHOLE_RUN or self.passed == (_WHOLE_RUN,):
-            return bool(self.passed) and not self.skipped
-        return _includes(failure, self.passed) and not _includes(failure, self.skipped)
-
-
-def _includes(part: str, tests: Sequence[str]) -> bool:
-    return any(test == part or test.startswith(f"{part}::") for test in tests)
 
 
 class TestRunner:
@@ -58,7 +34,9 @@ class TestRunner:
         """`code` has the files of the fix, which must be imported from the checkout and from nowhere else."""
         key = (commit, tuple(tests) if self.selects_tests else ())
         if key not in self._runs:
-            self._runs[key] = self._read(self._execute(commit, tests, code))
+            start = self.log.stat().st_size
+            ending = self._execute(commit, tests, code)
+            self._runs[key] = self._read(ending, self._output_from(start))
         return self._runs[key]
 
     def _execute(self, commit: str, tests: Sequence[str], code: Sequence[str]) -> Ending:
@@ -75,26 +53,19 @@ class TestRunner:
             settings = self._settings
             return execute(self._command, tests, checkout, self.log, settings.rules, timeout=settings.timeout)
 
-    def _read(self, ending: Ending) -> TestRun:
-        cause = ending.output.cause.text if ending.output.cause else ending.problem
-        if ending.status in _CANNOT_START or b"No module named pytest\n" in self.log.read_bytes()[-100:]:
-            last_line = self.log.read_bytes().decode(errors="replace").strip().rpartition("\n")[2]
+    def _output_from(self, start: int) -> str:
+        with self.log.open("rb") as log:
+            log.seek(start)
+            return log.read().decode(errors="replace")
+
+    def _read(self, ending: Ending, output: str) -> TestRun:
+        if ending.status in _CANNOT_START or "No module named pytest\n" in output[-100:]:
+            last_line = output.strip().rpartition("\n")[2]
             raise ReleaseError(
                 f"The test command cannot start ({last_line:.200}). Nothing was changed. Correct the command after "
                 "--test, or name an interpreter that has your test tools as `python` under [build]."
             )
-        cases = ending.report.tests
-        failures = {case.test: case.message for case in cases if case.failed}
-        passed = tuple(case.test for case in cases if case.outcome is Outcome.PASSED)
-        skipped = tuple(case.test for case in cases if case.outcome is Outcome.SKIPPED)
-        found_none = ending.status == _NO_TESTS_COLLECTED and ending.reported
-        if ending.timed_out:
-            failures[_WHOLE_RUN] = "it did not finish in time"
-        elif ending.status and not failures and not found_none:
-            failures[_WHOLE_RUN] = cause or f"exit status {ending.status}"
-        elif JUNIT not in self._command and not ending.status:
-            passed = (_WHOLE_RUN,)
-        return TestRun(failures, passed, skipped)
+        return read_run(ending, output, self._settings.rules, expects_report=JUNIT in self._command)
 
 
 def _with_placeholders(command: str) -> str:
