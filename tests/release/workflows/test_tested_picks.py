@@ -127,6 +127,70 @@ def test_an_old_failure_in_a_file_that_is_run_whole_is_not_the_fixs(repo):
     assert results(pick(repo, source, "--test")) == ["proved"]
 
 
+def test_a_new_test_does_not_hide_a_new_case_of_an_old_one(repo):
+    tests = (
+        f"import pytest\nCASES = [0]\n{OLD_TESTS}@pytest.mark.parametrize('x', CASES)\ndef test_x(x): assert x < 1\n"
+    )
+    repo.commit("Add cases", {TESTS: tests})
+    repo.git("branch", "-f", BRANCH)
+    tests = tests.replace("[0]", "[0, 1]") + "def test_three(): assert double(3) == 6\n"
+
+    (failed,) = pick(repo, repo.commit("Fix double", {CODE: FIXED, TESTS: tests}), "--test", code=1)
+    assert "test_x[1]" in failed["test_evidence"]
+
+
+def test_a_changed_test_is_not_excused_when_its_file_is_run_whole(repo):
+    repo.commit("Add a test", {TESTS: f"{OLD_TESTS}def test_bug(): 1 / 0\n"})
+    repo.git("branch", "-f", BRANCH)
+    source = repo.commit("Fix double", {CODE: FIXED, TESTS: f"{NEW_TESTS}N = 2\ndef test_bug(): N / 0\n"})
+
+    assert results(pick(repo, source, "--test", code=1)) == ["failed"]
+
+
+@pytest.mark.parametrize(
+    ("imported", "body", "result"),
+    [
+        ("double", "assert double(3) == 6; pytest.skip()", "passed"),
+        ("double", "assert double(3) == 6; pytest.xfail()", "passed"),
+        ("double, LIMIT", "pytest.skip()", "passed"),
+        ("double, LIMIT", "assert double(3) == LIMIT", "proved"),
+    ],
+)
+def test_only_a_test_that_passes_proves_a_fix(repo, imported, body, result):
+    tests = f"import pytest\nfrom demo.maths import {imported}\ndef test_smoke(): ...\ndef test_bug(): {body}\n"
+    source = repo.commit("Fix double", {CODE: f"{FIXED}LIMIT = 6\n", "tests/test_bug.py": tests})
+
+    (picked,) = pick(repo, source, "--test")
+    assert picked["tested"] == result
+    assert ("skipped: tests/test_bug.py::test_bug" in picked["test_evidence"]) == (result == "passed")
+
+
+def test_a_pick_is_not_proved_by_what_a_later_one_mends(repo):
+    repo.commit("Claim to fix double", {CODE: f"# Doubles.\n{BUGGY}", TESTS: NEW_TESTS})
+    repo.commit("Fix double", {CODE: f"# Doubles.\n{FIXED}"})
+
+    picks = pick(repo, f"{BRANCH}..main", "--test")
+    assert results(picks) == ["passed", "none"]
+    assert "only with later commits" in picks[0]["test_evidence"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "body", "result"),
+    [
+        ("| tail -3", "assert double(3) == 7", "failed"),
+        ("--color=yes | tail -1", "assert double(3) == 7", "failed"),
+        ("--junitxml={junit} >/dev/null || true", "assert double(3) == 7", "failed"),
+        ("| tail -3", "assert double(3) == 6; pytest.skip()", "none"),
+        ("| tail -3", "assert double(3) == 6", "proved"),
+    ],
+)
+def test_a_hidden_exit_status_is_no_pass(repo, ending, body, result):
+    source = repo.commit("Fix double", {CODE: FIXED, TESTS: f"import pytest\n{OLD_TESTS}def test_bug(): {body}\n"})
+
+    command = f"python -m pytest -q {{tests}} {ending}"
+    assert results(pick(repo, source, "--test", command, code=int(result == "failed"))) == [result]
+
+
 @pytest.mark.parametrize(
     ("command", "result"),
     [

@@ -16,11 +16,13 @@ from ...picking.outcomes import Pick, PickPlan, prerequisite
 from ...picking.plan import PickOptions, plan_onto
 from ...picking.target import Target
 from ...text import plural
+from ...triage.reading import ids
 from .missing_commits import MissingCommits
-from .running import TestRun, TestRunner
+from .results import TestRun
+from .running import TestRunner
 
 _MOST_ADAPTATIONS = 4
-_FAILURES_SHOWN = 5
+_MOST_SHOWN = 5
 
 
 def plan_tested(command: str, target: Target, names: Sequence[str], options: PickOptions) -> PickPlan:
@@ -92,14 +94,36 @@ class _Tester:
         if failures:
             return replace(pick, tested="failed", test_evidence=_listed(failures), test_log=str(self._runner.log))
         if not after.passed:
-            return replace(pick, tested="none", test_evidence="none of its tests ran here")
+            return replace(pick, tested="none", test_evidence=f"none of its tests ran here{self._aside(after, tests)}")
+
+        return self._compared(pick, copy, tests, after)
+
+    def _compared(self, pick: Pick, copy: Commit, tests: FixTests, at_tip: TestRun) -> Pick:
+        """Only two runs that differ by this pick alone can prove it."""
+        code = self._code(copy, tests)
+        aside = self._aside(at_tip, tests)
+        after = self._runner.run(copy.sha, tests.selected, code)
+        if self._new_failures(after, copy, tests.selected, code):
+            return replace(pick, tested="passed", test_evidence=f"its tests pass only with later commits{aside}")
 
         before = self._runner.run(self._without_fix(copy, tests), tests.selected, code)
-        mended = set(before.failures) - set(after.failures)
-        aside = f"; {plural(len(after.failures), 'test')} failed before it too" if after.failures else ""
-        if mended:
+        if any(after.mends(failure) and at_tip.mends(failure) for failure in before.failures):
             return replace(pick, tested="proved", test_evidence=f"its tests fail without it, and pass with it{aside}")
+        if set(before.failures) - set(after.failures):
+            evidence = "some tests pass with it, but what fails without it did not all run"
+            return replace(pick, tested="passed", test_evidence=evidence + aside)
         return replace(pick, tested="passed", test_evidence=f"its tests pass with it, but also without it{aside}")
+
+    def _aside(self, after: TestRun, tests: FixTests) -> str:
+        """What the result does not cover."""
+        aside = ""
+        if after.failures:
+            aside += f"; {plural(len(after.failures), 'test')} failed before it too"
+        if after.skipped:
+            aside += f"; skipped: {_first_few(after.skipped, ', ')}"
+        if tests.support and self._runner.selects_tests:
+            aside += f"; other tests that use {_first_few(tests.support, ', ')} were not run"
+        return aside
 
     def _why_none(self, pick: Pick, tests: FixTests) -> str:
         if not tests.files and tests_of(self._repo, self._target.commit(pick.source)).selected:
@@ -109,12 +133,17 @@ class _Tester:
         return "it adds or changes no test"
 
     def _new_failures(self, after: TestRun, copy: Commit, selected: Sequence[str], code: list[str]) -> dict[str, str]:
-        """Where a whole file is run, a test in it that was failing in the same way already is not the fix's."""
+        """Where a whole file is run, an unchanged test that was failing in the same way already is not the fix's."""
         files = still_there(self._repo, copy.parents[0], [test for test in selected if "::" not in test])
         if not after.failures or not after.passed or not files or not self._runner.selects_tests:
             return dict(after.failures)
         earlier = self._runner.run(copy.parents[0], files, code).failures
-        return {test: message for test, message in after.failures.items() if earlier.get(test) != message}
+        changed = tests_of(self._repo, copy).changed
+        return {
+            test: message
+            for test, message in after.failures.items()
+            if earlier.get(test) != message or _is_among(test, changed)
+        }
 
     def _without_fix(self, copy: Commit, tests: FixTests) -> str:
         """The commit before the fix, with the fix's tests."""
@@ -160,9 +189,19 @@ def _failed(plan: PickPlan) -> set[str]:
     return {pick.source for pick in plan.picks if pick.tested == "failed"}
 
 
+def _is_among(case: str, tests: Sequence[str]) -> bool:
+    """A report adds a test's parameters, and may name its file from another folder."""
+    function = ids.flat(case.partition("[")[0])
+    return any(ids.one_ends_the_other(function, ids.flat(test)) for test in tests)
+
+
 def _listed(failures: dict[str, str]) -> str:
     first_lines = {test: message.strip().partition("\n")[0] for test, message in failures.items()}
-    shown = [f"{test}: {line:.200}" for test, line in islice(first_lines.items(), _FAILURES_SHOWN)]
-    if len(failures) > _FAILURES_SHOWN:
-        shown.append(f"and {len(failures) - _FAILURES_SHOWN} more")
-    return "; ".join(shown)
+    return _first_few([f"{test}: {line:.200}" for test, line in first_lines.items()], "; ")
+
+
+def _first_few(items: Sequence[str], separator: str) -> str:
+    shown = list(items[:_MOST_SHOWN])
+    if len(items) > _MOST_SHOWN:
+        shown.append(f"and {len(items) - _MOST_SHOWN} more")
+    return separator.join(shown)
