@@ -13,15 +13,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from git import Git, GitCommandError
-
-from tools.release.adapting.python import parse
 
 from .picks import BRANCH, Clone, configured
 
@@ -77,9 +77,10 @@ def meaning(clone: Clone, tree: str, path: str) -> object:
         text = clone.git("cat-file", "blob", f"{tree}:{path}")
     except GitCommandError:
         return None
-    if path.endswith(".py") and (module := parse(text)):
-        plain = _Plain()
-        return ast.dump(plain.visit(module) or module), plain.imports
+    if path.endswith(".py"):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            plain, module = _Plain(), ast.parse(text.removeprefix("\ufeff"))
+            return ast.dump(plain.visit(module) or module), plain.imports
     return "".join(text.split())
 
 

@@ -50,9 +50,8 @@ def undefined_names(text: str, branch: str, fix: str) -> set[str]:
 def check_python(text: str, branch: str, fix: str) -> None:
     for kind, name in _new_faults(text, branch, fix):
         raise Unsure(f"the result would {_FAULTS[kind].format(name)}")
-    allowed = _definitions(branch) | _definitions(fix)
     for name, count in _definitions(text).items():
-        if count > max(1, allowed[name]):
+        if count > 1 and count > _definitions(branch)[name] and count > _definitions(fix)[name]:
             raise Unsure(f"the result would define {name} twice")
 
 
@@ -79,6 +78,7 @@ def _flakes(text: str) -> frozenset[tuple[str, str]] | None:
     return frozenset(fault for fault in found if fault[0] in _FAULTS)
 
 
+@lru_cache(maxsize=4)
 def _definitions(text: str) -> Counter[str]:
     found = outline(text)
     return Counter(name.partition("#")[0] for name in (*found.functions, *found.classes)) if found else Counter()

@@ -9,7 +9,7 @@ from .draft import Draft
 from .edits import cut, patch, split_lines
 from .files import adapt_file, finish
 from .history import move_back
-from .python import outline
+from .python import outline, parse
 from .report import Adaptation, Declined
 from .rules.moved import find_home
 from .versions import File, Surroundings, Unsure, Versions, is_python
@@ -143,9 +143,9 @@ class _Fix:
             return
         branch = versions.branch if versions else self.surroundings.on_branch(path)
         fix = versions.fix if versions else self.surroundings.on_trunk(self.origins.get(path, path))
-        if path not in self.drafts and (
-            draft.text == fix or len(draft.text) > LARGEST_FILE or outline(fix or "") is None
-        ):
+        if path not in self.drafts and (draft.text == fix or len(draft.text) > LARGEST_FILE):
+            return
+        if path not in self.drafts and parse(draft.text) is None and parse(fix or "") is None:
             return
         file = File(path, self.surroundings, self.fix_first)
         if versions:

@@ -50,8 +50,9 @@ class Outline:
     """How many lines come before the first statement that is not the docstring."""
 
 
+@lru_cache(maxsize=1)
 def parse(text: str) -> ast.Module | None:
-    """The lines of a method or a block parse too, as the body of an `if`."""
+    """The lines of a method or a block parse too, as the body of an `if`. Do not edit the tree: it is shared."""
     source = text.removeprefix("\ufeff").encode(errors="replace").decode()
     if "\r" in source.replace("\r\n", "\n"):
         return None  # Python would end a line there, and git would not.
