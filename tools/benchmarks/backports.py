@@ -32,6 +32,8 @@ Case = tuple[Clone, Any]
 class Run:
     answer: Any
     seconds: float
+    seconds_to_first_line: float
+    """A conflict is named before the search for a plan starts."""
     cpu_seconds: float
     """Of the command and of git. Other work on the machine changes it less than it does the wall time."""
     megabytes: float
@@ -44,12 +46,17 @@ def pick(clone: Clone, case: Any, *flags: str) -> Run:
     command += ["--onto", BRANCH, "--allow-reverted", "--dry-run", "--json", *flags]
     with tempfile.TemporaryFile() as out:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdout=out, stderr=subprocess.PIPE)
+        assert process.stderr is not None
+        with process.stderr as messages:
+            messages.readline()
+            first_line = time.perf_counter() - start
+            messages.read()
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         out.seek(0)
         megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-        return Run(json.load(out), seconds, usage.ru_utime + usage.ru_stime, megabytes)
+        return Run(json.load(out), seconds, first_line, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 class _Plain(ast.NodeTransformer):
@@ -110,7 +117,7 @@ def conflicts(cases: list[Case]) -> None:
 
 def report(what: str, runs: list[Run]) -> None:
     print(f"{what}, {len(runs)} cases", flush=True)
-    for measure in ("seconds", "cpu_seconds", "megabytes") if runs else ():
+    for measure in ("seconds", "seconds_to_first_line", "cpu_seconds", "megabytes") if runs else ():
         values = [getattr(run, measure) for run in runs]
         print(f"  {measure}: median {statistics.median(values):.2f}, largest {max(values):.2f}", flush=True)
 

@@ -116,6 +116,20 @@ def test_a_search_that_runs_out_of_time_says_so_and_with_deps_goes_on(repo, monk
     assert statuses(pick(repo, source, "--with-deps")) == ["picked", "picked"]
 
 
+def test_a_slow_search_stops_at_a_sweeping_commit_and_not_at_a_small_one(repo, monkeypatch):
+    monkeypatch.setattr("tools.release.picking.prerequisites._USUAL_SECONDS", 0)
+    paths = [f"many/{number}.txt" for number in range(12)]
+    repo.commit("Add files", dict.fromkeys(paths, "first\n"))
+    repo.commit("Sweep", {**dict.fromkeys(paths, "second\n"), "a.txt": numbered().replace("line 10\n", "one\n")})
+    large = edit(repo, "Fix after the sweep", 10, "two")
+    needed = edit(repo, "Small", 30, "one")
+    small = edit(repo, "Fix after that", 30, "two")
+
+    (stopped,) = pick(repo, large, code=1)["picks"]
+    assert (stopped["needs"], stopped["search_stopped"]) == (None, True)
+    assert needs(repo, small) == [[needed]]
+
+
 def test_a_conflict_is_told_before_the_search_with_the_adaptation_first(repo):
     edit(repo, "Next to it", 10, "one")
     done = repo.release("pick", edit(repo, "Fix it", 11, "two"), "--onto", BRANCH, code=1)

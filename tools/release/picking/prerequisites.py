@@ -8,7 +8,7 @@ turn. Once everything applies, each addition is tried without. Nothing is offere
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -23,8 +23,9 @@ MOST_COMMITS = 40
 MOST_SECONDS = 4.0
 """For all of one command's quick searches together."""
 _USUAL_SECONDS = 0.7
-_ALWAYS_TRIED = 3
-"""Once a quick search has added this many commits, it only goes on within its usual time."""
+_ALWAYS_TRIED, _ALWAYS_LOOKED_UP = 3, 8
+"""Once a quick search has added this many commits, or looked up this many files and commits, it only goes on within
+its usual time. Hardly any search that takes longer finds a plan."""
 _PROGRESS_SECONDS = 2
 
 
@@ -45,12 +46,14 @@ class Search:
         self._histories: dict[tuple[str, str], Sequence[FileEdit]] = {}
         self._seconds_left = math.inf if thorough else MOST_SECONDS
         self._started = self._told = 0.0
+        self._looked_up: set[str] = set()
         self.was_stopped = False
         """Whether the last search ran out of time before it found anything."""
 
     def complete(self, wanted: Sequence[Commit]) -> list[Commit] | None:
         """`wanted` with the commits that make it apply cleanly put in their places, or None if none were found."""
         self._started = self._told = time.monotonic()
+        self._looked_up.clear()
         self.was_stopped = False
         sequence = self._grown(wanted)
         if sequence is not None:
@@ -65,7 +68,7 @@ class Search:
             added = len(tried) - len(wanted)
             if added >= MOST_COMMITS:
                 return None
-            if self._is_late or (not self._thorough and added >= _ALWAYS_TRIED and self._elapsed > _USUAL_SECONDS):
+            if self._is_hopeless or (added >= _ALWAYS_TRIED and self._is_slow):
                 self.was_stopped = True
                 return None
             self._show(f"Tried {added} of at most {MOST_COMMITS} earlier commits")
@@ -75,7 +78,7 @@ class Search:
                 later = next((i for i, commit in enumerate(sequence) if rank(commit) > rank(need)), len(sequence))
                 sequence.insert(min(later, sequence.index(conflict.commit)), need)
             elif conflict.commit in wanted:
-                self.was_stopped = self._is_late
+                self.was_stopped = self._is_hopeless
                 return None
             else:
                 sequence.remove(conflict.commit)  # It can never apply, and perhaps it was never needed.
@@ -88,6 +91,14 @@ class Search:
     @property
     def _is_late(self) -> bool:
         return self._elapsed > self._seconds_left
+
+    @property
+    def _is_slow(self) -> bool:
+        return not self._thorough and self._elapsed > _USUAL_SECONDS
+
+    @property
+    def _is_hopeless(self) -> bool:
+        return self._is_late or (len(self._looked_up) >= _ALWAYS_LOOKED_UP and self._is_slow)
 
     def _show(self, progress: str) -> None:
         if self._thorough and time.monotonic() - self._told > _PROGRESS_SECONDS:
@@ -125,7 +136,7 @@ class Search:
         return shorter
 
     def _newest_missing(self, conflict: _Conflict, tried: set[str]) -> Commit | None:
-        histories = [self._history(conflict.commit, path) for path in self._paths(conflict) if not self._is_late]
+        histories = [self._history(conflict.commit, path) for path in self._paths(conflict) if not self._is_hopeless]
         for earlier in (_touching_the_same_lines, _touching_the_file):
             firsts = [self._first_missing(earlier(history), tried) for history in histories]
             if found := [commit for commit in firsts if commit]:
@@ -133,13 +144,14 @@ class Search:
         return None
 
     def _first_missing(self, edits: Iterator[FileEdit], tried: set[str]) -> Commit | None:
-        in_time = takewhile(lambda _: not self._is_late, edits)
+        in_time = takewhile(lambda _: not self._is_hopeless, edits)
         commits = (self._target.commit(edit.sha) for edit in in_time if edit.sha not in tried)
-        deadline = self._started + self._seconds_left
-        try:
-            return next((commit for commit in commits if not self._target.has(commit, deadline)), None)
-        except TimeoutError:
-            return None
+        with suppress(TimeoutError):
+            for commit in commits:
+                self._looked_up.add(commit.sha)
+                if not self._target.has(commit, deadline=self._started + self._seconds_left):
+                    return commit
+        return None
 
     def _paths(self, conflict: _Conflict) -> set[str]:
         """The conflicted files as the commit names them, which after a rename is not as the branch does."""
@@ -160,6 +172,7 @@ class Search:
     def _history(self, commit: Commit, path: str) -> Sequence[FileEdit]:
         """What `commit` did to `path`, then what each commit before it did, back to the branch point."""
         if (commit.sha, path) not in self._histories:
+            self._looked_up.add(path)
             edits = diffs.file_history(self._target.repo, path, commit.sha, exclude=self._target.tip.sha)
             if not edits or edits[0].sha != commit.sha:
                 edits.insert(0, FileEdit(commit.sha, ()))
