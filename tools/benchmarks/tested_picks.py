@@ -24,7 +24,7 @@ _SOURCE = re.compile(r"cherry picked from commit ([0-9a-f]{7,})|PR #\d+/([0-9a-f
 
 def backports(clone: Clone, branch: str) -> Iterator[tuple[str, str]]:
     """Each backport and its source, newest first."""
-    for backport in clone.git("rev-list", "--first-parent", "--no-merges", f"origin/HEAD..origin/{branch}").split():
+    for backport in clone.git("rev-list", "--first-parent", "--no-merges", f"origin/{branch}").split():
         named = _SOURCE.search(clone.git("log", "-1", "--format=%B", backport))
         changed = clone.git("diff", "--name-only", f"{backport}^", backport, "--", "*.py").split("\n")
         tests = [path for path in changed if Path(path).name.startswith("test_")]
