@@ -83,7 +83,7 @@ class _Fix:
         if base is None or (branch is None and fix is None):
             raise Unsure("the branch has its own file of that name, or has moved it or its folder")
         if fix is None:
-            if branch != self.surroundings.at_branch_point(file.path) and (file.is_program or file.is_other_code):
+            if branch != self.surroundings.at_branch_point(file.path) and file.is_shipped_code:
                 raise Unsure("the fix deletes it, and the branch has changed it")
             self.deleted.add(file.path)
             self.drafts[file.path] = Draft(

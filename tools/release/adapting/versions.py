@@ -9,7 +9,8 @@ from typing import Protocol
 
 from .edits import substance
 
-_MOST_FILES = 20
+MOST_FILES = 20
+"""How many of the files that a search finds are read."""
 _OTHER_LANGUAGES = re.findall(
     r"\w+", "c cc cpp cs cu cuh cxx go h hpp java js jsx kt lua m mjs mm php pxd pxi pyx rb rs scala sh swift ts tsx"
 )
@@ -67,6 +68,10 @@ class File:
         """Shipped code in a language that no rule understands, so that only the safest may touch it."""
         return PurePosixPath(self.path).suffix[1:] in _OTHER_LANGUAGES and not _NOT_SHIPPED.search(self.path)
 
+    @property
+    def is_shipped_code(self) -> bool:
+        return self.is_program or self.is_other_code
+
     def inherited(self, lines: Iterable[str]) -> list[bool]:
         """For each line that says something, whether the file had it when the branch left the trunk."""
         return [line in self._at_branch_point for line in substance(lines)]
@@ -74,7 +79,7 @@ class File:
     def has_elsewhere(self, lines: Iterable[str]) -> bool:
         """Whether the branch has most of these lines in a file where the trunk does not, as if they had moved."""
         telling = telling_lines(lines)
-        for path in self.surroundings.files_with(telling)[:_MOST_FILES]:
+        for path in self.surroundings.files_with(telling)[:MOST_FILES]:
             if is_python(path) and path != self.path:
                 here, there = self.surroundings.on_branch(path) or "", self.surroundings.on_trunk(path) or ""
                 if 2 * sum(here.count(line) > there.count(line) for line in telling) >= len(telling):

@@ -96,7 +96,7 @@ def _nothing_left(fix: "_Surroundings", adapted: str, notes: Sequence[Adaptation
     if not changed:
         lost = [each.path for each in notes if each.rule not in ("already", "imports")]
         return tuple(Declined(path, "nothing of the fix would be left") for path in lost[:1])
-    if any(File(path, fix).is_program or File(path, fix).is_other_code for path in changed):
+    if any(File(path, fix).is_shipped_code for path in changed):
         return ()
     lost = [each.path for each in notes if each.rule == "dropped" and File(each.path, fix).is_program]
     return tuple(Declined(path, "none of the fix's code would be left") for path in lost[:1])
@@ -119,7 +119,7 @@ class _Surroundings:
     source: Commit
     tree: str
     merged: str
-    _texts: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    _files: dict[tuple[str, str], str | None] = field(default_factory=dict)
 
     @cached_property
     def changed(self) -> list[str]:
@@ -149,9 +149,9 @@ class _Surroundings:
         return self.target.repo.merge_base(self.target.tip.sha, self.source.sha)
 
     def _read(self, revision: str, path: str) -> str | None:
-        if (revision, path) not in self._texts:
-            self._texts[revision, path] = _text(objects.read_file(self.target.repo, revision, path))
-        return self._texts[revision, path]
+        if (revision, path) not in self._files:
+            self._files[revision, path] = _text(objects.read_file(self.target.repo, revision, path))
+        return self._files[revision, path]
 
 
 def _texts(repo: Repo, stages: tuple[TreeEntry | None, ...]) -> list[str | None]:

@@ -107,11 +107,7 @@ def _stands_alone(region: Region, edit: Edit) -> bool:
     first = next(line for line in added if line.strip())
     if not region.sides.code and first.lstrip().startswith("* "):
         return True
-    if (
-        not region.sides.code
-        and table(region.sides.file, region.base[: edit.old.start])
-        and not table(region.sides.file, [first])
-    ):
+    if table(region.sides.file, region.base[: edit.old.start]) and not table(region.sides.file, [first]):
         return False
     if region.sides.code and keys(first, True)[:1] in (("elif",), ("else",), ("except",), ("finally",)):
         return False

@@ -4,10 +4,8 @@ from ..definitions import Homeless
 from ..edits import cut, split_lines
 from ..pairing import ALIKE
 from ..python import outline, own_name
-from ..versions import File, Unsure, is_python
+from ..versions import MOST_FILES, File, Unsure, is_python
 from ..words import bag, likeness
-
-_MOST_FILES = 20
 
 
 def find_home(file: File, function: Homeless) -> tuple[str, str] | None:
@@ -17,7 +15,7 @@ def find_home(file: File, function: Homeless) -> tuple[str, str] | None:
     paths = file.surroundings.files_with([f"class {owner}" if name.startswith("__") and owner else f"def {name}("])
     homes = [
         (path, found)
-        for path in [path for path in paths if is_python(path) and path != file.path][:_MOST_FILES]
+        for path in [path for path in paths if is_python(path) and path != file.path][:MOST_FILES]
         for found in _left_behind(file, path, function)
     ]
     if len(homes) == 1:

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 
 from ..edits import Lines, diff, split_lines
 from ..python import NAME
-from ..versions import File
+from ..versions import MOST_FILES, File
 from ..words import keys, lex
-
-_MOST_FILES = 20
 
 
 def renames(file: File, base: str, branch: str, fix: str) -> dict[str, str]:
@@ -40,7 +38,7 @@ def _was_renamed(file: File, old: str, new: str) -> bool:
     surroundings = file.surroundings
     if surroundings.files_with([new]):
         return False
-    for path in surroundings.files_with([old])[:_MOST_FILES]:
+    for path in surroundings.files_with([old])[:MOST_FILES]:
         here, there = surroundings.on_branch(path) or "", surroundings.on_trunk(path) or ""
         if _defines(here, old) and _defines(there, new) and not _defines(there, old):
             return True
