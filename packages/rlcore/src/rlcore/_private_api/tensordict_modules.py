@@ -19,6 +19,8 @@ CALL_METHODS = (
     *("__call__", "_call_impl", "_compiled_call_impl", "forward", "_call_module", "_write_to_tensordict"),
     *("_module_iter", "_run_module", "get_dist_params", "_last_module"),
 )
+#: Those that give an actor's distribution, and a sample from it.
+DISTRIBUTION_METHODS = ("get_dist", "get_dist_params", "build_dist_from_params", "_dist_sample")
 
 
 def has_default_routing(module: torch.nn.Module) -> bool:

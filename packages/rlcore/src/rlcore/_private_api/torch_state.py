@@ -48,6 +48,14 @@ def direct_weights(module: nn.Module) -> dict[str, Any]:
     return {**module._parameters, **module._buffers}
 
 
+def has_trainable_weights(module: nn.Module) -> bool:
+    """Whether a parameter or a buffer of the module itself needs a gradient."""
+    for weight in (*module._parameters.values(), *module._buffers.values()):
+        if weight is not None and weight.requires_grad:
+            return True
+    return False
+
+
 def weight_slots(module: Any, path: list[str], name: str) -> dict[str, Tensor]:
     """The dict that holds the weight `name` of the submodule at `path`. Writing to it replaces the weight."""
     for part in path:
