@@ -274,7 +274,6 @@ def test_a_scratch_folder_is_not_overwritten_unasked(tmp_path):
     [
         (lambda: ReplayBuffer(shared=True), NotImplementedError, "does not support shared"),
         (lambda: ReplayBuffer(transform="crop"), TypeError, "transform is 'crop'"),
-        (lambda: ReplayBuffer().append_transform(abs, invert=True), NotImplementedError, "invert"),
         (lambda: ReplayBuffer(batchsize=2), TypeError, "no argument 'batchsize'"),
         (lambda: ReplayBuffer(storage=100), TypeError, "not one of rlcore's storages"),
         (lambda: ReplayBuffer().sample(1, wait=True), NotImplementedError, "wait"),
@@ -319,13 +318,6 @@ def test_one_thread_writes_while_another_samples(sampler, request):
             buffer.update_tensordict_priority(batch.set("td_error", torch.rand(len(batch))))
         writer.result()
     assert sorted(ids(buffer[:])) == list(range(24 * 300 - 64, 24 * 300))
-
-
-@pytest.mark.parametrize("method", ["get", "set"])
-def test_a_storage_whose_own_method_would_be_ignored_is_refused(method):
-    own = type("Compressed", (LazyTensorStorage,), {method: lambda self, *arguments: None})
-    with pytest.raises(NotImplementedError, match=r"never call Compressed's get\(\) or set\(\)"):
-        own(10)
 
 
 @pytest.mark.parametrize("is_named", [True, False])

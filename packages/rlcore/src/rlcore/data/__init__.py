@@ -1,6 +1,9 @@
 """Replay buffers, and the specs that describe the tensors that environments read and write."""
 
+from .. import _scope
+from .postprocs import MultiStep
 from .replay_buffers import (
+    ImmutableDatasetWriter,
     LazyMemmapStorage,
     LazyTensorStorage,
     ListStorage,
@@ -8,34 +11,60 @@ from .replay_buffers import (
     PrioritizedSampler,
     RandomSampler,
     ReplayBuffer,
+    RoundRobinWriter,
     Sampler,
     SamplerWithoutReplacement,
     SliceSampler,
     Storage,
+    TensorDictMaxValueWriter,
     TensorDictPrioritizedReplayBuffer,
     TensorDictReplayBuffer,
+    TensorDictRoundRobinWriter,
+    Writer,
 )
-from .tensor_specs import Binary, Bounded, Categorical, Composite, OneHot, TensorSpec, Unbounded
+from .tensor_specs import (
+    Binary,
+    Bounded,
+    Categorical,
+    Composite,
+    MultiCategorical,
+    MultiOneHot,
+    NonTensor,
+    OneHot,
+    TensorSpec,
+    Unbounded,
+)
 
 __all__ = [
     "Binary",
     "Bounded",
     "Categorical",
     "Composite",
+    "ImmutableDatasetWriter",
     "LazyMemmapStorage",
     "LazyTensorStorage",
     "ListStorage",
+    "MultiCategorical",
+    "MultiOneHot",
+    "MultiStep",
+    "NonTensor",
     "OneHot",
     "PrioritizedReplayBuffer",
     "PrioritizedSampler",
     "RandomSampler",
     "ReplayBuffer",
+    "RoundRobinWriter",
     "Sampler",
     "SamplerWithoutReplacement",
     "SliceSampler",
     "Storage",
+    "TensorDictMaxValueWriter",
     "TensorDictPrioritizedReplayBuffer",
     "TensorDictReplayBuffer",
+    "TensorDictRoundRobinWriter",
     "TensorSpec",
     "Unbounded",
+    "Writer",
 ]
+
+_scope.explain_missing_names(__name__)

@@ -2,7 +2,21 @@
 
 from ._specs.base import TensorSpec
 from ._specs.composite import Composite
-from ._specs.discrete import Binary, Categorical, OneHot
+from ._specs.discrete import Binary, Categorical, CategoricalBox, OneHot
+from ._specs.multi import MultiCategorical, MultiOneHot
+from ._specs.non_tensor import NonTensor
 from ._specs.numeric import Bounded, Unbounded
 
-__all__ = ["Binary", "Bounded", "Categorical", "Composite", "OneHot", "TensorSpec", "Unbounded"]
+__all__ = [
+    "Binary",
+    "Bounded",
+    "Categorical",
+    "CategoricalBox",
+    "Composite",
+    "MultiCategorical",
+    "MultiOneHot",
+    "NonTensor",
+    "OneHot",
+    "TensorSpec",
+    "Unbounded",
+]

@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from ..._overrides import Guarded
+
 Shape = int | Sequence[int]
 Device = torch.device | str | int
 DType = torch.dtype | str
@@ -37,7 +39,7 @@ def as_dtype(dtype: DType | None) -> torch.dtype:
     return found
 
 
-class TensorSpec(ABC):
+class TensorSpec(Guarded, ABC):
     """The shape, dtype, device and allowed values of a tensor, or of a TensorDict.
 
     Where a method takes a `shape`, it goes in front of the spec's own.
@@ -145,11 +147,43 @@ class TensorSpec(ABC):
     def __getitem__(self, index: Any) -> Any:
         return self._rearrange(lambda positions: positions[index])
 
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        """`torch.stack`, `torch.squeeze`, `torch.unsqueeze` and `torch.unbind` take specs."""
+        if function is torch.stack:
+            return stack(*arguments, **options or {})
+        if function in (torch.squeeze, torch.unsqueeze, torch.unbind):
+            return getattr(arguments[0], function.__name__)(*arguments[1:], **options or {})
+        return NotImplemented
+
+    def _stack(self, specs: Sequence[Any], dim: int) -> Self:
+        """Specs of this one's class, shape, dtype and device, as one with a new dimension at `dim`."""
+        require_stackable(all(spec == self for spec in specs))
+        return self.unsqueeze(dim).expand(*self.shape[:dim], len(specs), *self.shape[dim:])
+
     def _positions(self) -> torch.Tensor:
         return torch.arange(self.shape.numel(), device="cpu").reshape(self.shape)
 
     def _rearrange(self, change: Callable[[torch.Tensor], torch.Tensor]) -> Self:
         return self._take(change(self._positions()), self.ndim)
+
+
+def stack(specs: Sequence[Any], dim: int = 0) -> Any:
+    first = specs[0]
+    kinds = {(type(spec), *(getattr(spec, name, None) for name in ("shape", "dtype", "device"))) for spec in specs}
+    require_stackable(len(kinds) == 1)
+    if first is None:
+        return None
+    if not -first.ndim - 1 <= dim <= first.ndim:
+        raise IndexError(f"Cannot stack specs of shape {tuple(first.shape)} along {dim}. Give one of their dimensions.")
+    return first._stack(specs, dim % (first.ndim + 1))
+
+
+def require_stackable(are_alike: bool) -> None:
+    if not are_alike:
+        raise NotImplementedError(
+            "rlcore stacks only specs that differ in nothing but their bounds. Keep the others under separate keys."
+        )
 
 
 class Leaf(TensorSpec):

@@ -1,7 +1,7 @@
 """The spec of a TensorDict: a tree of specs that share a batch shape."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -9,7 +9,7 @@ from tensordict import TensorDict, TensorDictBase
 
 from ..._errors import refuse
 from ..._tensordicts import NestedKey, Path, as_key, as_path, build
-from .base import Device, Leaf, Shape, TensorSpec, as_device, as_size
+from .base import Device, Leaf, Shape, TensorSpec, as_device, as_size, require_stackable, stack
 
 _REQUIRED: Any = object()
 
@@ -27,7 +27,8 @@ EDITS = EditCounter()
 class Composite(TensorSpec):
     """Specs by name, given as a dict or as keywords. A dict among the values, or a tuple key, nests.
 
-    Every entry's shape starts with `shape`. With a `device`, entries are moved to it.
+    Every entry's shape starts with `shape`. With a `device`, entries are moved to it. An entry that is None
+    names a key and describes nothing: no value is drawn or checked for it.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Composite(TensorSpec):
         self.shape = as_size(batch_size if shape is None else shape)
         self.device = None if device is None else as_device(device)
         self.dtype = None
-        self._specs: dict[str, TensorSpec] = {}
+        self._specs: dict[str, Any] = {}
         for key, spec in [*(source.items() if source is not None else ()), *specs.items()]:
             self[key] = spec
 
@@ -77,7 +78,9 @@ class Composite(TensorSpec):
         self._specs[name] = self._adopt(name, spec)
         EDITS.count += 1
 
-    def _adopt(self, name: str, spec: Any) -> TensorSpec:
+    def _adopt(self, name: str, spec: Any) -> TensorSpec | None:
+        if spec is None:
+            return None
         if isinstance(spec, Composite) and spec.ndim < self.ndim and self.shape[: spec.ndim] == spec.shape:
             spec = Composite(spec, shape=self.shape, device=spec.device)
         elif isinstance(spec, Mapping):
@@ -150,7 +153,10 @@ class Composite(TensorSpec):
         return len(self._specs)
 
     def __contains__(self, item: Any) -> bool:
-        return self.get(item, None) is not None if _is_key(item) else self.is_in(item)
+        return self.get(item, self) is not self if _is_key(item) else self.is_in(item)
+
+    def _described(self) -> list[tuple[str, TensorSpec]]:
+        return [(name, spec) for name, spec in self._specs.items() if spec is not None]
 
     def is_empty(self) -> bool:
         return not leaves_of(self)
@@ -168,14 +174,19 @@ class Composite(TensorSpec):
         return self._fill(shape, lambda spec: spec.one(shape))
 
     def _fill(self, shape: Shape | None, make: Callable[[TensorSpec], Any]) -> TensorDict:
-        return build({name: make(spec) for name, spec in self._specs.items()}, as_size(shape) + self.shape, self.device)
+        return build(
+            {name: make(spec) for name, spec in self._specs.items() if spec is not None},
+            as_size(shape) + self.shape,
+            self.device,
+        )
 
     def is_in(self, val: Any) -> bool:
         """Whether every entry of the spec is in `val` and allowed. Other entries of `val` do not matter."""
-        return isinstance(val, Mapping) and all(spec.is_in(val.get(name)) for name, spec in self._specs.items())
+        return isinstance(val, Mapping) and all(spec.is_in(val.get(name)) for name, spec in self._described())
 
     def project(self, val: TensorDictBase) -> TensorDictBase:
-        projected: TensorDictBase = val.copy()
+        """Replace the entries of `val` with their projections. A locked `val` is copied first."""
+        projected: TensorDictBase = val.copy() if val.is_locked else val
         for path, spec in leaves_of(self).items():
             projected.set(path, spec.project(val[as_key(path)]))
         return projected
@@ -185,7 +196,7 @@ class Composite(TensorSpec):
         return TensorDict(encoded, self.shape, device=None if ignore_device else self.device)
 
     def to_numpy(self, val: TensorDictBase, safe: bool | None = None) -> dict[str, Any]:
-        return {name: spec.to_numpy(val[name], safe) for name, spec in self._specs.items()}
+        return {name: spec.to_numpy(val[name], safe) for name, spec in self._described()}
 
     def to(self, dest: Device | torch.dtype | None) -> Self:
         if isinstance(dest, torch.dtype):
@@ -204,9 +215,15 @@ class Composite(TensorSpec):
         taken.shape = positions.shape + self.shape[ndim:]
         return taken
 
+    def _stack(self, specs: Sequence[Any], dim: int) -> Self:
+        require_stackable(all(set(spec) == set(self) for spec in specs))
+        stacked = self.empty()
+        stacked.shape = torch.Size((*self.shape[:dim], len(specs), *self.shape[dim:]))
+        return stacked.update({name: stack([spec[name] for spec in specs], dim) for name in self})
+
     def _map(self, change: Callable[[TensorSpec], TensorSpec]) -> Self:
         changed = copy.copy(self)
-        changed._specs = {name: change(spec) for name, spec in self._specs.items()}
+        changed._specs = {name: None if spec is None else change(spec) for name, spec in self._specs.items()}
         return changed
 
     def __eq__(self, other: object) -> bool:
@@ -222,7 +239,15 @@ class Composite(TensorSpec):
 
 def leaves_of(spec: Composite) -> dict[Path, Leaf]:
     """The spec of each tensor, by its path."""
-    return {as_path(key): leaf for key, leaf in spec.items(True, True)}
+    return {as_path(key): leaf for key, leaf in spec.items(True, True) if leaf is not None}
+
+
+def described(spec: Composite) -> Composite:
+    """The spec, once its entries that are None have been removed."""
+    for key, leaf in spec.items(True, True):
+        if leaf is None:
+            del spec[key]
+    return spec
 
 
 def _is_key(index: object) -> bool:

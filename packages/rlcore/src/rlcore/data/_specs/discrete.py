@@ -10,7 +10,7 @@ from ..._errors import refuse
 from .base import Device, DType, Leaf, Shape, as_size
 
 
-class Choices(NamedTuple):
+class CategoricalBox(NamedTuple):
     """The number of choices of a spec, as `spec.space.n`."""
 
     n: int
@@ -24,8 +24,8 @@ class _Discrete(Leaf):
         super().__init__(shape, device, dtype)
 
     @property
-    def space(self) -> Choices:
-        return Choices(self.n)
+    def space(self) -> CategoricalBox:
+        return CategoricalBox(self.n)
 
     @property
     def domain(self) -> str:

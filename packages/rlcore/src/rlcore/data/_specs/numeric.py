@@ -1,5 +1,7 @@
 """Specs of quantities: numbers within bounds, or any number."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,6 +22,8 @@ class Interval:
 
 class Bounded(Leaf):
     """Numbers from `low` to `high`, both included. The bounds are numbers or arrays that broadcast to `shape`."""
+
+    space: Interval
 
     def __init__(
         self,
@@ -49,8 +53,7 @@ class Bounded(Leaf):
         super().__init__(size, device, dtype)
         if not low.is_meta and not (low.cpu() <= high.cpu()).all():
             raise ValueError("Bounded's low is above its high, or is NaN. Check the order of the arguments.")
-        self._is_narrow = low.is_meta or _is_narrow(low.cpu(), high.cpu())
-        self.space = Interval(low.to(self.device).clone(), high.to(self.device).clone())
+        self._use_bounds(low, high)
 
     @property
     def low(self) -> torch.Tensor:
@@ -95,6 +98,17 @@ class Bounded(Leaf):
 
     def _draws_in_blocks(self) -> bool:
         return type(self).rand is Bounded.rand and self._is_narrow
+
+    def _stack(self, specs: Sequence[Any], dim: int) -> Self:
+        low, high = torch.stack([spec.low for spec in specs], dim), torch.stack([spec.high for spec in specs], dim)
+        stacked = copy.copy(self)
+        stacked.shape = low.shape
+        stacked._use_bounds(low, high)
+        return stacked
+
+    def _use_bounds(self, low: torch.Tensor, high: torch.Tensor) -> None:
+        self._is_narrow = low.is_meta or _is_narrow(low.cpu(), high.cpu())
+        self.space = Interval(low.to(self.device).clone(), high.to(self.device).clone())
 
     def _take(self, positions: torch.Tensor, ndim: int) -> Self:
         spec = super()._take(positions, ndim)

@@ -8,8 +8,16 @@ from .replay_buffers import (
 )
 from .samplers import PrioritizedSampler, RandomSampler, Sampler, SamplerWithoutReplacement, SliceSampler
 from .storages import LazyMemmapStorage, LazyTensorStorage, ListStorage, Storage
+from .writers import (
+    ImmutableDatasetWriter,
+    RoundRobinWriter,
+    TensorDictMaxValueWriter,
+    TensorDictRoundRobinWriter,
+    Writer,
+)
 
 __all__ = [
+    "ImmutableDatasetWriter",
     "LazyMemmapStorage",
     "LazyTensorStorage",
     "ListStorage",
@@ -17,10 +25,14 @@ __all__ = [
     "PrioritizedSampler",
     "RandomSampler",
     "ReplayBuffer",
+    "RoundRobinWriter",
     "Sampler",
     "SamplerWithoutReplacement",
     "SliceSampler",
     "Storage",
+    "TensorDictMaxValueWriter",
     "TensorDictPrioritizedReplayBuffer",
     "TensorDictReplayBuffer",
+    "TensorDictRoundRobinWriter",
+    "Writer",
 ]

@@ -1,7 +1,9 @@
 """Checks of what buffers, storages and samplers are given."""
 
+import inspect
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from ..._errors import refuse
 
 _OFF = (
     "checkpointer consume_after_n_samples delayed_init pin_memory sample_unit service_backend_options shared "
-    "transform_factory transport_options writer"
+    "transform_factory transport_options"
 )
 _DEFAULTS = dict.fromkeys(_OFF.split()) | {"service_backend": "direct", "transport": "auto"}
 
@@ -44,6 +46,11 @@ def instantiate(given: Any, kind: type) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"{value!r} is not one of rlcore's {kind.__name__.lower()}s. Import one from rlcore.data.")
     return value
+
+
+def accepts(function: Callable[..., Any], keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return keyword in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def refuse_options(owner: str, options: dict[str, Any]) -> None:

@@ -1,24 +1,27 @@
 """The replay buffer, which joins a storage to a sampler under the storage's lock."""
 
+import io
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
 from ..._errors import refuse
+from ..._overrides import Guarded, is_unmodified, snapshot
 from . import _arguments, _checkpoint, _layout, _rows, _tracing
 from ._columns import CPU
 from ._layout import Leaf, Node, Shape
 from ._prioritized import PrioritizedSampler
 from ._ring import Index, Ring
 from ._uniform import Info, RandomSampler, RowSampler, Sampler
-from .storages import ListStorage, Storage
+from .storages import READING, WRITING, ListStorage, Storage, ring_of
+from .writers import RoundRobinWriter, Writer
 
 
-class ReplayBuffer:
+class ReplayBuffer(Guarded):
     """A ring of rows to sample from. A row is a tensor, a TensorDict, or dicts, lists and tuples of them.
 
     Threads may share a buffer. What it returns is a copy, and a call that raises leaves it as it was.
@@ -26,6 +29,7 @@ class ReplayBuffer:
     Args:
         storage: A storage, or a function that makes one. The default is `ListStorage(1000)`.
         sampler: A sampler, or a function that makes one. The default is `RandomSampler()`.
+        writer: A writer, or a function that makes one. The default is `RoundRobinWriter()`.
         collate_fn: Makes the batch from what the storage gives: a list of rows from `ListStorage`, else stacked rows.
         transform: Called on what is read; its `inv` method, if it has one, is called on what is written.
         prefetch: Needless: each sample is drawn when it is asked for, so it is never stale.
@@ -35,11 +39,16 @@ class ReplayBuffer:
         compilable: Needless: every buffer works under `torch.compile`.
     """
 
+    _default_writer: ClassVar[type[Writer]] = RoundRobinWriter
+    #: None until a writer is given or asked for, so that most writes need not look at one.
+    _writer: Writer | None = None
+
     def __init__(
         self,
         *,
         storage: Storage | Callable[[], Storage] | None = None,
         sampler: Sampler | Callable[[], Sampler] | None = None,
+        writer: Writer | Callable[[], Writer] | None = None,
         collate_fn: Callable[[Any], Any] | None = None,
         transform: Callable[[Any], Any] | None = None,
         prefetch: int | None = None,
@@ -52,7 +61,7 @@ class ReplayBuffer:
         _arguments.refuse_options(type(self).__name__, unsupported)
         self._storage: Storage = _arguments.instantiate(ListStorage(1000) if storage is None else storage, Storage)
         self._sampler: Sampler = _arguments.instantiate(RandomSampler() if sampler is None else sampler, Sampler)
-        self._ring: Ring = self._storage._ring
+        self._ring: Ring = ring_of(self._storage)
         self._collate_fn = collate_fn
         self._transforms: list[Callable[[Any], Any]] = []
         if transform is not None:
@@ -65,6 +74,8 @@ class ReplayBuffer:
         self._prioritized = self._sampler if isinstance(self._sampler, PrioritizedSampler) else None
         if self._prioritized:
             self._prioritized._attach(self._storage)
+        if writer is not None:
+            self.set_writer(writer)
         if generator is not None:
             self.set_rng(generator)
         self._handle = _tracing.register(self)
@@ -76,6 +87,23 @@ class ReplayBuffer:
     @property
     def sampler(self) -> Sampler:
         return self._sampler
+
+    @property
+    def writer(self) -> Writer:
+        if self._writer is None:
+            self._use_writer(self._default_writer())
+        assert self._writer is not None
+        return self._writer
+
+    def set_writer(self, writer: Writer | Callable[[], Writer]) -> Writer:
+        """Write with this one from now on, and return the one before."""
+        before = self.writer
+        self._use_writer(_arguments.instantiate(writer, Writer))
+        return before
+
+    def _use_writer(self, writer: Writer) -> None:
+        writer.register_storage(self._storage)
+        self._writer = writer
 
     @property
     def batch_size(self) -> int | None:
@@ -99,7 +127,7 @@ class ReplayBuffer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _handle=_tracing.register(self))
-        self._ring = self._storage._ring
+        self._ring = ring_of(self._storage)
 
     def set_rng(self, generator: torch.Generator | None) -> None:
         if generator is not None and not isinstance(generator, torch.Generator):
@@ -108,19 +136,27 @@ class ReplayBuffer:
 
     def append_transform(self, transform: Callable[[Any], Any], *, invert: bool = False) -> "ReplayBuffer":
         """Add a transform, which is the last to see what is read and the first to see what is written."""
-        refuse("append_transform", invert=invert)
+        return self.insert_transform(len(self._transforms), transform, invert=invert)
+
+    def insert_transform(self, index: int, transform: Callable[[Any], Any], *, invert: bool = False) -> "ReplayBuffer":
+        """Add a transform before the one at `index`. With `invert`, what it does to reads and writes is swapped."""
         if not callable(transform):
             raise TypeError(f"transform is {transform!r}. Give a Transform, or a function of the batch.")
-        self._transforms.append(transform)
+        self._transforms.insert(index, _Inverted(transform) if invert else transform)
         return self
 
     def add(self, data: Any) -> Any:
         """Write one step, and return its index."""
-        index = self._write([self._inverted(data)], True)
+        if self._needs_writer():
+            return self._hand_over([data], True, True)
+        index = self._write([self._inverted(data)], True, True)
         return index if self._ring.lanes else int(index)
 
     def extend(self, data: Any, *, update_priority: bool | None = None) -> torch.Tensor:
         """Write a batch of steps, or a list of them, and return the index of each row."""
+        if self._needs_writer():
+            index: torch.Tensor = self._hand_over(data, update_priority is not False)
+            return index
         if torch.compiler.is_compiling():
             return self._extend_traced(data, update_priority is not False)
         return self._extend(data, update_priority is not False)
@@ -152,7 +188,7 @@ class ReplayBuffer:
             return self._entry(index)
         with self._ring.lock:
             rows = self._locate(index)
-            data = _rows.to_batch(self._storage, self._ring, self._collate_fn, self._ring.take(rows), rows.shape)
+            data = self._read(self._ring.take(rows), rows)
         self._label(data, rows.ndim, self._ring.unravel(rows), {})
         return self._transformed(data)
 
@@ -162,30 +198,53 @@ class ReplayBuffer:
         ring = self._ring
         with ring.lock:
             rows = self._locate(slice(None) if _is_key(index) else index)
+            if not _is_key(index) and not is_unmodified(self._storage, WRITING):
+                self._storage.set(ring.unravel(rows), self._stored_part(self._inverted(value)))
+                self.mark_update(rows.reshape(-1))
+                return
             node, columns = _rows.part(ring, index if _is_key(index) else None)
             if node.kind == "object":
                 values = list(value) if rows.ndim else [value]
                 if len(values) != rows.numel():
                     raise ValueError(f"There are {len(values)} values for {rows.numel()} rows. Give one for each.")
-                leaves = _rows.to_leaves(ring, node, values, (len(values),), 0)
+                leaves = _layout.to_leaves(node, values, (len(values),), 0, (), ring.device)
             else:
                 value = value if _is_key(index) else self._inverted(value)
                 leaves = _layout.flatten(node, value, tuple(rows.shape), 0, self._unstored())
             ring.overwrite(rows, leaves, columns)
-            if self._prioritized and not _is_key(index):
-                self._prioritized.update_priority(rows.reshape(-1), self._prioritized.default_priority)
+            if not _is_key(index):
+                self.mark_update(rows.reshape(-1))
 
     @_tracing.eager
     def update_priority(self, index: Any, priority: Any) -> None:
-        """Set the priorities of the rows at an index that `extend` or `sample` gave. Other samplers have none."""
-        if self._prioritized:
-            self._prioritized.update_priority(index, priority)
+        """Set the priorities of the rows at an index that `extend` or `sample` gave, if the sampler has any."""
+        with self._ring.lock:
+            self._tell(self._sampler.update_priority, index, priority)
+
+    @_tracing.eager
+    def mark_update(self, index: Any) -> None:
+        """Tell the sampler that these rows have changed. A prioritized one gives them the default priority."""
+        with self._ring.lock:
+            self._tell(self._sampler.mark_update, index)
+
+    def _has_listening_sampler(self) -> bool:
+        return not is_unmodified(self._sampler, self._sampler._original_methods)
+
+    def _tell(self, hook: Callable[..., Any], *arguments: Any) -> None:
+        """Call a method of the sampler, with the storage if it takes one."""
+        if self._has_listening_sampler() and _arguments.accepts(hook, "storage"):
+            hook(*arguments, storage=self._storage)
+        else:
+            hook(*arguments)
 
     @_tracing.eager
     def empty(self, empty_write_count: bool = True) -> None:
         """Forget all rows and priorities. Later rows must still have the same form."""
         with self._ring.lock:
             self._ring.restart(0)
+            self._sampler._empty()
+            if self._writer is not None:
+                self._writer._empty()
             if empty_write_count:
                 self._write_count = 0
 
@@ -194,15 +253,48 @@ class ReplayBuffer:
         """Save a checkpoint in the folder `path`. An earlier one there stays whole until this one is."""
         with self._ring.lock:
             _checkpoint.save(Path(path), self._storage, self._sampler, self._write_count, self._batch_size)
+            for name, part in self._parts_with("dumps").items():
+                part.dumps(Path(path, name))
 
     @_tracing.eager
     def loads(self, path: str | os.PathLike[str]) -> None:
         """Replace the rows, priorities, write position and generator's state with those saved in `path`."""
         with self._ring.lock:
-            loaded = _checkpoint.load(Path(path), self._storage, self._sampler, self._batch_size)
-            self._write_count, self._batch_size = loaded.write_count, loaded.batch_size
-            if loaded.generator is not None:
-                self.set_rng(loaded.generator)
+            self._resume(_checkpoint.load(Path(path), self._storage, self._sampler, self._batch_size))
+            for name, part in self._parts_with("loads").items():
+                part.loads(Path(path, name))
+
+    def _parts_with(self, method: str) -> dict[str, Any]:
+        """Those of the user's own storage, sampler and writer that keep a state of their own in this way."""
+        parts = {"storage": self._storage, "sampler": self._sampler, "writer": self._writer}
+        return {name: part for name, part in parts.items() if hasattr(part, method)}
+
+    @_tracing.eager
+    def state_dict(self) -> dict[str, Any]:
+        """What `dumps` saves, as a tensor of bytes; and the `state_dict` of any part that has one."""
+        with self._ring.lock:
+            archive = _checkpoint.as_tensor(self._storage, self._sampler, self._write_count, self._batch_size)
+            return {"archive": archive} | {
+                name: part.state_dict() for name, part in self._parts_with("state_dict").items()
+            }
+
+    @_tracing.eager
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        if not isinstance(state_dict.get("archive"), torch.Tensor):
+            raise ValueError(
+                "This is not the state of one of rlcore's buffers. Load it with the library that saved it."
+            )
+        file = io.BytesIO(state_dict["archive"].numpy(force=True).data)
+        with self._ring.lock:
+            self._resume(_checkpoint.load_from(file, "The state", self._storage, self._sampler, self._batch_size))
+            for name, part in self._parts_with("load_state_dict").items():
+                if name in state_dict:
+                    part.load_state_dict(state_dict[name])
+
+    def _resume(self, loaded: _checkpoint.Loaded) -> None:
+        self._write_count, self._batch_size = loaded.write_count, loaded.batch_size
+        if loaded.generator is not None:
+            self.set_rng(loaded.generator)
 
     save = dump = dumps
     load = loads
@@ -235,7 +327,53 @@ class ReplayBuffer:
         return self._write(self._inverted(data), use_priorities)
 
     @_tracing.eager
-    def _write(self, data: Any, use_priorities: bool) -> torch.Tensor:
+    def _hand_over(self, data: Any, use_priorities: bool, is_step: bool = False) -> Any:
+        """Have the writer place a batch, or a list of steps, and tell the sampler which it kept."""
+        refuse(type(self).__name__, **{"a writer of its own with dim_extend": self.dim_extend > 0})
+        is_list = isinstance(data, (list, range, set, Iterator))
+        data = [self._inverted(row) for row in data] if is_list else self._inverted(data)
+        lead = (len(data),) if is_list else _layout.leading(data, 1, 0)
+        if 0 in lead:
+            return torch.empty(0, dtype=torch.int64)
+        with self._ring.lock:
+            priorities = self._priorities(data, lead, 0) if use_priorities else None
+            if self._prioritized and priorities is not None:
+                self._prioritized._checked(priorities)
+            if self._ring.layout is None and self._collate_fn and isinstance(self._storage, ListStorage):
+                self._start(Node("object"), (), 0, [])
+            data = [self._stored_part(row) for row in data] if is_list else self._stored_part(data)
+            result = self.writer.add(data[0]) if is_step else self.writer.extend(data)
+            self._write_count += lead[0]
+            index = _arguments.cpu_tensor(-1 if result is None else result).reshape(-1)
+            if (kept := index >= 0).any():
+                self._announce(index[kept], None if priorities is None else priorities.cpu()[kept], is_step)
+        return result
+
+    def _needs_writer(self) -> bool:
+        """Whether writing straight to the ring would skip a user's writer, or their storage's `set`."""
+        if self._writer is not None and not is_unmodified(self._writer, _ROUND_ROBIN):
+            return True
+        return not is_unmodified(self._storage, WRITING)
+
+    def _read(self, leaves: list[Leaf], rows: torch.Tensor) -> Any:
+        """The batch that these rows' leaves make; or if the storage has a `get` of its own, what that gives."""
+        if is_unmodified(self._storage, READING):
+            return _rows.to_batch(self._storage, self._ring, self._collate_fn, leaves, rows.shape)
+        data = self._storage.get(self._ring.unravel(rows) if rows.ndim else int(rows))
+        if not rows.ndim or not self._collate_fn:
+            return data
+        return self._collate_fn(data)
+
+    def _stored_part(self, data: Any) -> Any:
+        stored = () if self._ring.layout is None else self._ring.layout.children
+        extra = [key for key in self._unstored() if key not in stored]
+        return data.exclude(*extra) if extra else data
+
+    def _start(self, layout: Node, lanes: Shape, rows: int, like: list[Leaf]) -> None:
+        self._storage._adopt(layout, lanes, self._storage._allocate(layout, lanes, rows, like))
+
+    @_tracing.eager
+    def _write(self, data: Any, use_priorities: bool, is_step: bool = False) -> torch.Tensor:
         """Write a batch, or a list of steps."""
         ring = self._ring
         is_list = isinstance(data, list)
@@ -249,22 +387,38 @@ class ReplayBuffer:
             example, unstored = data[0] if is_list else data, self._unstored()
             layout = ring.layout or _rows.first_layout(self._storage, self._collate_fn, example, count, axis, unstored)
             lead = (lead[0], *ring.lanes) if ring.layout else lead
-            leaves = _rows.to_leaves(ring, layout, data, lead, axis, unstored)
+            leaves = _layout.to_leaves(layout, data, lead, axis, unstored, ring.device)
             priorities = self._priorities(data, lead, axis) if use_priorities else None
-            return self._commit(layout, leaves, lead, priorities)
+            return self._commit(layout, leaves, lead, priorities, is_step)
 
-    def _commit(self, layout: Node, leaves: list[Leaf], lead: Shape, priorities: torch.Tensor | None) -> torch.Tensor:
+    def _commit(
+        self, layout: Node, leaves: list[Leaf], lead: Shape, priorities: torch.Tensor | None, is_step: bool = False
+    ) -> torch.Tensor:
         ring, sampler = self._ring, self._prioritized
         checked = sampler._checked(priorities) if sampler and priorities is not None else None
         if ring.layout is None:
-            lanes = lead[1:]
-            self._storage._adopt(layout, lanes, self._storage._allocate(layout, lanes, math.prod(lead), leaves))
+            self._start(layout, lead[1:], math.prod(lead), leaves)
         rows = ring.append(leaves, lead[0])
         self._write_count += lead[0]
-        if sampler:
-            sampler._note_write(self._storage, rows, checked)
         index = ring.unravel(torch.from_numpy(rows))
-        return torch.stack(index, -1) if isinstance(index, tuple) else index
+        index = torch.stack(index, -1) if isinstance(index, tuple) else index
+        is_heard = self._has_listening_sampler() or not is_unmodified(self, _MARKING)
+        if sampler:
+            sampler._note_write(self._storage, rows, None if is_heard else checked)
+        if is_heard:
+            self._announce(index, priorities, is_step)
+        return index
+
+    def _announce(self, index: torch.Tensor, priorities: torch.Tensor | None, is_step: bool) -> None:
+        """Tell the user's own hooks what has been written."""
+        place = int(index) if is_step and not self._ring.lanes else index
+        self.mark_update(place)
+        if is_step:
+            self._sampler.add(place)
+        else:
+            self._sampler.extend(index)
+        if priorities is not None:
+            self.update_priority(index, priorities.reshape(-1))
 
     @_tracing.eager
     def _sample(self, size: int, return_info: bool) -> Any:
@@ -287,9 +441,8 @@ class ReplayBuffer:
         return ring.take(rows), rows, index, info
 
     def _finish(self, leaves: list[Leaf], rows: torch.Tensor, index: Index, info: Info, return_info: bool) -> Any:
-        lead = rows.shape
-        batch = _rows.to_batch(self._storage, self._ring, self._collate_fn, leaves, lead)
-        self._label(batch, len(lead), index, info)
+        batch = self._read(leaves, rows)
+        self._label(batch, rows.ndim, index, info)
         if self._transforms:
             batch = self._transformed(batch)
         if not return_info:
@@ -321,6 +474,8 @@ class ReplayBuffer:
         """`_sample` under `torch.compile`: as one operator in the graph, if the batch has a fixed form."""
         if type(self._sampler) not in (RandomSampler, PrioritizedSampler) or not self._holds_only_tensors():
             return self._sample(size, return_info)
+        if not is_unmodified(self._storage, READING):
+            return self._sample(size, return_info)
         ring = self._ring
         leaves = [
             torch.empty((size, *each.node.shape), dtype=each.node.dtype, device=each.device) for each in ring.columns
@@ -349,10 +504,29 @@ class ReplayBuffer:
     def _entry(self, key: Any) -> Any:
         with self._ring.lock:
             rows = self._locate(slice(None))
-            if self._transforms or self._collate_fn or key in self._unstored():
+            if (
+                self._transforms
+                or self._collate_fn
+                or key in self._unstored()
+                or not is_unmodified(self._storage, READING)
+            ):
                 return self[:][key]
             node, columns = _rows.part(self._ring, key)
             return _layout.rebuild(node, iter(self._ring.take(rows, columns)), rows.shape, self._storage.device)
+
+
+_MARKING = snapshot(ReplayBuffer, ["mark_update"])
+_ROUND_ROBIN = snapshot(RoundRobinWriter, ["add", "extend"])
+
+
+class _Inverted:
+    """A transform that works on what is written, and whose inverse works on what is read."""
+
+    def __init__(self, transform: Callable[[Any], Any]) -> None:
+        self.inv = transform
+
+    def __call__(self, data: Any) -> Any:
+        return self.inv.inv(data) if hasattr(self.inv, "inv") else data
 
 
 def _is_key(index: Any) -> bool:

@@ -3,13 +3,14 @@
 ZIP gives every member a checksum. A load fills new columns, and changes the buffer only when all has been read.
 """
 
+import io
 import json
 import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from . import _arguments, _encoding, _layout
 from ._columns import Column
 from ._prioritized import PrioritizedSampler
 from ._uniform import Sampler
-from .storages import Storage
+from .storages import Storage, ring_of
 
 FILE = "buffer.zip"
 VERSION = 1
@@ -49,10 +50,18 @@ def save(folder: Path, storage: Storage, sampler: Sampler, write_count: int, bat
         raise OSError(error.errno, reason) from error
 
 
+def as_tensor(storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None) -> torch.Tensor:
+    """The bytes of the file that `save` would write."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        _write(archive, storage, sampler, write_count, batch_size)
+    return torch.frombuffer(file.getbuffer(), dtype=torch.uint8)
+
+
 def _write(
     archive: zipfile.ZipFile, storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None
 ) -> None:
-    ring, generator = storage._ring, sampler._rng
+    ring, generator = ring_of(storage), sampler._rng
     state = sampler._state(storage)
     manifest = {
         "version": VERSION,
@@ -94,14 +103,19 @@ def load(folder: Path, storage: Storage, sampler: Sampler, batch_size: int | Non
     if not path.is_file():
         raise FileNotFoundError(f"There is no {FILE} in {folder}. Give a folder that rlcore's dumps() wrote.")
     with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                finish = _read(archive, path, storage, sampler, batch_size)
-        except CheckpointError:
-            raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError) as error:
-            reason = f"{path} is damaged ({error}). The buffer is unchanged; load another checkpoint."
-            raise CheckpointError(reason) from error
+        return load_from(file, path, storage, sampler, batch_size)
+
+
+def load_from(file: IO[bytes], path: object, storage: Storage, sampler: Sampler, batch_size: int | None) -> Loaded:
+    """As `load`, from an open file. `path` is what errors call it."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            finish = _read(archive, path, storage, sampler, batch_size)
+    except CheckpointError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError) as error:
+        reason = f"{path} is damaged ({error}). The buffer is unchanged; load another checkpoint."
+        raise CheckpointError(reason) from error
     return finish()
 
 
@@ -116,10 +130,10 @@ def _open(archive: zipfile.ZipFile, name: str, size: int | None = None) -> Any:
 
 
 def _read(
-    archive: zipfile.ZipFile, path: Path, storage: Storage, sampler: Sampler, batch_size: int | None
+    archive: zipfile.ZipFile, path: object, storage: Storage, sampler: Sampler, batch_size: int | None
 ) -> Callable[[], Loaded]:
     """Read and check everything, and return the step that puts it in place, which cannot fail."""
-    ring, own_generator = storage._ring, sampler._rng
+    ring, own_generator = ring_of(storage), sampler._rng
     manifest = json.load(_open(archive, "manifest.json"))
     if manifest["version"] > VERSION:
         raise CheckpointError(
@@ -164,7 +178,9 @@ def _read(
     return finish
 
 
-def _read_generator(archive: zipfile.ZipFile, device: str, own: torch.Generator | None, path: Path) -> torch.Generator:
+def _read_generator(
+    archive: zipfile.ZipFile, device: str, own: torch.Generator | None, path: object
+) -> torch.Generator:
     content = _open(archive, "generator").read()
     try:
         generator = torch.Generator(own.device if own else device)

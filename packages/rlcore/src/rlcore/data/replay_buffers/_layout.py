@@ -207,6 +207,22 @@ def rebuild(node: Node, leaves: Iterator[Leaf], lead: torch.Size, device: torch.
     return tuple(parts.values()) if node.cls is None else node.cls(*parts.values())
 
 
+def to_leaves(
+    layout: Node, data: Any, lead: Shape, axis: int, without: tuple[str, ...], device: torch.device | None
+) -> list[Leaf]:
+    """The leaves of a batch, or of a list of steps."""
+    if layout.kind == "object":
+        rows = data if isinstance(data, list) else unbind(data, axis)
+        return [objects([own_copy(row, device) for row in rows])]
+    if not isinstance(data, list):
+        return flatten(layout, data, lead, axis, without)
+    steps = [flatten(layout, step, lead[1:], 0, without) for step in data]
+    if len(steps) == 1:
+        return [leaf[None] for leaf in steps[0]]
+    columns = zip(*steps, strict=True)
+    return [torch.stack(each) if isinstance(each[0], torch.Tensor) else np.stack(each) for each in columns]
+
+
 def unbind(data: Any, axis: int) -> list[Any]:
     """The rows of a batch, one by one."""
     if isinstance(data, torch.Tensor) or kind_of(data) == "tensordict":

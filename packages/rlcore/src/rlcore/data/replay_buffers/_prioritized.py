@@ -9,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 
 from ..._errors import refuse
+from ..._overrides import snapshot_methods
 from . import _arguments
 from ._ring import Ring
 from ._tree import SumTree
-from ._uniform import Info, RowSampler, State
-from .storages import Device, Storage
+from ._uniform import WRITE_HOOKS, Info, RowSampler, State
+from .storages import Device, Storage, ring_of
 
 Floats = NDArray[np.float64]
 
@@ -25,6 +26,7 @@ REDUCTIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 
 
+@snapshot_methods(WRITE_HOOKS)
 class PrioritizedSampler(RowSampler):
     """Draws row i in proportion to its mass m_i = (p_i + eps) ** alpha, with the weight (m_i / min m) ** -beta.
 
@@ -76,7 +78,7 @@ class PrioritizedSampler(RowSampler):
         if self._storage is None:
             self._alpha = alpha
             return
-        with self._storage._ring.lock:
+        with ring_of(self._storage).lock:
             tree, length = self._catch_up(self._storage), len(self._storage)
             priorities = tree.priorities[:length].copy()
             self._check(priorities, alpha)
@@ -110,7 +112,7 @@ class PrioritizedSampler(RowSampler):
         if storage is None:
             raise RuntimeError("The sampler has no rows to update. Put it in a buffer, or pass the storage.")
         priorities = self._checked(priority)
-        ring = storage._ring
+        ring = ring_of(storage)
         with ring.lock:
             rows = _rows(index, storage, ring)
             if len(priorities) not in (1, len(rows)):
@@ -119,6 +121,12 @@ class PrioritizedSampler(RowSampler):
                 priorities = priorities.repeat(len(rows))
             wanted = rows >= 0
             self._assign(self._catch_up(storage), rows[wanted], priorities[wanted])
+
+    def mark_update(self, index: Any, *, storage: Storage | None = None) -> None:
+        """Give these rows the default priority."""
+        if self._storage is None and storage is not None:
+            self._attach(storage)
+        self.update_priority(index, torch.tensor(self.default_priority, dtype=torch.float64, device="cpu"))
 
     def _checked(self, priority: Any) -> Floats:
         priorities: Floats = _arguments.cpu_tensor(priority, torch.float64).detach().reshape(-1).numpy()
@@ -147,7 +155,7 @@ class PrioritizedSampler(RowSampler):
     def _attach(self, storage: Storage) -> None:
         if self._storage is not None and self._storage is not storage:
             raise ValueError("This PrioritizedSampler holds another storage's priorities. Make one for each storage.")
-        if storage.max_size - storage._ring.width >= self.max_size:
+        if storage.max_size - ring_of(storage).width >= self.max_size:
             raise ValueError(
                 f"The sampler's max_capacity is {self.max_size}, but the storage holds up to {storage.max_size} rows. "
                 "Give both the same size."

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from tensordict import TensorDictBase
 
 from ..._tensordicts import as_path
 from . import _layout
 from ._columns import Column
-from ._layout import Leaf, Node, Shape
+from ._layout import Leaf, Node
 from ._ring import Ring
 from .storages import ListStorage, Storage
 
@@ -21,26 +20,9 @@ def first_layout(
     storage: Storage, collate: Collate, data: Any, count: int, axis: int, without: tuple[str, ...]
 ) -> Node:
     """The form that the first data gives to all rows."""
-    if isinstance(storage, ListStorage) and (collate or _layout.first_array(data) is None):
+    if collate and isinstance(storage, ListStorage):
         return Node("object")
-    layout = _layout.describe(data, count, axis, without)
-    if layout.kind == "object":
-        raise TypeError(f"A {type(data).__name__} is not a tensor or a container of them. Keep it in a ListStorage.")
-    return layout
-
-
-def to_leaves(ring: Ring, layout: Node, data: Any, lead: Shape, axis: int, without: tuple[str, ...] = ()) -> list[Leaf]:
-    """The leaves of a batch, or of a list of steps."""
-    if layout.kind == "object":
-        rows = data if isinstance(data, list) else _layout.unbind(data, axis)
-        return [_layout.objects([_layout.own_copy(row, ring.device) for row in rows])]
-    if not isinstance(data, list):
-        return _layout.flatten(layout, data, lead, axis, without)
-    steps = [_layout.flatten(layout, step, lead[1:], 0, without) for step in data]
-    if len(steps) == 1:
-        return [leaf[None] for leaf in steps[0]]
-    columns = zip(*steps, strict=True)
-    return [torch.stack(each) if isinstance(each[0], torch.Tensor) else np.stack(each) for each in columns]
+    return storage._first_layout(data, count, axis, without)
 
 
 def to_batch(storage: Storage, ring: Ring, collate: Collate, leaves: list[Leaf], lead: torch.Size) -> Any:

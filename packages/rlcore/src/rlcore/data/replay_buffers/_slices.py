@@ -15,7 +15,7 @@ from ._columns import Column
 from ._ring import Index, Ring
 from ._tree import kernels
 from ._uniform import Info, Sampler
-from .storages import Storage
+from .storages import Storage, ring_of
 
 Integers = NDArray[np.int64]
 
@@ -163,7 +163,7 @@ class SliceSampler(Sampler):
             name = "num_slices" if self.num_slices else "slice_len"
             raise RuntimeError(f"The batch size, {batch_size}, is not divisible by {name}, {given}. Change either.")
         count, length = (given, batch_size // given) if self.num_slices else (batch_size // given, given)
-        ring = storage._ring
+        ring = ring_of(storage)
         known = self._trajectories(ring, length if self.strict_length else 1)
         if not len(known):
             raise RuntimeError(

@@ -2,32 +2,53 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from ..._errors import refuse
+from ..._overrides import Guarded, Snapshot, snapshot_methods
 from ._columns import CPU, Rows
 from ._ring import Index, Ring
 from ._tree import kernels
-from .storages import Storage
+from .storages import Storage, ring_of
+
+#: What a sampler is told of a write. The built-in ones read the ring instead, so the buffer skips theirs.
+WRITE_HOOKS = ("add", "extend", "mark_update", "update_priority")
 
 Info = dict[Any, torch.Tensor]
 State = dict[str, Any]  # JSON values and one-dimensional NumPy arrays.
 
 
-class Sampler(ABC):
+@snapshot_methods(WRITE_HOOKS)
+class Sampler(Guarded, ABC):
     """Chooses rows. A subclass needs only `sample`, which the buffer calls under its lock and never when empty."""
 
     _rng: torch.Generator | None = None
+    _original_methods: ClassVar[Snapshot]
     ran_out = False
     _scratch: tuple[NDArray[Any], torch.Tensor] | None = None
 
     @abstractmethod
     def sample(self, storage: Storage, batch_size: int) -> tuple[Index, Info]:
         """The index of a batch, and entries to go with it."""
+
+    def add(self, index: Any) -> None:
+        """Called with the index that the buffer's `add` has written."""
+
+    def extend(self, index: torch.Tensor) -> None:
+        """Called with the indices that the buffer's `extend` has written."""
+
+    def mark_update(self, index: Any, *, storage: Storage | None = None) -> None:
+        """Called with the indices of rows that have been written or replaced, before `add` or `extend`."""
+
+    def update_priority(self, index: Any, priority: Any, *, storage: Storage | None = None) -> None:
+        """Called with the priorities that the buffer is given."""
+
+    def _empty(self) -> None:
+        """Called when the buffer has been emptied."""
 
     def _state(self, storage: Storage) -> State:
         """What a checkpoint must hold to carry on from here."""
@@ -66,7 +87,7 @@ class RowSampler(Sampler):
 
     def sample(self, storage: Storage, batch_size: int) -> tuple[Index, Info]:
         rows, info = self._choose(storage, batch_size)
-        return storage._ring.unravel(torch.from_numpy(rows)), info
+        return ring_of(storage).unravel(torch.from_numpy(rows)), info
 
     @abstractmethod
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]: ...
@@ -115,7 +136,7 @@ class SamplerWithoutReplacement(RowSampler):
             self._length, self._drawn = length, 0
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]:
-        ring = storage._ring
+        ring = ring_of(storage)
         if self.drop_last and batch_size > ring.length:
             raise ValueError(
                 f"A batch of {batch_size} cannot be drawn from {ring.length} rows without repeating one. "
@@ -133,7 +154,7 @@ class SamplerWithoutReplacement(RowSampler):
         return rows, {}
 
     def _state(self, storage: Storage) -> State:
-        self._catch_up(storage._ring)
+        self._catch_up(ring_of(storage))
         return {"order": self._order[: self._length], "drawn": self._drawn if self._length else 0}
 
     def _restorer(self, state: State, length: int) -> Callable[[Ring], None]:

@@ -6,6 +6,7 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 
 from ..._errors import refuse
+from ..._overrides import is_unmodified, snapshot
 from ..._tensordicts import NestedKey, entries, put
 from . import _tracing
 from ._arguments import instantiate
@@ -13,8 +14,11 @@ from ._buffer import ReplayBuffer
 from ._layout import Shape
 from ._prioritized import REDUCTIONS, PrioritizedSampler
 from ._ring import Index
-from ._uniform import Info
+from ._uniform import Info, Sampler
 from .storages import Device, ListStorage, Storage
+from .writers import TensorDictRoundRobinWriter
+
+_NO_PRIORITIES = snapshot(Sampler, ["update_priority"])
 
 
 class TensorDictReplayBuffer(ReplayBuffer):
@@ -23,6 +27,8 @@ class TensorDictReplayBuffer(ReplayBuffer):
     Args:
         priority_key: The entry that a prioritized sampler takes priorities from, in written and updated data.
     """
+
+    _default_writer = TensorDictRoundRobinWriter
 
     def __init__(self, *, priority_key: NestedKey = "td_error", **options: Any) -> None:
         super().__init__(**options)
@@ -41,7 +47,7 @@ class TensorDictReplayBuffer(ReplayBuffer):
     @_tracing.eager
     def update_tensordict_priority(self, data: TensorDictBase) -> None:
         """Set the priorities of a sample's rows from its `priority_key`; without that entry, to the default."""
-        if self._prioritized:
+        if self._takes_priorities():
             index, layout = data.get("index", None), self._ring.layout
             if index is None or layout is None:
                 raise KeyError('The data has no "index" of rows in this buffer. Pass a batch that sample() gave.')
@@ -52,7 +58,13 @@ class TensorDictReplayBuffer(ReplayBuffer):
             lead = tuple(data.shape[:count])
             index = index[(slice(None),) * count + (0,) * (data.ndim - count)]
             priorities = self._priorities(data, lead, 0)
-            self.update_priority(index, self._prioritized.default_priority if priorities is None else priorities)
+            self.update_priority(index, self._default_priority() if priorities is None else priorities)
+
+    def _takes_priorities(self) -> bool:
+        return self._prioritized is not None or not is_unmodified(self._sampler, _NO_PRIORITIES)
+
+    def _default_priority(self) -> float:
+        return float(getattr(self._sampler, "default_priority", 1.0))
 
     def _inverted(self, data: Any) -> Any:
         if type(data) is not TensorDict and not isinstance(data, TensorDictBase):
@@ -65,13 +77,13 @@ class TensorDictReplayBuffer(ReplayBuffer):
         return ("index", "priority_weight") if self._prioritized else ("index",)
 
     def _priorities(self, data: Any, lead: Shape, axis: int) -> torch.Tensor | None:
-        if not self._prioritized:
+        if not self._takes_priorities():
             return None
         if isinstance(data, list):
             steps = [self._priorities(step, lead[1:], 0) for step in data]
             if all(step is None for step in steps):
                 return None
-            default = torch.full(lead[1:], self._prioritized.default_priority, dtype=torch.float64)
+            default = torch.full(lead[1:], self._default_priority(), dtype=torch.float64)
             return torch.stack([default if step is None else step.cpu() for step in steps])
         key = self.priority_key
         values = entries(data).get(key) if type(key) is str else data.get(key, None)
@@ -81,7 +93,8 @@ class TensorDictReplayBuffer(ReplayBuffer):
         values = values.double().reshape(*lead, values.shape[len(lead) :].numel())
         # A bad value stands for its row, so that no reduction can hide it.
         unusable = torch.where(values.isfinite() & (values >= 0), 0, values).sum(-1)
-        return torch.where(unusable == 0, REDUCTIONS[self._prioritized.reduction](values), unusable)
+        reduce = REDUCTIONS[self._prioritized.reduction if self._prioritized else "max"]
+        return torch.where(unusable == 0, reduce(values), unusable)
 
     def _label(self, batch: Any, count: int, index: Index, info: Info) -> None:
         labels = {"index": torch.stack(index, -1) if isinstance(index, tuple) else index, **info}

@@ -4,16 +4,19 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import torch
+from tensordict import MemoryMappedTensor, TensorDict
 
 from ..._errors import refuse
-from . import _arguments
-from ._columns import CPU, Column, MappedColumn
-from ._layout import Leaf, Node, Shape
+from ..._overrides import Guarded, snapshot
+from . import _arguments, _layout
+from ._columns import CPU, Column, MappedColumn, Rows
+from ._layout import Leaf, Node, Shape, flatten, rebuild
 from ._ring import Ring
 
 __all__ = ["LazyMemmapStorage", "LazyTensorStorage", "ListStorage", "Storage"]
@@ -26,15 +29,10 @@ _SETTINGS = ("max_size", "ndim", "device")
 _PICKLED = ("layout", "lanes", "width", "capacity", "written", "length", "is_plain", "resets", "edits")
 
 
-class Storage:
+class Storage(Guarded):
     """What the storages share. The rows are in a `Ring`, whose columns a subclass makes in `_column`."""
 
     def __init__(self, max_size: int) -> None:
-        if hasattr(self, "get") or hasattr(self, "set"):
-            raise NotImplementedError(
-                f"rlcore's buffers would never call {type(self).__name__}'s get() or set(). "
-                "To change what is read or written, give the buffer a transform."
-            )
         self.max_size = _arguments.count("max_size", max_size)
         self.ndim = 1
         self.device: torch.device | None = None
@@ -58,6 +56,92 @@ class Storage:
 
     def __len__(self) -> int:
         return self._ring.length
+
+    def __getitem__(self, index: Any) -> Any:
+        """A copy of the rows at `index`, with the steps in the first dimension."""
+        return self.get(index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.set(index, value)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self.get(step) for step in range(self.shape[0]))
+
+    def get(self, index: Any) -> Any:
+        """A copy of the rows at `index`, with the steps in the first dimension."""
+        ring = self._ring
+        with ring.lock:
+            layout, rows = self._locate(index)
+            leaves = ring.take(rows)
+        if layout.kind == "object":
+            return leaves[0].tolist()
+        return rebuild(layout, iter(leaves), rows.shape, self.device)
+
+    def set(self, cursor: Any, data: Any, *, set_cursor: bool = True) -> None:
+        """Replace rows, or add those that come next. No sampler is told, and no transform applied."""
+        refuse("Storage.set", **{"set_cursor=False": not set_cursor})
+        ring = self._ring
+        with ring.lock:
+            if self.ndim > 1:
+                layout, rows = self._locate(cursor)
+                ring.overwrite(rows, flatten(layout, data, tuple(rows.shape)), ring.columns)
+                return
+            places = self._places(cursor, data)
+            rows_given = places.reshape(-1)
+            is_new = rows_given >= ring.length
+            added = np.flatnonzero(is_new)[np.argsort(rows_given[is_new])]
+            end = ring.length + len(added)
+            if end > self.max_size or (rows_given[added] != np.arange(ring.length, end)).any():
+                raise IndexError(
+                    f"The storage holds {ring.length} of {self.max_size} rows, and cannot take {rows_given[is_new]}. "
+                    "Add rows without leaving a gap, and within max_size."
+                )
+            leaves, count = self._stage(data if places.ndim else [data])
+            if count != len(rows_given):
+                raise ValueError(f"There are {count} values for {len(rows_given)} rows. Give one for each.")
+            if len(added):
+                ring.append([leaf[added] for leaf in leaves], len(added))
+            if len(replaced := np.flatnonzero(~is_new)):
+                ring.overwrite(
+                    torch.from_numpy(rows_given[replaced]), [leaf[replaced] for leaf in leaves], ring.columns
+                )
+
+    def _places(self, cursor: Any, data: Any) -> Rows:
+        """The rows that `set` is to write, which may lie past the last."""
+        length = len(self)
+        if isinstance(cursor, slice):
+            is_relative = cursor.stop is None or cursor.stop < 0 or (cursor.start or 0) < 0
+            end = length if is_relative and length else min(cursor.stop or len(data), self.max_size)
+            return np.array(range(end)[cursor], np.int64)
+        index = _arguments.cpu_tensor(cursor)
+        if index.dtype == torch.bool or index.is_floating_point() or (index < 0).any():
+            return self._locate(cursor)[1].numpy()
+        return index.long().numpy()
+
+    def _stage(self, data: Any) -> tuple[list[Leaf], int]:
+        """The leaves of a batch or of a list of rows, and how many rows they are. The first fix the form."""
+        refuse(type(self).__name__, **{"a writer of its own with ndim > 1": self.ndim > 1})
+        is_list = isinstance(data, list)
+        count = len(data) if is_list else _layout.leading(data, 1, 0)[0]
+        layout = self._ring.layout or self._first_layout(data[0] if is_list else data, 0 if is_list else 1, 0)
+        leaves = _layout.to_leaves(layout, data, (count,), 0, (), self.device)
+        if self._ring.layout is None:
+            self._adopt(layout, (), self._allocate(layout, (), count, leaves))
+        return leaves, count
+
+    def _first_layout(self, data: Any, count: int, axis: int, without: tuple[str, ...] = ()) -> Node:
+        """The form that the first data gives to all rows."""
+        layout = _layout.describe(data, count, axis, without)
+        if layout.kind == "object":
+            raise TypeError(
+                f"A {type(data).__name__} is not a tensor or a container of them. Keep it in a ListStorage."
+            )
+        return layout
+
+    def _locate(self, index: Any) -> tuple[Node, torch.Tensor]:
+        if self._ring.layout is None:
+            raise IndexError("The storage is empty. Write rows through its buffer first.")
+        return self._ring.layout, self._ring.locate(index, 0, len(self), self.shape)
 
     @property
     def shape(self) -> torch.Size:
@@ -110,6 +194,11 @@ class ListStorage(Storage):
     def __init__(self, max_size: int | None = None, *, compilable: bool = False, device: Device = None) -> None:
         super().__init__(sys.maxsize if max_size is None else max_size)
         self.device = _fixed(device)
+
+    def _first_layout(self, data: Any, count: int, axis: int, without: tuple[str, ...] = ()) -> Node:
+        if _layout.first_array(data) is None:
+            return Node("object")
+        return super()._first_layout(data, count, axis, without)
 
     def _column(self, number: int, node: Node, limit: int, device: torch.device) -> Column:
         return Column(node, 0, limit, device)
@@ -182,18 +271,42 @@ class LazyMemmapStorage(LazyTensorStorage):
             return super()._column(number, node, limit, device)
         return MappedColumn(node, limit, row_bytes, self._open(number))
 
+    def __getattr__(self, name: str) -> Any:
+        """`_storage` is private in TorchRL, but its tutorial looks there for the name of each entry's file."""
+        if name != "_storage" or not self._keeps_files:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        files = {}
+        for number, (path, column) in enumerate(self._ring.by_path().items()):
+            if isinstance(column, MappedColumn):
+                shape = (self.max_size, *column.node.shape)
+                files[path] = MemoryMappedTensor.from_filename(self._file(number), column.node.dtype, shape)
+        return files[()] if () in files else TensorDict(files, [self.max_size])
+
+    def _file(self, number: int) -> Path:
+        assert self.scratch_dir is not None
+        return self.scratch_dir / f"{number}.memmap"
+
     def _open(self, number: int) -> IO[bytes]:
         if self.scratch_dir:
             self.scratch_dir.mkdir(parents=True, exist_ok=True)
         if not (self.scratch_dir and self._keeps_files):
             return tempfile.TemporaryFile(dir=self.scratch_dir, buffering=0)
-        path = self.scratch_dir / f"{number}.memmap"
+        path = self._file(number)
         if self.existsok or path in self._own_files:
             path.unlink(missing_ok=True)  # Whoever has the old file mapped keeps its rows.
         elif path.exists():
             raise FileExistsError(f"{path} belongs to another storage. Use another scratch_dir, or existsok=True.")
         self._own_files.add(path)
         return path.open("x+b", buffering=0)
+
+
+#: While a storage has these, its buffer works on the ring directly.
+READING, WRITING = snapshot(Storage, ["get"]), snapshot(Storage, ["set"])
+
+
+def ring_of(storage: Storage) -> Ring:
+    """A storage's rows, for the buffers, samplers, writers and checkpoints that work on them."""
+    return storage._ring
 
 
 def _fixed(device: Device) -> torch.device | None:
