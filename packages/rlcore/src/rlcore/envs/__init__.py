@@ -1,51 +1,82 @@
 """Environments that read and write TensorDicts."""
 
+from .. import _scope
 from .batched_envs import ParallelEnv, SerialEnv
 from .common import EnvBase
 from .env_creator import EnvCreator
-from .libs import DMControlEnv, DMControlWrapper, GymEnv, GymWrapper
+from .libs import DMControlEnv, DMControlWrapper, GymEnv, GymWrapper, gym_backend, set_gym_backend
 from .transforms import (
     CatFrames,
     CatTensors,
+    ClipTransform,
     Compose,
     DoubleToFloat,
+    EndOfLifeTransform,
+    ExcludeTransform,
+    FrameSkipTransform,
     GrayScale,
     InitTracker,
+    NoopResetEnv,
     ObservationNorm,
+    RenameTransform,
     Resize,
+    RewardScaling,
     RewardSum,
+    SelectTransform,
+    SignTransform,
+    SqueezeTransform,
     StepCounter,
+    TensorDictPrimer,
     ToTensorImage,
     Transform,
     TransformedEnv,
+    UnsqueezeTransform,
+    VecNorm,
 )
 from .utils import ExplorationType, check_env_specs, exploration_type, set_exploration_type, step_mdp
 
 __all__ = [
     "CatFrames",
     "CatTensors",
+    "ClipTransform",
     "Compose",
     "DMControlEnv",
     "DMControlWrapper",
     "DoubleToFloat",
+    "EndOfLifeTransform",
     "EnvBase",
     "EnvCreator",
+    "ExcludeTransform",
     "ExplorationType",
+    "FrameSkipTransform",
     "GrayScale",
     "GymEnv",
     "GymWrapper",
     "InitTracker",
+    "NoopResetEnv",
     "ObservationNorm",
     "ParallelEnv",
+    "RenameTransform",
     "Resize",
+    "RewardScaling",
     "RewardSum",
+    "SelectTransform",
     "SerialEnv",
+    "SignTransform",
+    "SqueezeTransform",
     "StepCounter",
+    "TensorDictPrimer",
     "ToTensorImage",
     "Transform",
     "TransformedEnv",
+    "UnsqueezeTransform",
+    "VecNorm",
     "check_env_specs",
     "exploration_type",
+    "gym_backend",
     "set_exploration_type",
+    "set_gym_backend",
     "step_mdp",
 ]
+
+_scope.explain_missing_names(__name__)

@@ -5,10 +5,11 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from .._overrides import Guarded
 from .common import EnvBase
 
 
-class EnvCreator:
+class EnvCreator(Guarded):
     """Calls `create_env_fn` with `create_env_kwargs` and `kwargs`, and gives every env it makes the same state.
 
     One env is made at once. Its parameters and buffers, such as the statistics of an `ObservationNorm`, are loaded

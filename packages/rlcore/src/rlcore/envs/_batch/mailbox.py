@@ -31,7 +31,7 @@ class Mailbox:
         layout = {
             path[2:]: (leaf.shape, leaf.dtype)
             for path, leaf in leaves_of(specs).items()
-            if all(specs[path[:depth]].shape == specs.shape for depth in range(3, len(path)))
+            if leaf.dtype is not None and all(specs[path[:depth]].shape == specs.shape for depth in range(3, len(path)))
         }
         return cls(SharedTensors(layout), specs.shape)
 

@@ -11,7 +11,7 @@ from tensordict import TensorDictBase, is_leaf_nontensor
 
 from ..._errors import refuse
 from ..._tensordicts import Path, as_key, as_path
-from ...data import Composite
+from ...data import Composite, NonTensor
 from ...data._specs.base import Leaf
 from ...data._specs.composite import leaves_of
 from .stepping import SteppingEnv
@@ -117,6 +117,10 @@ def _leaves(*specs: Composite) -> dict[Path, Leaf]:
 
 
 def _compare(value: object, spec: Leaf, extra_dims: torch.Size, check_dtype: bool) -> Iterator[str]:
+    if isinstance(spec, NonTensor):
+        if not spec.is_in(value):
+            yield "is a tensor"
+        return
     if not isinstance(value, torch.Tensor):
         yield "is not a tensor"
         return

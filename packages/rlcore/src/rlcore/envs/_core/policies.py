@@ -54,7 +54,7 @@ def _takes_tensors(policy: Callable[..., Any], observations: int) -> bool:
         return False
     is_module = isinstance(policy, torch.nn.Module)
     try:
-        signature = inspect.signature(policy.forward if isinstance(policy, torch.nn.Module) else policy)
+        signature = inspect.signature(_entry_point(policy))
         signature.bind(*range(observations))
     except ValueError:  # A built-in or scripted function has no signature.
         return True
@@ -64,6 +64,15 @@ def _takes_tensors(policy: Callable[..., Any], observations: int) -> bool:
     if first is None or first.kind is first.VAR_POSITIONAL:
         return is_module
     return first.name not in ("td", "tensordict") and "TensorDict" not in str(first.annotation)
+
+
+def _entry_point(policy: Callable[..., Any]) -> Callable[..., Any]:
+    """The function whose signature says what the policy takes: a module's `forward`, if it has one."""
+    if not isinstance(policy, torch.nn.Module):
+        return policy
+    if getattr(policy.forward, "__func__", None) is torch.nn.Module.forward:
+        return policy.__call__
+    return policy.forward
 
 
 def _with_tensors(env: SteppingEnv, policy: Callable[..., Any]) -> Policy:

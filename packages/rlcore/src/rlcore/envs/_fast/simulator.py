@@ -1,10 +1,12 @@
 """A single environment in NumPy terms: what a library's env is reduced to, and what the fast path drives."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -29,6 +31,12 @@ class Simulator(ABC):
     may_use_torch_rng: bool
     #: The observations that the next step depends on, such as a step count, which the plain path reads from its input.
     state_names: tuple[str, ...] = ()
+
+    def driving(self, env: Any) -> "Simulator":
+        """A simulator like this one, around another env that has the same spaces."""
+        twin = copy.copy(self)
+        twin.env, twin.may_use_torch_rng = env, True
+        return twin
 
     def load_state(self, entries: Mapping[str, Any]) -> None:  # noqa: B027
         """Take the values of `state_names` from the entries of the TensorDict that is about to be stepped."""
@@ -90,6 +98,11 @@ class FrameSkip(SimulatorWrapper):
         super().__init__(inner)
         self.count = count
 
+    def driving(self, env: Any) -> Simulator:
+        twin = FrameSkip(self.inner.driving(env), self.count)
+        twin.action_spec = self.action_spec
+        return twin
+
     def step(self, command: Any) -> Outcome:
         total = 0.0
         for _ in range(self.count):
@@ -98,6 +111,17 @@ class FrameSkip(SimulatorWrapper):
             if terminated or truncated:
                 break
         return observation, total, terminated, truncated
+
+
+def sized(value: Any, shape: torch.Size, name: object) -> Any:
+    """An observation, once it is known to fill `shape`. NumPy would silently repeat one that is too small."""
+    size = value.size if type(value) is np.ndarray else np.size(np.asarray(value))
+    if size != shape.numel():
+        raise ValueError(
+            f"The simulator returned {name!r} with shape {tuple(np.shape(value))}, and declares {tuple(shape)}. "
+            "Correct the observation, or its space."
+        )
+    return value
 
 
 def rows(array: Array, shape: tuple[int, ...]) -> list[Array]:

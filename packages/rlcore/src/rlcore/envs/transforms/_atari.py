@@ -1,0 +1,117 @@
+"""The transforms that Atari's games are usually played with: repeated actions, varied starts, and lives."""
+
+from typing import Any
+
+import torch
+from tensordict import TensorDictBase
+
+from ..._tensordicts import NestedKey
+from ...data import Composite, Unbounded
+from .._simulator_env import check_frame_skip
+from ._base import Transform
+
+_MOST_TRIALS = 100
+
+
+class _OnlyInAnEnv(Transform):
+    def forward(self, tensordict: TensorDictBase) -> TensorDictBase:
+        raise NotImplementedError(f"{type(self).__name__} cannot work on stored data. Put it in a TransformedEnv.")
+
+
+class FrameSkipTransform(_OnlyInAnEnv):
+    """Takes each action `frame_skip` times, and adds up the rewards. It stops early once every episode has ended."""
+
+    def __init__(self, frame_skip: int = 1) -> None:
+        check_frame_skip(frame_skip)
+        super().__init__()
+        self.frame_skip = frame_skip
+
+    def _step(self, tensordict: TensorDictBase, next_tensordict: TensorDictBase) -> TensorDictBase:
+        parent = self._require_parent()
+        key = parent.reward_key
+        total = next_tensordict[key]
+        for _ in range(self.frame_skip - 1):
+            if "done" in next_tensordict and next_tensordict["done"].all():
+                break
+            next_tensordict = parent.step(tensordict.copy())["next"]
+            total = total + next_tensordict[key]
+        return next_tensordict.set(key, total)
+
+
+class NoopResetEnv(_OnlyInAnEnv):
+    """Takes `noops` random steps after each reset, or with `random`, a random number below that."""
+
+    def __init__(self, noops: int = 30, random: bool = True) -> None:
+        if noops < 1:
+            raise ValueError(f"NoopResetEnv got {noops=}. Give 1 or more.")
+        super().__init__()
+        self.noops, self.random = noops, random
+
+    def _reset(self, tensordict: TensorDictBase, tensordict_reset: TensorDictBase) -> TensorDictBase:
+        parent = self._require_parent()
+        if parent.batch_size.numel() > 1:
+            raise ValueError("NoopResetEnv would step a whole batch. Put it on each env inside the batch.")
+        count = int(torch.randint(self.noops, (1,), device="cpu")) if self.random else self.noops
+        for _ in range(_MOST_TRIALS):
+            data = tensordict_reset
+            for _ in range(count):
+                data = parent.step_mdp(parent.rand_step(data.copy())).exclude(*parent.action_keys)
+                if parent.any_done(data):
+                    break
+            else:
+                return data
+            tensordict_reset = parent.reset()
+        raise RuntimeError(
+            f"{_MOST_TRIALS} episodes in a row ended within {count} steps. Give NoopResetEnv fewer noops."
+        )
+
+
+class EndOfLifeTransform(_OnlyInAnEnv):
+    """Adds the lives that are left, and a flag that is set when one is lost or the episode ends.
+
+    Args:
+        eol_attribute: Where the env keeps its lives, as a number or a function.
+    """
+
+    def __init__(
+        self,
+        eol_key: NestedKey = "end-of-life",
+        lives_key: NestedKey = "lives",
+        done_key: NestedKey = "done",
+        eol_attribute: str = "unwrapped.ale.lives",
+    ) -> None:
+        super().__init__([done_key], [eol_key, lives_key])
+        self.eol_key, self.lives_key, self.done_key, self.eol_attribute = eol_key, lives_key, done_key, eol_attribute
+
+    def _lives(self) -> torch.Tensor:
+        parent = self._require_parent()
+        lives = _follow(parent, self.eol_attribute.split("."))
+        return torch.as_tensor(lives, dtype=torch.int64, device=parent.device)
+
+    def _reset(self, tensordict: TensorDictBase, tensordict_reset: TensorDictBase) -> TensorDictBase:
+        tensordict_reset.set(self.eol_key, torch.zeros_like(tensordict_reset[self.done_key]))
+        return tensordict_reset.set(self.lives_key, self._lives())
+
+    def _step(self, tensordict: TensorDictBase, next_tensordict: TensorDictBase) -> TensorDictBase:
+        lives, done = self._lives(), next_tensordict[self.done_key]
+        next_tensordict.set(self.eol_key, done | (lives < tensordict[self.lives_key]).reshape(done.shape))
+        return next_tensordict.set(self.lives_key, lives)
+
+    def transform_observation_spec(self, observation_spec: Composite) -> Composite:
+        parent = self._require_parent()
+        observation_spec[self.eol_key] = parent.full_done_spec[self.done_key].clone()
+        observation_spec[self.lives_key] = Unbounded(parent.batch_size, parent.device, torch.int64)
+        return observation_spec
+
+    def register_keys(self, loss_or_advantage: Any) -> None:
+        """Have a loss or an estimator take a lost life for the end of an episode."""
+        loss_or_advantage.set_keys(done=self.eol_key, terminated=self.eol_key)
+
+
+def _follow(holder: Any, names: list[str]) -> Any:
+    """The value at the end of a chain of attributes. A batch of envs answers with a list."""
+    if isinstance(holder, list):
+        return [_follow(each, names) for each in holder]
+    if names:
+        return _follow(getattr(holder, names[0]), names[1:])
+    return holder() if callable(holder) else holder
