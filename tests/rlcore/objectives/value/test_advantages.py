@@ -160,7 +160,7 @@ def test_a_reward_that_would_broadcast_is_refused(make):
 
 def test_bad_arguments_are_named(make):
     make(shifted=False, num_chunks=None, shifted_budget=1)
-    with pytest.raises(NotImplementedError, match="does not support shifted, num_chunks"):
+    with pytest.raises(NotImplementedError, match="does not support num_chunks"):
         make(shifted=True, num_chunks=2)
     with pytest.raises(TypeError, match="has no argument gama"):
         make(gama=0.5)

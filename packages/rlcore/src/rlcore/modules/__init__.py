@@ -1,5 +1,6 @@
 """Policies and their parts."""
 
+from .. import _scope
 from .distributions import (
     Delta,
     IndependentNormal,
@@ -15,6 +16,9 @@ from .tensordict_module import (
     ActorValueOperator,
     AdditiveGaussianModule,
     EGreedyModule,
+    GRUModule,
+    LSTMModule,
+    OrnsteinUhlenbeckProcessModule,
     ProbabilisticActor,
     QValueActor,
     QValueModule,
@@ -25,7 +29,10 @@ from .tensordict_module import (
     SafeSequential,
     TanhModule,
     ValueOperator,
+    recurrent_mode,
+    set_recurrent_mode,
 )
+from .utils import get_primers_from_module
 
 __all__ = [
     "MLP",
@@ -36,9 +43,12 @@ __all__ = [
     "ConvNet",
     "Delta",
     "EGreedyModule",
+    "GRUModule",
     "IndependentNormal",
+    "LSTMModule",
     "NormalParamExtractor",
     "OneHotCategorical",
+    "OrnsteinUhlenbeckProcessModule",
     "ProbabilisticActor",
     "QValueActor",
     "QValueModule",
@@ -51,4 +61,9 @@ __all__ = [
     "TanhModule",
     "TanhNormal",
     "ValueOperator",
+    "get_primers_from_module",
+    "recurrent_mode",
+    "set_recurrent_mode",
 ]
+
+_scope.explain_missing_names(__name__)

@@ -1,5 +1,6 @@
 """What learners optimise."""
 
+from .. import _scope
 from .a2c import A2CLoss
 from .common import LossModule
 from .cql import CQLLoss
@@ -7,10 +8,10 @@ from .ddpg import DDPGLoss
 from .deprecated import REDQLoss_deprecated
 from .dqn import DQNLoss
 from .iql import IQLLoss
-from .ppo import ClipPPOLoss
+from .ppo import ClipPPOLoss, KLPENPPOLoss, PPOLoss
 from .redq import REDQLoss
 from .reinforce import ReinforceLoss
-from .sac import SACLoss
+from .sac import DiscreteSACLoss, SACLoss
 from .td3 import TD3Loss
 from .utils import (
     HardUpdate,
@@ -28,9 +29,12 @@ __all__ = [
     "ClipPPOLoss",
     "DDPGLoss",
     "DQNLoss",
+    "DiscreteSACLoss",
     "HardUpdate",
     "IQLLoss",
+    "KLPENPPOLoss",
     "LossModule",
+    "PPOLoss",
     "REDQLoss",
     "REDQLoss_deprecated",
     "ReinforceLoss",
@@ -43,3 +47,5 @@ __all__ = [
     "distance_loss",
     "group_optimizers",
 ]
+
+_scope.explain_missing_names(__name__)

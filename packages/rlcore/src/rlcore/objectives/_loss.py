@@ -1,7 +1,7 @@
 """What the built-in losses share beyond `LossModule`: their common arguments, their call, and their value target."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from tensordict import TensorDictBase, is_tensor_collection
@@ -9,6 +9,7 @@ from tensordict.nn import CompositeDistribution, dispatch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
+from .._overrides import Snapshot, is_unmodified, snapshot
 from .._tensordicts import NestedKey, as_key, as_path, build
 from ..data import Composite, TensorSpec
 from ..modules import OneHotCategorical
@@ -26,6 +27,10 @@ Steps = TensorDictBase | Batch
 Term = tuple[Tensor, dict[str, Tensor]]
 Weighting = bool | Literal["auto"]
 
+_TERM_METHODS = (
+    *("actor_loss", "actor_bc_loss", "alpha_loss", "alpha_prime_loss", "cql_loss", "q_loss", "qvalue_loss"),
+    *("qvalue_v2_loss", "value_loss", "loss_actor", "loss_critic", "loss_value"),
+)
 _REPLACED = {
     "gamma": "make_value_estimator(gamma=...)",
     "priority_key": "set_keys(priority=...)",
@@ -41,6 +46,12 @@ class Loss(LossModule):
     default_value_estimator = ValueEstimators.TD0
     loss_mask_key: NestedKey | None = "auto"
     _uses_vmap = True
+    _original_methods: ClassVar[Snapshot]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith(f"{__package__}."):
+            cls._original_methods = snapshot(cls, [name for name in _TERM_METHODS if hasattr(cls, name)])
 
     def __init__(self, reduction: str | None, use_prioritized_weights: Weighting, **replaced: object) -> None:
         super().__init__()
@@ -53,7 +64,6 @@ class Loss(LossModule):
             raise ValueError(f'use_prioritized_weights is {use_prioritized_weights!r}. Use "auto", True or False.')
         self.reduction = reduction or "mean"
         self.use_prioritized_weights = use_prioritized_weights
-        self._is_built_in = type(self).__module__.startswith(f"{__package__}.")
         self._keeps_batch_size = False
         self.register_load_state_dict_pre_hook(_keep_settings)  # type: ignore[no-untyped-call]
 
@@ -79,11 +89,14 @@ class Loss(LossModule):
 
     def _result(self, data: TensorDictBase) -> TensorDictBase:
         batch = Batch(self, data, self._network, self._target_weights)
-        # A subclass may have replaced a term's method with one that expects a TensorDict.
-        entries = self._entries(batch, batch if self._is_built_in else data)
+        entries = self._entries(batch, batch if self._has_own_terms() else data)
         if self._keeps_batch_size:
             return build({key: value for key, value in entries.items() if key.startswith("loss")}, data.batch_size)
         return build(entries, torch.Size())
+
+    def _has_own_terms(self) -> bool:
+        """Whether no term's method has been replaced. A user's own expects a TensorDict, and not a `Batch`."""
+        return is_unmodified(self, self._original_methods)
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
         raise NotImplementedError

@@ -13,6 +13,7 @@ from ._batch import Batch
 from ._keys import OnPolicyKeys
 from ._loss import Loss, Steps, checked_distance, log_prob_of_action, parameters_if
 from ._terms import clipped_value_loss, distance_loss, entropy
+from ._weights import buffers_kept
 from .common import LossModule
 from .utils import ValueEstimators
 
@@ -105,18 +106,21 @@ class OnPolicyLoss(Loss):
         keys, data, weights = self.tensor_keys, batch.data.copy(), {}
         if "target_critic_network_params" in self._modules:
             weights["target_params"] = self.target_critic_network_params
-        with torch.no_grad():
+        with torch.no_grad(), buffers_kept(self.critic_network):
             self.value_estimator(data, **weights)
         batch.now = batch.now.plus({key: data.get(key) for key in (keys.advantage, keys.value_target, keys.value)})
 
     def _entropy_entries(self, batch: Batch, distribution: Distribution) -> dict[str, Tensor]:
         if not self.entropy_bonus:
             return {}
-        value = entropy(distribution, self.samples_mc_entropy)
+        value = self._entropy(distribution)
         return {"entropy": value.detach().mean(), "loss_entropy": batch.reduce(-self.entropy_coeff * value)}
 
+    def _entropy(self, distribution: Distribution) -> Tensor:
+        return entropy(distribution, self.samples_mc_entropy)
+
     def _critic_steps(self, batch: Batch) -> Steps:
-        return batch if self._is_built_in else batch.now.as_tensordict(batch.now.written)
+        return batch if self._has_own_terms() else batch.now.as_tensordict(batch.now.written)
 
     def _critic_error(self, tensordict: Steps) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
         """The critic's distance from the targets, the share that `clip_value` clamped, its values, and the targets."""

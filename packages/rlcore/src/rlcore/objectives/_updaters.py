@@ -5,10 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._overrides import Guarded
 from .._private_api.torch_state import lerp_each_
 
 
-class TargetNetUpdater:
+class TargetNetUpdater(Guarded):
     """Finds every target copy of `loss_module`, and starts by setting it to the present weights."""
 
     def __init__(self, loss_module: Any) -> None:

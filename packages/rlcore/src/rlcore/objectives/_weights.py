@@ -1,6 +1,7 @@
 """A network's parameters and buffers, held apart from it: as they are, stacked into an ensemble, or as a target."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from tensordict import TensorDict
@@ -24,10 +25,10 @@ def packed(weights: Weights, members: int | None = None) -> TensorDictParams:
     return TensorDictParams(TensorDict(nested, () if members is None else (members,)), no_convert=True)
 
 
-def stacked(members: Sequence[Weights], redraw: bool) -> Weights:
+def stacked(members: Sequence[Weights], draws: bool) -> Weights:
     """Copies of the members' weights along a new first dimension. Weights that were tied stay tied.
 
-    With `redraw`, each parameter is drawn anew, uniformly between its extremes, so that equal members come to differ.
+    With `draws`, each parameter is drawn anew, uniformly between its extremes, so that equal members come to differ.
     """
     shapes = [{name: tensor.shape for name, tensor in member.items()} for member in members]
     if any(each != shapes[0] for each in shapes):
@@ -37,7 +38,7 @@ def stacked(members: Sequence[Weights], redraw: bool) -> Weights:
         if first not in stacks:
             stack = torch.stack([member[name].detach() for member in members])
             if isinstance(first, nn.Parameter):
-                if redraw and first.requires_grad and stack.numel():
+                if draws and first.requires_grad and stack.numel():
                     stack = torch.rand_like(stack) * (stack.max() - stack.min()) + stack.min()
                 stack = nn.Parameter(stack, first.requires_grad)
             stacks[first] = stack
@@ -68,6 +69,31 @@ def install(module: nn.Module, weights: Weights) -> Weights:
     for slots, last, tensor in changes:
         slots[last] = tensor
     return replaced
+
+
+@contextmanager
+def buffers_kept(module: nn.Module | None) -> Iterator[None]:
+    """Let the module run on copies of its buffers, so that running statistics do not count these calls."""
+    if module is None:
+        yield
+        return
+    own = install(module, {name: buffer.clone() for name, buffer in module.named_buffers()})
+    try:
+        yield
+    finally:
+        install(module, own)
+
+
+def redraw(module: nn.Module, weights: Weights) -> None:
+    """Draw `weights` anew, in place, as the module's layers draw their own when they are built."""
+    spare = {name: tensor.detach().clone() for name, tensor in weights_of(module).items() if name not in weights}
+    own = install(module, spare | {name: tensor.detach() for name, tensor in weights.items()})
+    try:
+        for layer in module.modules():
+            if hasattr(layer, "reset_parameters"):
+                layer.reset_parameters()  # type: ignore[operator]
+    finally:
+        install(module, own)
 
 
 def replaced_weights(module: nn.Module, weights: Weights) -> Weights:

@@ -2,6 +2,7 @@
 
 from tensordict.nn import TensorDictModuleBase
 from torch import Tensor
+from torch.distributions import Distribution
 
 from .._errors import refuse
 from ._batch import Batch
@@ -64,6 +65,13 @@ class A2CLoss(OnPolicyLoss):
         """The critic's weighted term, not yet reduced, and the share of values that `clip_value` clamped."""
         loss, clamped, _, _ = self._critic_error(tensordict)
         return loss if self.critic_coeff is None else self.critic_coeff * loss, clamped
+
+    def get_entropy_bonus(self, dist: Distribution) -> Tensor:
+        """The entropy, `[*batch, 1]`: exact if it has a closed form, and else estimated from samples."""
+        return super()._entropy(dist).unsqueeze(-1)
+
+    def _entropy(self, distribution: Distribution) -> Tensor:
+        return self.get_entropy_bonus(distribution).squeeze(-1)
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
         distribution, log_prob, advantage = self._policy(batch)

@@ -10,10 +10,12 @@ import torch
 from tensordict.nn import InteractionType, TensorDictModuleBase, set_interaction_type
 from torch import Tensor, nn
 
+from .._overrides import Guarded
 from .._private_api.torch_state import direct_weights
 from .._tensordicts import NestedKey, as_key, as_path
+from ..modules import set_recurrent_mode
 from ._networks.plan import Planner
-from ._weights import Weights, install, packed, replaced_weights, stacked, weights_of
+from ._weights import Weights, install, packed, redraw, replaced_weights, stacked, weights_of
 from .utils import ValueEstimators
 from .value import ValueEstimatorBase
 from .value.advantages import build_estimator
@@ -21,11 +23,11 @@ from .value.advantages import build_estimator
 __all__ = ["LossModule"]
 
 
-class LossModule(TensorDictModuleBase):
+class LossModule(TensorDictModuleBase, Guarded):
     """A module that reads a batch, and returns a TensorDict whose `loss*` entries are to be minimised.
 
     A subclass lists its keys in a dataclass `_AcceptedKeys`, and hands each network to `convert_to_functional`.
-    Its `forward` runs with exploration set to `deterministic_sampling_mode`.
+    Its `forward` runs with exploration set to `deterministic_sampling_mode`, and with recurrent mode on.
     """
 
     @dataclasses.dataclass
@@ -67,6 +69,10 @@ class LossModule(TensorDictModuleBase):
         self.tensor_keys = dataclasses.replace(self.tensor_keys, **renamed)
         if "_value_estimator" in self._modules:
             self._name_estimator_keys(self.value_estimator, renamed)
+        self._forward_value_estimator_keys(**keys)
+
+    def _forward_value_estimator_keys(self, **kwargs: Any) -> None:
+        """Called after `set_keys`. TorchRL has every loss define it, so a subclass may."""
 
     def convert_to_functional(
         self,
@@ -97,7 +103,7 @@ class LossModule(TensorDictModuleBase):
         homes = {tensor: (name, key) for name in self._members for key, tensor in self._own_weights(name).items()}
         borrowed = {key: homes[tensor] for key, tensor in members[0].items() if tensor in others and tensor in homes}
         members = [{key: tensor for key, tensor in each.items() if key not in borrowed} for each in members]
-        weights = members[0] if expand_dim is None else stacked(members, redraw=isinstance(module, nn.Module))
+        weights = members[0] if expand_dim is None else stacked(members, draws=isinstance(module, nn.Module))
         vars(self)[module_name] = modules[0]  # Not a submodule, which would list its weights a second time.
         self._members[module_name], self._borrowed[module_name] = expand_dim, borrowed
         self._planners[module_name] = Planner()
@@ -105,6 +111,17 @@ class LossModule(TensorDictModuleBase):
         if create_target_params:
             copies = {key: tensor.detach().clone() for key, tensor in self._weights(module_name).items()}
             setattr(self, f"target_{module_name}_params", packed(copies, expand_dim))
+
+    def reset_parameters_recursive(self) -> None:  # type: ignore[override]
+        """Draw every network's weights anew, and those of its target copy. An ensemble's members each get their own."""
+        for name, members in self._members.items():
+            for weights in (self._own_weights(name), self._target_weights(name)):
+                if weights is None:
+                    continue
+                if members is None:
+                    redraw(getattr(self, name), weights)
+                for member in range(members or 0):
+                    redraw(getattr(self, name), {key: stack[member] for key, stack in weights.items()})
 
     @property
     def value_estimator(self) -> ValueEstimatorBase:
@@ -218,7 +235,7 @@ def _reinstall(loss: LossModule, *_: object) -> None:
 def _without_exploration(forward: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(forward)
     def wrapper(self: LossModule, *arguments: Any, **options: Any) -> Any:
-        with set_interaction_type(self.deterministic_sampling_mode):
+        with set_interaction_type(self.deterministic_sampling_mode), set_recurrent_mode(True):
             return forward(self, *arguments, **options)
 
     return wrapper

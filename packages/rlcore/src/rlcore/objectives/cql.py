@@ -166,6 +166,8 @@ class CQLLoss(EntropyLoss):
 
     def _propose(self, actor: Network, states: States) -> tuple[Tensor, Tensor]:
         """`num_random` actions for each state, `[K, *batch, features]`, and their log-probabilities, `[K, *batch]`."""
+        if actor.builds_its_distribution():
+            return draw(actor.distribution(states, InteractionType.RANDOM)[0], (self.num_random,))
         parameters = actor.parameters(states)
 
         def repeated(key: NestedKey) -> Tensor:

@@ -7,12 +7,15 @@ import torch
 from tensordict.nn import TensorDictModuleBase
 from torch import Tensor, nn
 
-from .._tensordicts import NestedKey
-from ..data import Categorical, Composite, OneHot, TensorSpec
+from .._tensordicts import NestedKey, as_key
+from ..data import TensorSpec
 from ..modules import QValueActor, QValueModule
 from ._batch import Batch
+from ._choices import encoding_of, value_of_choice
 from ._keys import ReplayKeys
 from ._loss import Loss, Steps, Weighting, checked_distance, scalars
+from ._networks.network import Network
+from ._states import States
 from ._terms import bellman_error
 
 __all__ = ["DQNLoss"]
@@ -65,39 +68,34 @@ class DQNLoss(Loss):
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
         keys, network = self.tensor_keys, batch.network("value_network")
-        value = self._value_of(batch, network.output(keys.action_value, batch.now), batch.now[keys.action])
+        values, after = self._evaluate(batch, network)
+        value = self._value_of(batch, values, batch.now[keys.action])
         with torch.no_grad():
             target = batch.target("value_network")
             if self.double_dqn:
-                best = network.output(keys.action, batch.next)
-                next_value = self._value_of(batch, target.output(keys.action_value, batch.next), best)
+                best = network.output(keys.action, after)
+                next_value = self._value_of(batch, target.output(keys.action_value, after), best)
             else:
-                next_value = scalars(target.output(keys.value, batch.next), keys.value)
+                next_value = scalars(target.output(keys.value, after), keys.value)
         loss, error = bellman_error(value, self._value_target(batch, next_value), self.loss_function)
         batch.data.set(keys.priority, error.square().unsqueeze(-1))
         return {"loss": batch.reduce(loss)}
 
+    def _evaluate(self, batch: Batch, network: Network) -> tuple[Tensor, States]:
+        """Each action's value, and the next states. As in TorchRL, those have the recurrent state just written."""
+        key = self.tensor_keys.action_value
+        carried = [each for each in self.value_network.out_keys if isinstance(each, tuple) and each[0] == "next"]
+        if not carried:
+            return network.output(key, batch.now), batch.next
+        now = network(batch.now)
+        return now[key], batch.next.plus({as_key(each[1:]): now[each].detach() for each in carried})
+
     def _value_of(self, batch: Batch, values: Tensor, action: Tensor) -> Tensor:
-        """The value, `[*batch]`, of each step's action among `values`, `[*batch, actions]`."""
-        is_one_hot = self.action_space == "one_hot"
-        shapes = [values.shape] if is_one_hot else [values.shape[:-1], (*values.shape[:-1], 1)]
-        if not any(action.shape == shape for shape in shapes):
-            batch.action(self.tensor_keys.action, shapes[0])  # type: ignore[arg-type]
-        if is_one_hot:
-            return (values * action).sum(-1)
-        return values.gather(-1, action.long().reshape(shapes[1])).squeeze(-1)
+        return value_of_choice(batch, self.tensor_keys.action, values, action, self.action_space)
 
 
 def _encoding(space: object, network: nn.Module) -> str:
     if space is None:
         heads = [part for part in network.modules() if isinstance(part, QValueModule)]
         space = heads[-1].action_space if heads else getattr(network, "spec", None)
-    if isinstance(space, Composite) and len(leaves := list(space.values(True, True))) == 1:
-        space = leaves[0]
-    if isinstance(space, OneHot) or space in ("one_hot", "one-hot"):
-        return "one_hot"
-    if isinstance(space, Categorical) or space == "categorical":
-        return "categorical"
-    if space is None:
-        raise ValueError('DQNLoss cannot tell how actions are encoded. Pass action_space="one-hot" or "categorical".')
-    raise NotImplementedError(f'DQNLoss does not support the action space {space!r}. Use "one-hot" or "categorical".')
+    return encoding_of("DQNLoss", space)

@@ -76,10 +76,15 @@ class IQLLoss(EnsembleLoss):
         loss = advantage_weighted_loss(log_prob, advantage, self.temperature)
         return batch.reduce(loss), {"entropy": -log_prob.detach().mean()}
 
+    @staticmethod
+    def loss_value_diff(diff: Tensor, expectile: float = 0.8) -> Tensor:
+        """The value network's loss for each difference Q - V."""
+        return expectile_loss(diff, expectile)
+
     def value_loss(self, tensordict: Steps) -> Term:
         """Expectile regression, which moves only the value network."""
         batch = self._batch(tensordict)
-        return batch.reduce(expectile_loss(self._advantage(batch), self.expectile)), {}
+        return batch.reduce(self.loss_value_diff(self._advantage(batch), self.expectile)), {}
 
     def qvalue_loss(self, tensordict: Steps) -> Term:
         """The sum of the critics' distances from their target. The statistics hold each critic's "td_error"."""

@@ -9,7 +9,9 @@ from .._tensordicts import NestedKey
 from ._batch import Batch
 from ._keys import CriticKeys
 from ._loss import Steps
+from ._networks.network import Network
 from ._redq import RandomizedEnsembleLoss
+from ._states import States
 from ._terms import draw, soft_value
 
 __all__ = ["REDQLoss"]
@@ -31,10 +33,7 @@ class REDQLoss(RandomizedEnsembleLoss):
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
         key, actor, targets = self.tensor_keys.action, batch.network("actor_network"), self._draw_targets(batch)
-        now = actor.parameters(batch.now)
-        with torch.no_grad():
-            after = actor.parameters(batch.next)
-        actions, log_probs = draw(actor.distribution_of(lambda name: torch.stack([now[name], after[name]])))
+        now, after, actions, log_probs = self._explore_both(actor, batch)
         log_prob, constants = log_probs[0], log_probs.detach()
         next_value = self._next_value(batch, targets, after.plus({key: actions.detach()[1]}), constants[1])
         losses, errors, _, target = self._bellman_error(batch, next_value)
@@ -48,3 +47,16 @@ class REDQLoss(RandomizedEnsembleLoss):
         if self.reduction != "none":
             entries |= {"alpha": alpha, "entropy": -constants.mean()}
         return entries | dict(zip(self._statistics, (values.detach(), constants[0], next_value, target), strict=True))
+
+    def _explore_both(self, actor: Network, batch: Batch) -> tuple[States, States, Tensor, Tensor]:
+        """The present and the next states, and then an action for each and its log-probability, stacked."""
+        if actor.builds_its_distribution():
+            now, log_prob = self._explore(actor, batch.now)
+            with torch.no_grad():
+                after, next_log_prob = self._explore(actor, batch.next)
+            key = self.tensor_keys.action
+            return now, after, torch.stack([now[key], after[key]]), torch.stack([log_prob, next_log_prob])
+        now = actor.parameters(batch.now)
+        with torch.no_grad():
+            after = actor.parameters(batch.next)
+        return now, after, *draw(actor.distribution_of(lambda name: torch.stack([now[name], after[name]])))

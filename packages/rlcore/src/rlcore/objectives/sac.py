@@ -1,20 +1,25 @@
 """Soft actor-critic."""
 
 import dataclasses
+import math
 
 import torch
 from tensordict.nn import TensorDictModuleBase
 from torch import Tensor
 
 from .._errors import refuse
+from .._tensordicts import NestedKey
 from ..data import TensorSpec
 from ._batch import Batch
-from ._keys import SoftCriticKeys
+from ._choices import encoding_of, value_of_choice
+from ._keys import ReplayKeys, SoftCriticKeys
 from ._loss import Steps, Term, Weighting, parameters_if
+from ._networks.network import Network
 from ._q_loss import Critics, EntropyLoss
-from ._terms import soft_value, temperature_loss
+from ._states import States
+from ._terms import bellman_error, soft_value, temperature_loss
 
-__all__ = ["SACLoss"]
+__all__ = ["DiscreteSACLoss", "SACLoss"]
 
 
 class SACLoss(EntropyLoss):
@@ -96,13 +101,121 @@ class SACLoss(EntropyLoss):
         return temperature_loss(self.log_alpha, log_prob, self.target_entropy)
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
-        loss_qvalue, statistics = self.qvalue_v2_loss(steps)
-        loss_actor, more = self.actor_loss(steps)
-        batch.data.set(self.tensor_keys.priority, statistics["td_error"])
-        return {
-            "loss_actor": loss_actor,
-            "loss_qvalue": loss_qvalue,
-            "loss_alpha": batch.reduce(self.alpha_loss(more["log_prob"])),
-            "alpha": self._alpha,
-            "entropy": -more["log_prob"].mean(),
-        }
+        return _soft_entries(self, batch, self.qvalue_v2_loss(steps), self.actor_loss(steps), self._alpha)
+
+
+class DiscreteSACLoss(EntropyLoss):
+    """As `SACLoss`, for critics that write a value for each action. V(s) is then an exact mean over the actions.
+
+    Christodoulou, "Soft Actor-Critic for Discrete Action Settings", 2019.
+
+    Args:
+        action_space: "one-hot", which is the default, "categorical", or a spec of either kind.
+        target_entropy: A number, or "auto" for `target_entropy_weight` times the logarithm of `num_actions`.
+    """
+
+    @dataclasses.dataclass
+    class _AcceptedKeys(ReplayKeys):
+        value: NestedKey = "state_value"
+        action_value: NestedKey = "action_value"
+        log_prob: NestedKey = "log_prob"
+
+    _target_entropy_name = "target_entropy"
+
+    def __init__(
+        self,
+        actor_network: TensorDictModuleBase,
+        qvalue_network: Critics,
+        *,
+        action_space: str | TensorSpec | None = None,
+        num_actions: int | None = None,
+        num_qvalue_nets: int = 2,
+        loss_function: str = "smooth_l1",
+        alpha_init: float = 1.0,
+        min_alpha: float | None = None,
+        max_alpha: float | None = None,
+        fixed_alpha: bool = False,
+        target_entropy_weight: float = 0.98,
+        target_entropy: str | float = "auto",
+        delay_qvalue: bool = True,
+        priority_key: None = None,
+        separate_losses: bool = False,
+        reduction: str | None = None,
+        skip_done_states: bool = False,
+        deactivate_vmap: bool = False,
+        use_prioritized_weights: Weighting = "auto",
+        scalar_output_mode: str | None = None,
+    ) -> None:
+        refuse("DiscreteSACLoss", skip_done_states=skip_done_states)
+        super().__init__(reduction, use_prioritized_weights, priority_key=priority_key)
+        if target_entropy == "auto":
+            if num_actions is None:
+                raise ValueError("DiscreteSACLoss cannot find a target entropy. Pass num_actions or target_entropy.")
+            target_entropy = target_entropy_weight * math.log(num_actions)
+        self.action_space = encoding_of("DiscreteSACLoss", "one-hot" if action_space is None else action_space)
+        self.convert_to_functional(actor_network, "actor_network")
+        untrained = parameters_if(separate_losses, actor_network)
+        self._adopt_critics(qvalue_network, num_qvalue_nets, delay_qvalue, untrained, loss_function, deactivate_vmap)
+        self._adopt_temperature(alpha_init, min_alpha, max_alpha, fixed_alpha, target_entropy, None)
+        self._set_scalar_output_mode(scalar_output_mode)
+        self.out_keys = ["loss_actor", "loss_qvalue", "loss_alpha", "alpha", "entropy"]
+
+    @property
+    def target_entropy(self) -> Tensor:
+        """Here the buffer itself has this name, as in TorchRL's saved states."""
+        target: Tensor = self.__getattr__("target_entropy")
+        return target
+
+    def actor_loss(self, tensordict: Steps) -> Term:
+        """-V(s), which moves only the actor. The statistics hold the mean "log_prob" that `alpha_loss` takes."""
+        batch = self._batch(tensordict)
+        value, log_prob = self._soft_value(batch, batch.network("qvalue_network").frozen(), batch.now)
+        return batch.reduce(-value), {"log_prob": log_prob.detach()}
+
+    def qvalue_loss(self, tensordict: Steps) -> Term:
+        """The sum of the critics' distances from their target. The statistics hold the largest "td_error"."""
+        batch, keys = self._batch(tensordict), self.tensor_keys
+        with torch.no_grad():
+            next_value, _ = self._soft_value(batch, batch.target("qvalue_network"), batch.next)
+        values = batch.network("qvalue_network").output(keys.action_value, batch.now)
+        chosen = [
+            value_of_choice(batch, keys.action, each, batch.now[keys.action], self.action_space) for each in values
+        ]
+        losses, errors = bellman_error(torch.stack(chosen), self._value_target(batch, next_value), self.loss_function)
+        return batch.reduce(losses.sum(0)), {"td_error": errors.abs().amax(0)}
+
+    def alpha_loss(self, log_prob: Tensor) -> Tensor:
+        """The term that moves only `log_alpha`, not yet reduced."""
+        self._project_alpha()
+        return temperature_loss(self.log_alpha, log_prob, self.target_entropy)
+
+    def _soft_value(self, batch: Batch, critics: Network, states: States) -> tuple[Tensor, Tensor]:
+        """V(s), and the mean log-probability of an action."""
+        distribution, _ = batch.network("actor_network").distribution(states)
+        probs = getattr(distribution, "probs", None)
+        with torch.no_grad():
+            values = critics.output(self.tensor_keys.action_value, states).amin(0)
+        if probs is None or probs.shape != values.shape:
+            raise RuntimeError(
+                f"The critics wrote values of shape {list(values.shape)}. "
+                "Give the actor a categorical distribution, with a probability for each."
+            )
+        log_probs = torch.where(probs == 0, 1e-8, probs).log()
+        return (probs * soft_value(values, log_probs, self._alpha)).sum(-1), (probs * log_probs).sum(-1)
+
+    def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
+        return _soft_entries(self, batch, self.qvalue_loss(steps), self.actor_loss(steps), self._alpha)
+
+
+def _soft_entries(
+    loss: SACLoss | DiscreteSACLoss, batch: Batch, critics: Term, actor: Term, alpha: Tensor
+) -> dict[str, Tensor]:
+    batch.data.set(loss.tensor_keys.priority, critics[1]["td_error"])
+    log_prob = actor[1]["log_prob"]
+    return {
+        "loss_actor": actor[0],
+        "loss_qvalue": critics[0],
+        "loss_alpha": batch.reduce(loss.alpha_loss(log_prob)),
+        "alpha": alpha,
+        "entropy": -log_prob.mean(),
+    }

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from tensordict.nn.distributions import Delta
 from torch import Tensor
-from torch.distributions import Distribution, Independent, Normal, constraints
+from torch.distributions import Distribution, Independent, Normal, constraints, kl_divergence, register_kl
 from torch.nn.functional import softplus
+
+from ..._overrides import Guarded
 
 __all__ = ["Delta", "IndependentNormal", "TanhNormal"]
 
@@ -46,7 +48,7 @@ def safe_tanh(value: Tensor) -> Tensor:
     return _clamp_forward(value, math.atanh(_limit(value))).tanh()
 
 
-class IndependentNormal(Independent[Normal]):
+class IndependentNormal(Independent[Normal], Guarded):
     """A normal distribution whose last `event_dim` dimensions make one event.
 
     `scale` is a tensor, a number or a function of `loc`. `tanh_loc` replaces loc by upscale·tanh(loc / upscale).
@@ -72,7 +74,7 @@ class IndependentNormal(Independent[Normal]):
         return self.mean
 
 
-class TanhNormal(Distribution):
+class TanhNormal(Distribution, Guarded):
     """The distribution of a = centre + radius·tanh(u), for u ~ N(loc, scale²), in the box from `low` to `high`.
 
     log p(a) = Σ log N(u) - log(1 - tanh²u) - log radius (Haarnoja et al., "Soft Actor-Critic", 2018, appendix C).
@@ -176,3 +178,13 @@ class TanhNormal(Distribution):
         normal = torch.addcmul(self.scale.log(), noise, noise, value=0.5)
         terms = -(log_radius + _LOG_SQRT_2PI + _LOG_4) - normal.sub(stretch, alpha=2)
         return terms.sum(tuple(range(-len(self.event_shape), 0))) if self.event_shape else terms
+
+
+@register_kl(TanhNormal, TanhNormal)  # type: ignore[no-untyped-call, untyped-decorator]
+def _kl_of_tanh_normals(p: TanhNormal, q: TanhNormal) -> Tensor:
+    """Squashing two normals in the same way leaves their divergence as it is."""
+    for ours, theirs in ((p.low, q.low), (p.high, q.high)):
+        if ours is not theirs and not torch.as_tensor(ours == theirs).all():
+            raise NotImplementedError("TanhNormals with different bounds have no divergence in closed form.")
+    terms = kl_divergence(p.root_dist, q.root_dist)
+    return terms.sum(tuple(range(-len(p.event_shape), 0))) if p.event_shape else terms

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Categorical, Distribution, RelaxedOneHotCategorical
 
+from ..._overrides import Guarded
 from ...data._specs.discrete import _one_hot
 
 __all__ = ["OneHotCategorical", "ReparamGradientStrategy"]
@@ -19,7 +20,7 @@ class ReparamGradientStrategy(enum.Enum):
     RelaxedOneHot = 2
 
 
-class OneHotCategorical(Categorical):
+class OneHotCategorical(Categorical, Guarded):
     """`torch.distributions.Categorical`, whose values are one-hot vectors of int64 instead of indices."""
 
     def __init__(

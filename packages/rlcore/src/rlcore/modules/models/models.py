@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..._overrides import Guarded
 from ...data._specs.base import Device
 
 __all__ = ["MLP", "ConvNet"]
@@ -44,7 +45,7 @@ class _SharedBias(nn.Module):
         return value + self.bias
 
 
-class _Network(nn.Sequential):
+class _Network(nn.Sequential, Guarded):
     def __getitem__(self, index: slice | int) -> Any:
         """A layer, or a run of layers as a plain `nn.Sequential`."""
         if isinstance(index, slice):

@@ -3,8 +3,9 @@
 from ._qvalue import QValueActor, QValueModule
 from .actors import Actor, ActorCriticWrapper, ActorValueOperator, ProbabilisticActor, TanhModule, ValueOperator
 from .common import SafeModule
-from .exploration import AdditiveGaussianModule, EGreedyModule, RandomPolicy
+from .exploration import AdditiveGaussianModule, EGreedyModule, OrnsteinUhlenbeckProcessModule, RandomPolicy
 from .probabilistic import SafeProbabilisticModule, SafeProbabilisticTensorDictSequential
+from .rnn import GRUModule, LSTMModule, recurrent_mode, set_recurrent_mode
 from .sequence import SafeSequential
 
 __all__ = [
@@ -13,6 +14,9 @@ __all__ = [
     "ActorValueOperator",
     "AdditiveGaussianModule",
     "EGreedyModule",
+    "GRUModule",
+    "LSTMModule",
+    "OrnsteinUhlenbeckProcessModule",
     "ProbabilisticActor",
     "QValueActor",
     "QValueModule",
@@ -23,4 +27,6 @@ __all__ = [
     "SafeSequential",
     "TanhModule",
     "ValueOperator",
+    "recurrent_mode",
+    "set_recurrent_mode",
 ]

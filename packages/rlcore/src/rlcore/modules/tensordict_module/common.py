@@ -11,6 +11,7 @@ import torch
 from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModule, TensorDictModuleBase
 
+from ..._overrides import Guarded
 from ..._tensordicts import NestedKey, as_key, as_path
 from ...data import Composite, TensorSpec
 
@@ -24,7 +25,7 @@ def as_keys(keys: Keys) -> list[Any]:
     return [as_key(as_path(key)) for key in ([keys] if isinstance(keys, str | tuple) else keys)]
 
 
-class WithSpec(TensorDictModuleBase):
+class WithSpec(TensorDictModuleBase, Guarded):
     """A module whose `spec` describes some of its outputs, and follows it from device to device."""
 
     _spec: Composite
@@ -67,13 +68,15 @@ class WithSpec(TensorDictModuleBase):
 
 
 def _moved(spec: Any, move: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+    if spec is None:
+        return None
     if isinstance(spec, Composite):
         return Composite({name: _moved(inner, move) for name, inner in spec.items()}, shape=spec.shape)
     return spec.to(move(torch.empty(0, device=spec.device)).device)
 
 
 def _project(module: Any, inputs: object, output: Any) -> Any:
-    specs = dict(module._spec.items(True, True))
+    specs = {key: spec for key, spec in module._spec.items(True, True) if spec is not None}
     if isinstance(output, TensorDictBase):
         for key, spec in specs.items():
             if (value := output.get(key, None)) is not None:

@@ -1,5 +1,8 @@
 """Modules that follow a policy and make its action random, unless the exploration type rules that out."""
 
+import math
+from typing import Any
+
 import torch
 from tensordict import TensorDictBase
 
@@ -10,7 +13,7 @@ from ...data._specs.base import Device
 from ...data._specs.discrete import _one_hot
 from .common import WithSpec, as_keys
 
-__all__ = ["AdditiveGaussianModule", "EGreedyModule", "RandomPolicy"]
+__all__ = ["AdditiveGaussianModule", "EGreedyModule", "OrnsteinUhlenbeckProcessModule", "RandomPolicy"]
 
 
 class _Exploration(WithSpec):
@@ -103,8 +106,7 @@ class EGreedyModule(_Exploration):
             random = torch.multinomial(mask.reshape(-1, mask.shape[-1]).float(), 1).reshape(mask.shape[:-1])
             if isinstance(spec, OneHot):
                 random = _one_hot(random, spec.n, spec.dtype)
-        explores = explores.reshape(explores.shape + (1,) * (action.ndim - explores.ndim))
-        return torch.where(explores, random.reshape(action.shape), action)
+        return torch.where(_spread(explores, action), random.reshape(action.shape), action)
 
 
 class AdditiveGaussianModule(_Exploration):
@@ -149,3 +151,101 @@ class AdditiveGaussianModule(_Exploration):
         noise = torch.randn(action.shape, device=action.device) * self.std + self.mean
         projected: torch.Tensor = spec.project(action + noise * self.sigma)
         return projected
+
+
+class _OrnsteinUhlenbeck(torch.nn.Module):
+    """The process itself. It keeps no state: the noise so far and the count of steps are given to it."""
+
+    def __init__(
+        self, theta: float, mu: float, sigma: float, dt: float, x0: Any, sigma_min: float | None, annealing_steps: int
+    ) -> None:
+        super().__init__()
+        self.theta, self.mu, self.sigma, self.dt, self.x0 = theta, mu, sigma, dt, x0
+        self.sigma_min, self.n_steps_annealing = sigma_min, annealing_steps
+        self.register_buffer("_empty_tensor_device", torch.empty(0))  # TorchRL's saved states have it.
+
+    def forward(self, carried: torch.Tensor, steps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The next noise, and what to carry to the step after: its distance from `x0`."""
+        origin = None if self.x0 is None else torch.as_tensor(self.x0, dtype=carried.dtype, device=carried.device)
+        noise = carried if origin is None else carried + origin
+        sigma: Any = self.sigma
+        if self.sigma_min is not None:
+            fall = (self.sigma - self.sigma_min) / self.n_steps_annealing
+            sigma = (self.sigma - fall * steps).clamp_min(self.sigma_min)
+        shock: torch.Tensor = sigma * math.sqrt(self.dt) * torch.randn_like(noise)
+        noise = noise + self.theta * (self.mu - noise) * self.dt + shock
+        return noise, noise if origin is None else noise - origin
+
+
+class OrnsteinUhlenbeckProcessModule(_Exploration):
+    """Adds eps·n to the action, where n moves by theta·(mu - n)·dt + sigma·√dt·N(0, 1) at each step.
+
+    Lillicrap et al., "Continuous control with deep reinforcement learning", 2016. n travels in the TensorDict, and
+    starts again from `x0` where `is_init_key` is set. `step` lowers `eps` from `eps_init` to `eps_end`.
+
+    Args:
+        spec: What the action is projected onto. It may be None if `safe` is False.
+        x0: The first value of n, 0 by default.
+        sigma_min, n_steps_annealing: What sigma falls to, and over how many steps of an episode.
+    """
+
+    eps_init: torch.Tensor
+    eps_end: torch.Tensor
+    eps: torch.Tensor
+
+    def __init__(
+        self,
+        spec: TensorSpec | None,
+        eps_init: float = 1.0,
+        eps_end: float = 0.1,
+        annealing_num_steps: int = 1000,
+        theta: float = 0.15,
+        mu: float = 0.0,
+        sigma: float = 0.2,
+        dt: float = 1e-2,
+        x0: Any = None,
+        sigma_min: float | None = None,
+        n_steps_annealing: int = 1000,
+        *,
+        action_key: NestedKey = "action",
+        is_init_key: NestedKey = "is_init",
+        safe: bool = True,
+        device: Device | None = None,
+    ) -> None:
+        if not 0 <= eps_end <= eps_init:
+            raise ValueError(f"{type(self).__name__} got {eps_init=} and {eps_end=}. Let eps fall, to 0 or more.")
+        super().__init__(
+            spec, action_key, annealing_num_steps, device, eps_init=eps_init, eps_end=eps_end, eps=eps_init
+        )
+        self._adopt_spec(self._spec, self.out_keys, safe)
+        self.ou = _OrnsteinUhlenbeck(theta, mu, sigma, dt, x0, sigma_min, n_steps_annealing).to(device)
+        self.is_init_key, self.safe = is_init_key, safe
+        self.out_keys = [self.action_key, "_ou_prev_noise", "_ou_steps"]
+
+    def step(self, frames: int = 1) -> None:
+        """Lower `eps` by this many frames' share. Nothing else does."""
+        self._anneal(self.eps, self.eps_init, self.eps_end, frames)
+
+    def forward(self, tensordict: TensorDictBase) -> TensorDictBase:
+        if exploration_type() not in (None, ExplorationType.RANDOM):
+            return tensordict
+        action = tensordict[self.action_key]
+        noise, steps = self._carried(tensordict, action)
+        noise, carried = self.ou(noise, _spread(steps, action))
+        tensordict.set("_ou_prev_noise", carried).set("_ou_steps", steps + 1)
+        action, spec = action + self.eps * noise, self._spec.get(self.action_key, None)
+        return tensordict.set(self.action_key, action if spec is None else spec.project(action))
+
+    def _carried(self, data: TensorDictBase, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        noise, steps = data.get("_ou_prev_noise", None), data.get("_ou_steps", None)
+        if noise is None or steps is None:
+            return torch.zeros_like(action), action.new_zeros(data.batch_size, dtype=torch.int64)
+        if (is_init := data.get(self.is_init_key, None)) is None:
+            return noise, steps
+        is_init = is_init.reshape(steps.shape)
+        return noise.masked_fill(_spread(is_init, noise), 0), steps.masked_fill(is_init, 0)
+
+
+def _spread(value: torch.Tensor, action: torch.Tensor) -> torch.Tensor:
+    """A value for each step, in a shape that broadcasts over the action."""
+    return value.reshape(value.shape + (1,) * (action.ndim - value.ndim))

@@ -2,12 +2,13 @@
 
 from tensordict.nn import TensorDictSequential
 
+from ..._overrides import Guarded
 from ...data import Composite
 
 __all__ = ["SafeSequential"]
 
 
-class SafeSequential(TensorDictSequential):
+class SafeSequential(TensorDictSequential, Guarded):
     """A `TensorDictSequential` whose `spec` gathers those of its parts."""
 
     @property

@@ -8,14 +8,24 @@ from typing import Any
 
 import torch
 from tensordict import TensorDictBase
-from tensordict.nn import InteractionType, ProbabilisticTensorDictModule, set_interaction_type
+from tensordict.nn import (
+    InteractionType,
+    ProbabilisticTensorDictModule,
+    ProbabilisticTensorDictSequential,
+    set_interaction_type,
+)
 from torch import Tensor
 from torch.distributions import Distribution
 
+from ..._overrides import is_unmodified, snapshot
 from ..._tensordicts import NestedKey, as_path, nest
+from ...modules import set_recurrent_mode
 from .._states import Entries, States
 from .._weights import Weights, constant, install
 from .plan import SAMPLERS, Step
+
+_HEAD = snapshot(ProbabilisticTensorDictModule, ["get_dist"])
+_ACTOR = snapshot(ProbabilisticTensorDictSequential, ["get_dist", "build_dist_from_params"])
 
 
 class Network:
@@ -68,6 +78,10 @@ class Network:
         """An actor's distribution, and the states with all that it wrote on the way there."""
         return self.call(self.module.get_dist, states, mode or self.mode)
 
+    def builds_its_distribution(self) -> bool:
+        """Whether the actor has a way of its own from parameters to a distribution, which `distribution_of` skips."""
+        return isinstance(self.module, ProbabilisticTensorDictSequential) and not is_unmodified(self.module, _ACTOR)
+
     def distribution_of(self, parameters: Callable[[NestedKey], Tensor]) -> Distribution:
         """An actor's kind of distribution, with other parameters, such as several calls' stacked."""
         return build_distribution(self._head(), parameters)
@@ -87,7 +101,7 @@ class Network:
         data = states.as_tensordict(in_keys)
         own = install(self.module, self.weights)
         try:
-            with set_interaction_type(mode):
+            with set_interaction_type(mode), set_recurrent_mode(True):
                 result = function(data)
         except Exception as error:
             for key in in_keys:  # Only now, since a module may do without an input, as a recurrent one does.
@@ -103,7 +117,7 @@ class Network:
 
 def build_distribution(head: Any, parameters: Callable[[NestedKey], Tensor]) -> Distribution:
     """`head.get_dist`, for a function that finds each parameter by its key."""
-    if type(head) not in SAMPLERS or type(head.distribution_kwargs) is not dict:
+    if type(head) not in SAMPLERS or type(head.distribution_kwargs) is not dict or not is_unmodified(head, _HEAD):
         return head.get_dist(as_tensordict({key: parameters(key) for key in head.in_keys}, ()))  # type: ignore[no-any-return]
     names = [name if isinstance(name, str) else name[-1] for name in head.dist_keys]
     arguments = {name: parameters(key) for name, key in zip(names, head.in_keys, strict=True)}

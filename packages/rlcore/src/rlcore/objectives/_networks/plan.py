@@ -13,7 +13,7 @@ from tensordict.nn import (
 )
 
 from ..._overrides import is_unmodified, snapshot
-from ..._private_api.tensordict_modules import has_default_routing
+from ..._private_api.tensordict_modules import CALL_METHODS, DISTRIBUTION_METHODS, has_default_routing
 from ..._private_api.torch_state import STRUCTURE_ATTRIBUTES, WEIGHT_ATTRIBUTES, children_of, has_global_hooks
 from ..._tensordicts import NestedKey
 from ...modules import (
@@ -42,7 +42,10 @@ _SEQUENCES = (
 )
 SAMPLERS = (ProbabilisticTensorDictModule, SafeProbabilisticModule)
 _HEADS = (*SAMPLERS, QValueModule, TanhModule)
-_FORWARDS = {kind: snapshot(kind, ["forward"]) for kind in (*_WRAPPERS, *_SEQUENCES, *_HEADS)}
+_FORWARDS = {
+    kind: snapshot(kind, [name for name in (*CALL_METHODS, *DISTRIBUTION_METHODS) if hasattr(kind, name)])
+    for kind in (*_WRAPPERS, *_SEQUENCES, *_HEADS)
+}
 
 
 class Step(NamedTuple):
@@ -108,7 +111,7 @@ class Planner:
             return False
 
     def _classes(self) -> tuple[list[Any], list[Any]]:
-        return list(map(type, self._modules)), [kind.forward for kind in self._kinds]
+        return list(map(type, self._modules)), [(kind.forward, getattr(kind, "get_dist", None)) for kind in self._kinds]
 
 
 def _plan(module: Any, weights: Weights, is_stacked: bool) -> list[Step] | None:

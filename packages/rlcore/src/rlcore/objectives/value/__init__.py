@@ -1,5 +1,6 @@
 """Estimators of returns and advantages."""
 
+from ... import _scope
 from ._base import ValueEstimatorBase
 from .advantages import GAE, TD0Estimator, TD1Estimator, TDLambdaEstimator
 
@@ -17,3 +18,5 @@ __all__ = [
     "TDLambdaEstimator",
     "ValueEstimatorBase",
 ]
+
+_scope.explain_missing_names(__name__)

@@ -10,11 +10,12 @@ from tensordict.nn import TensorDictModuleBase, set_skip_existing
 from torch import Tensor
 
 from ..._errors import refuse
+from ..._overrides import Guarded
 from ..._tensordicts import NestedKey, as_key, as_path, lookup
+from ...modules import set_recurrent_mode
 from ._inputs import checked_time_dim
 
 _UNSUPPORTED_DEFAULTS = {
-    "shifted": False,
     "shifted_budget": 1,
     "auto_reset_env": False,
     "group_key": None,
@@ -34,13 +35,15 @@ class Steps(NamedTuple):
     terminated: Tensor
 
 
-class ValueEstimatorBase(TensorDictModuleBase):
+class ValueEstimatorBase(TensorDictModuleBase, Guarded):
     """A module that writes an advantage and a value target into a batch of steps.
 
     A subclass defines `forward`, and `value_estimate`, which is all that an off-policy loss calls.
 
     Args:
         value_network: Writes the value key. If None, the batch must hold that key at its root and under "next".
+        shifted: Call the network once, on the states and on only those next states that do not follow as a state.
+            The batch must be consecutive steps.
         differentiable: Whether gradients reach the batch's entries. They never reach the network's own weights.
         skip_existing: Whether the network's modules skip outputs that the batch already holds.
         advantage_key, value_target_key, value_key: As `set_keys`.
@@ -61,11 +64,13 @@ class ValueEstimatorBase(TensorDictModuleBase):
 
     default_keys = _AcceptedKeys
     value_network: Any
+    shifted = False
 
     def __init__(
         self,
         *,
         value_network: TensorDictModuleBase | None,
+        shifted: bool = False,
         differentiable: bool = False,
         skip_existing: bool | None = None,
         advantage_key: NestedKey | None = None,
@@ -85,6 +90,7 @@ class ValueEstimatorBase(TensorDictModuleBase):
         self._first_device = device
         # Not a submodule: the network's weights belong to the loss or the user, and so do their saving and moving.
         vars(self)["value_network"] = value_network
+        self.shifted = shifted
         self.differentiable = differentiable
         self.skip_existing = skip_existing
         self.deactivate_vmap = deactivate_vmap
@@ -152,7 +158,7 @@ class Estimator(ValueEstimatorBase):
         time_dim: int | None,
     ) -> TensorDictBase:
         with torch.set_grad_enabled(self.differentiable and torch.is_grad_enabled()):
-            value, next_value = self._write_values(data, params, target_params)
+            value, next_value = self._write_values(data, params, target_params, time_dim)
             advantage, target = self._advantage_and_target(data, value, next_value, time_dim)
         data.set(self.tensor_keys.advantage, advantage)
         return data.set(self.tensor_keys.value_target, target)
@@ -185,16 +191,46 @@ class Estimator(ValueEstimatorBase):
         return checked_time_dim(time_dim, data.batch_size)
 
     def _write_values(
-        self, data: TensorDictBase, params: TensorDictBase | None, target_params: TensorDictBase | None
+        self,
+        data: TensorDictBase,
+        params: TensorDictBase | None,
+        target_params: TensorDictBase | None,
+        time_dim: int | None,
     ) -> tuple[Tensor, Tensor]:
         key = self.tensor_keys.value
         if self.value_network is None:
             return self._read(data, key), self._read(data, in_next(key))
-        value = self._evaluate(data, (), None if params is None else params.detach())
-        with torch.no_grad():
-            next_value = self._next_value(data, params if target_params is None else target_params)
+        constants = None if params is None else params.detach()
+        if self.shifted and target_params is None and self._can_shift(data):
+            value, next_value = self._shifted_values(data, constants, time_dim)
+        else:
+            value = self._evaluate(data, (), constants)
+            with torch.no_grad():
+                next_value = self._next_value(data, params if target_params is None else target_params)
         data.set(key, value)
         data.set(in_next(key), next_value)
+        return value, next_value
+
+    def _can_shift(self, data: TensorDictBase) -> bool:
+        """A recurrent network needs its steps in order, a compiler fixed shapes, and an n-step batch has gaps."""
+        has_gaps = lookup(data, self.tensor_keys.steps_to_next_obs) is not None
+        return not (has_gaps or torch.compiler.is_compiling() or "is_init" in self.value_network.in_keys)
+
+    def _shifted_values(
+        self, data: TensorDictBase, params: TensorDictBase | None, time_dim: int | None
+    ) -> tuple[Tensor, Tensor]:
+        time = self._time_dim(data, time_dim, getattr(self, "time_dim", None))
+        is_last = self._read(data, in_next(self.tensor_keys.done)).reshape(*data.shape, -1).any(-1)
+        is_last.select(time, -1).fill_(True)
+        inputs = {
+            key: torch.cat([self._read(data, key).flatten(0, data.ndim - 1), self._read(data, in_next(key))[is_last]])
+            for key in self.value_network.in_keys
+        }
+        count = len(next(iter(inputs.values())))
+        values = self._evaluate(TensorDict(inputs, [count]), (), params)
+        value = values[: data.numel()].reshape(*data.shape, *values.shape[1:])
+        next_value = value.detach().roll(-1, time)
+        next_value[is_last] = values[data.numel() :].detach()
         return value, next_value
 
     def _next_value(self, data: TensorDictBase, params: TensorDictBase | None) -> Tensor:
@@ -214,7 +250,7 @@ class Estimator(ValueEstimatorBase):
             params = TensorDict.from_module(network).detach()
         weights = nullcontext() if params is None else params.to_module(network, preserve_module_state=False)
         skipping = nullcontext() if self.skip_existing is None else set_skip_existing(self.skip_existing)
-        with weights, skipping, torch.set_grad_enabled(records):
+        with weights, skipping, torch.set_grad_enabled(records), set_recurrent_mode(True):
             try:
                 states = network(states)
             except Exception:

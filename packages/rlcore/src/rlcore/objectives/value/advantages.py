@@ -164,7 +164,7 @@ class GAE(Estimator):
         next_value: Tensor | None = None,
     ) -> Tensor:
         """The value target. Like `forward`, it writes the network's values into `tensordict`."""
-        value, own_next_value = self._write_values(tensordict, params, target_params)
+        value, own_next_value = self._write_values(tensordict, params, target_params, time_dim)
         return self._estimate(tensordict, value, own_next_value if next_value is None else next_value, time_dim)[1]
 
     def _advantage_and_target(

@@ -1,0 +1,45 @@
+import pytest
+import torch
+from tensordict import TensorDict
+from tensordict.nn import TensorDictModule, TensorDictSequential
+from torch import nn
+
+from rlcore.data import Bounded
+from rlcore.envs import Compose, GymEnv, InitTracker, TransformedEnv
+from rlcore.modules import (
+    GRUModule,
+    LSTMModule,
+    OrnsteinUhlenbeckProcessModule,
+    get_primers_from_module,
+    set_recurrent_mode,
+)
+
+
+@pytest.mark.parametrize("kind", [LSTMModule, GRUModule])
+@pytest.mark.parametrize("python_based", [False, True])
+@torch.no_grad()
+def test_a_slice_gives_what_its_single_steps_gave(kind, python_based):
+    memory = kind(3, 4, num_layers=2, in_key="observation", out_key="embed", python_based=python_based)
+    policy = TensorDictSequential(memory, TensorDictModule(nn.Linear(4, 1), ["embed"], ["action"]))
+    base = GymEnv("Pendulum-v1", max_episode_steps=4)
+    env = TransformedEnv(base, Compose(InitTracker(), get_primers_from_module(policy)))
+    steps = env.rollout(11, policy, break_when_any_done=False)[2:]
+    with set_recurrent_mode(True):
+        again = memory(steps.exclude("embed").clone())
+    torch.testing.assert_close(again["embed"], steps["embed"])
+
+
+def test_a_recurrent_module_asks_for_its_flag():
+    with pytest.raises(KeyError, match="InitTracker"):
+        GRUModule(3, 4, in_key="x", out_key="y")(TensorDict(x=torch.ones(3)))
+
+
+def test_ornstein_uhlenbeck_noise_is_correlated_within_an_episode():
+    torch.manual_seed(0)
+    noise, data, actions = OrnsteinUhlenbeckProcessModule(Bounded(-9, 9, (1,))), TensorDict(batch_size=[500]), []
+    for is_init in (True, *[False] * 10, True):
+        data.update({"action": torch.zeros(500, 1), "is_init": torch.full((500, 1), is_init)})
+        actions.append(noise(data)["action"][:, 0])
+    correlations = torch.stack(actions[-3:]).corrcoef()
+    assert correlations[0, 1] > 0.9
+    assert correlations[1, 2].abs() < 0.2
