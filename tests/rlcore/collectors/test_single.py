@@ -197,7 +197,7 @@ def test_device_moves_everything(device):
         ({"frames_per_batch": 0}, ValueError, "frames_per_batch is 0"),
         ({"frames_per_batch": 2.5}, ValueError, "whole number"),
         ({"total_frames": 0}, ValueError, "or -1"),
-        ({"replay_buffer": []}, NotImplementedError, "does not support replay_buffer"),
+        ({"replay_buffer": []}, TypeError, "Pass a ReplayBuffer"),
         ({"return_same_td": True}, NotImplementedError, "return_same_td"),
         ({"reset_when_done": False}, NotImplementedError, "reset_when_done"),
         ({"set_truncated": True}, RuntimeError, "add_truncated_keys"),

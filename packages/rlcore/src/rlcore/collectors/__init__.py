@@ -2,7 +2,7 @@
 
 from .._exploration import RandomPolicy
 from ._base import BaseCollector
-from ._multi import MultiAsyncCollector, MultiSyncCollector
+from ._multi import AsyncCollector, MultiAsyncCollector, MultiSyncCollector
 from ._single import Collector
 
 SyncDataCollector = Collector
@@ -10,6 +10,7 @@ MultiSyncDataCollector = MultiSyncCollector
 MultiaSyncDataCollector = MultiAsyncCollector
 
 __all__ = [
+    "AsyncCollector",
     "BaseCollector",
     "Collector",
     "MultiAsyncCollector",

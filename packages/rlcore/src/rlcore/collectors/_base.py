@@ -11,7 +11,9 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 
 from .._errors import refuse
+from .._overrides import Guarded, is_unmodified, snapshot
 from .._tensordicts import build, entries
+from ..data import ReplayBuffer
 from ._runner import Batch, RunnerConfig
 from ._trajectories import Numbering
 from .utils import split_trajectories
@@ -20,7 +22,7 @@ Postproc = Callable[[TensorDictBase], TensorDictBase]
 
 _STATE_VERSION = 1
 #: Arguments of TorchRL's that rlcore lacks, and whose default is neither None nor False.
-_TORCHRL_DEFAULTS = {"reset_when_done": True, "extend_buffer": True, "num_workers_per_collector": 1}
+_TORCHRL_DEFAULTS = {"reset_when_done": True, "num_workers_per_collector": 1}
 
 
 def refuse_others(owner: object, arguments: Mapping[str, object]) -> None:
@@ -41,13 +43,18 @@ def limit(name: str, value: float | None) -> int | None:
     return None if value is None or value <= 0 or value == float("inf") else count(name, value)
 
 
+def timed(data: TensorDictBase) -> TensorDictBase:
+    data.names = [*[None] * (data.ndim - 1), "time"]
+    return data
+
+
 def runner_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a collector's arguments that are fields of `RunnerConfig`."""
     options = {field.name: arguments[field.name] for field in fields(RunnerConfig) if field.name in arguments}
     return options | {"max_frames_per_traj": limit("max_frames_per_traj", options["max_frames_per_traj"])}
 
 
-class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
+class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, ABC):
     """An iterator over batches. Each batch is the caller's to keep: nothing writes to it later."""
 
     frames_per_batch: int
@@ -57,7 +64,10 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
     postproc: Postproc | None
     split_trajs: bool
     closed: bool
+    replay_buffer: ReplayBuffer | None
+    extend_buffer: bool
     _numbering: Numbering
+    _own_iterator: Iterator[TensorDictBase] | None = None
 
     def _configure(
         self,
@@ -74,13 +84,21 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
         self.reset_at_each_iter = reset_at_each_iter
         self.postproc = postproc
         self.split_trajs = bool(split_trajs)
+        self._write_to(None, True)
         self.closed = False
         self._frames = 0
         self._batches = 0
 
+    def _write_to(self, replay_buffer: ReplayBuffer | None, extend_buffer: bool) -> None:
+        if replay_buffer is not None and not isinstance(replay_buffer, ReplayBuffer):
+            raise TypeError(f"replay_buffer is a {type(replay_buffer).__name__}. Pass a ReplayBuffer.")
+        if replay_buffer is not None and not extend_buffer and (self.postproc is not None or self.split_trajs):
+            raise TypeError("postproc and split_trajs work on whole batches. Leave extend_buffer on.")
+        self.replay_buffer, self.extend_buffer = replay_buffer, extend_buffer
+
     @abstractmethod
     def _collect(self) -> TensorDictBase:
-        """The next batch, with its trajectory ids."""
+        """The next batch, with its trajectory ids, and its last dimension named "time"."""
 
     @abstractmethod
     def set_seed(self, seed: int, static_seed: bool = False) -> Any:
@@ -95,15 +113,20 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
         """Close the envs and end any workers. Shutting down twice is harmless."""
 
     def __iter__(self) -> Iterator[TensorDictBase]:
+        return iter(self.iterator())
+
+    def iterator(self) -> Iterator[Any]:
+        """The batches that are left. With a `replay_buffer`, each goes there, and None takes its place."""
         while self._frames < self.total_frames:
             yield self._next_batch()
 
-    def iterator(self) -> Iterator[TensorDictBase]:
-        return iter(self)
-
     def next(self) -> TensorDictBase | None:
         """The next batch, or None once `total_frames` have been collected."""
-        return self._next_batch() if self._frames < self.total_frames else None
+        if is_unmodified(self, _ITERATION):
+            return self._next_batch() if self._frames < self.total_frames else None
+        if self._own_iterator is None:
+            self._own_iterator = iter(self)
+        return next(self._own_iterator, None)
 
     def __len__(self) -> int:
         if self.total_frames == float("inf"):
@@ -143,12 +166,26 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
     def _load(self, state_dict: Mapping[str, Any]) -> None:
         """Restore the envs and policies."""
 
-    def _next_batch(self) -> TensorDictBase:
+    def _next_batch(self) -> TensorDictBase | None:
         self._require_open()
         data = self._collect()
-        data.names = [*[None] * (data.ndim - 1), "time"]
         self._frames += data.numel()
         self._batches += 1
+        if self.replay_buffer is None:
+            return self._finished(data)
+        for part in self._parts(data):
+            if self.extend_buffer:
+                self.replay_buffer.extend(self._finished(part))
+            else:
+                for step in part.unbind(-1):
+                    self.replay_buffer.add(step)
+        return None
+
+    def _parts(self, data: TensorDictBase) -> Sequence[TensorDictBase]:
+        """What each worker supplied of a batch. A buffer gets these one by one."""
+        return [data]
+
+    def _finished(self, data: TensorDictBase) -> TensorDictBase:
         if self.split_trajs:
             data = split_trajectories(data, prefix="collector")
         return data if self.postproc is None else self.postproc(data)
@@ -181,3 +218,6 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], ABC):
                     f"so it is rounded up to {frames + -frames % actual}.",
                     stacklevel=3,
                 )
+
+
+_ITERATION = snapshot(BaseCollector, ["__iter__", "iterator"])

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._errors import refuse
 from .._exploration import ExplorationType
+from ..data import ReplayBuffer
 from ..data._specs.base import Device
 from . import _weights
 from ._base import Postproc, count, refuse_others, runner_options
@@ -41,6 +42,8 @@ class _MultiCollector(RemoteCollector):
         num_sub_threads: int = 1,
         cat_results: str | int | None = None,
         set_truncated: bool = False,
+        replay_buffer: ReplayBuffer | None = None,
+        extend_buffer: bool = True,
         trust_policy: bool | None = None,
         **unsupported: object,
     ) -> None:
@@ -56,6 +59,7 @@ class _MultiCollector(RemoteCollector):
         """
         refuse_others(self, unsupported)
         self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
+        self._write_to(replay_buffer, extend_buffer)
         if cat_results not in (None, "stack"):
             if type(cat_results) is not int:
                 raise ValueError(f'cat_results is {cat_results!r}. Use "stack", or a dimension such as 0 or -1.')
@@ -109,3 +113,10 @@ class MultiAsyncCollector(_MultiCollector):
     """Each worker collects whole batches, also while the caller trains, so a batch may come from older weights."""
 
     _sync = False
+
+
+class AsyncCollector(MultiAsyncCollector):
+    """A `MultiAsyncCollector` with one worker, which collects the next batch while the caller trains."""
+
+    def __init__(self, create_env_fn: EnvSource, policy: Policy | None = None, **options: Any) -> None:
+        super().__init__([create_env_fn], policy, **options)

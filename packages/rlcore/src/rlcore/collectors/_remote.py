@@ -10,9 +10,10 @@ from tensordict import TensorDict, TensorDictBase
 from torch import nn
 
 from .._errors import refuse
+from .._exploration import ExplorationType
 from .._tensordicts import entries, stack
 from . import _weights
-from ._base import BaseCollector, count
+from ._base import BaseCollector, count, timed
 from ._runner import Batch, RunnerConfig
 from ._trajectories import Numbering
 from ._weights import Weights
@@ -81,6 +82,8 @@ class RemoteCollector(BaseCollector):
         self._sent = self._snapshot(self._network)
         self._unsent: list[Weights] = [{} for _ in configs]
         self._busy: list[int] = []
+        self.exploration_type, self.set_truncated = configs[0].exploration_type, configs[0].set_truncated
+        self._sent_settings = [self._settings() for _ in configs]
         # As in DataLoader, workers' seeds follow from the parent's generator, so `torch.manual_seed` fixes a run.
         seed = int(torch.randint(2**31, (), device="cpu"))
         network = None if self.policy is None else self._network
@@ -117,10 +120,13 @@ class RemoteCollector(BaseCollector):
             worker, batch = self._receive()
             data = self._numbered(worker, batch)
             self._request_more(self._frames + data.numel())
-            return data.clone()
+            return timed(data.clone())
         batches = dict(self._receive() for _ in range(self.num_workers))
         parts = [self._numbered(worker, batches[worker]) for worker in range(self.num_workers)]
-        return self._join(parts)
+        return timed(self._join(parts))
+
+    def _parts(self, data: TensorDictBase) -> Sequence[TensorDictBase]:
+        return data.unbind(0) if self._sync and self._cat_dim is None else [data]
 
     def _request_more(self, collected: int) -> None:
         """Set idle workers going, as far as `total_frames` calls for."""
@@ -129,9 +135,17 @@ class RemoteCollector(BaseCollector):
         for worker in range(self.num_workers):
             ahead = collected if self._sync else collected + sum(self._shares[other] for other in self._busy)
             if worker not in self._busy and ahead < self.total_frames:
+                if self._sent_settings[worker] != (settings := self._settings()):
+                    self._pool.call(worker, "configure", settings)
+                    self._sent_settings[worker] = settings
                 weights, self._unsent[worker] = self._unsent[worker], {}
                 self._pool.request(worker, weights, ahead < self.init_random_frames, self.reset_at_each_iter)
                 self._busy.append(worker)
+
+    def _settings(self) -> dict[str, Any]:
+        """The attributes that a user may set between batches, and that the workers act on."""
+        kind = None if self.exploration_type is None else ExplorationType(self.exploration_type)
+        return {"exploration_type": kind, "set_truncated": self.set_truncated}
 
     def _receive(self) -> tuple[int, Batch]:
         worker = self._pool.finished(self._busy)

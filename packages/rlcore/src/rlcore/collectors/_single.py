@@ -9,11 +9,14 @@ from tensordict import TensorDictBase
 
 from .._errors import refuse
 from .._exploration import ExplorationType
+from ..data import ReplayBuffer
 from ..data._specs.base import Device
 from . import _weights
-from ._base import BaseCollector, Postproc, count, refuse_others, runner_options
+from ._base import BaseCollector, Postproc, count, refuse_others, runner_options, timed
 from ._runner import EnvSource, Policy, Runner, RunnerConfig
 from ._trajectories import Numbering
+
+_RUNNER_SETTINGS = ("exploration_type", "set_truncated", "storing_device")
 
 
 class Collector(BaseCollector):
@@ -38,7 +41,11 @@ class Collector(BaseCollector):
         track_traj_ids: Add `("collector", "traj_ids")`.
         exploration_type: How probabilistic modules choose their action.
         set_truncated: Mark the last step of each batch as truncated and done. The episode itself goes on.
+        replay_buffer: Write each batch there, and yield None instead.
+        extend_buffer: Write a batch with the buffer's `extend`. If False, `add` its steps one by one.
         trust_policy: Call the policy with a TensorDict, whatever its signature.
+
+    `policy`, `frames_per_batch`, `exploration_type`, `set_truncated` and `storing_device` may be set between batches.
     """
 
     def __init__(
@@ -62,23 +69,57 @@ class Collector(BaseCollector):
         track_traj_ids: bool = True,
         exploration_type: ExplorationType = ExplorationType.RANDOM,
         set_truncated: bool = False,
+        replay_buffer: ReplayBuffer | None = None,
+        extend_buffer: bool = True,
         trust_policy: bool | None = None,
         **unsupported: object,
     ) -> None:
         refuse_others(self, unsupported)
         self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
+        self._write_to(replay_buffer, extend_buffer)
         if split_trajs and not track_traj_ids:
             raise ValueError("split_trajs needs trajectory ids. Leave track_traj_ids on.")
         config = RunnerConfig(**runner_options(locals()), frames=count("frames_per_batch", frames_per_batch))
         self._runner = Runner(config)
         self.env, self.policy = self._runner.env, self._runner.policy
-        self._track_traj_ids = track_traj_ids
+        self.track_traj_ids = track_traj_ids
+        self._show_settings()
         self._numbering = Numbering([self.env.batch_size])
         self._set_frames_per_batch(config.frames, self._runner.frames)
 
+    def _show_settings(self) -> None:
+        for name in _RUNNER_SETTINGS:
+            setattr(self, name, getattr(self._runner, name))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_track_traj_ids" in state:  # As 0.6.0 pickled it.
+            self.track_traj_ids = state["_track_traj_ids"]
+            del vars(self)["_track_traj_ids"]
+            self._write_to(None, True)
+            self._show_settings()
+
+    def rollout(self) -> TensorDictBase:
+        """The next steps, as they are before `split_trajs` and `postproc`. Iterating calls this for each batch."""
+        self._require_open()
+        runner = self._follow_settings()
+        batch = runner.collect(self._frames < self.init_random_frames, self.reset_at_each_iter)
+        return timed(self._numbered(0, batch) if self.track_traj_ids else batch.data)
+
+    def _follow_settings(self) -> Runner:
+        runner = self._runner
+        for name in _RUNNER_SETTINGS:
+            setattr(runner, name, getattr(self, name))
+        if self.frames_per_batch != runner.frames:
+            runner.resize(count("frames_per_batch", self.frames_per_batch))
+            self.frames_per_batch = runner.frames
+        if self.policy is not runner.policy:
+            runner.use_policy(self.policy)
+            self.policy = runner.policy
+        return runner
+
     def _collect(self) -> TensorDictBase:
-        batch = self._runner.collect(self._frames < self.init_random_frames, self.reset_at_each_iter)
-        return self._numbered(0, batch) if self._track_traj_ids else batch.data
+        return self.rollout()
 
     def set_seed(self, seed: int, static_seed: bool = False) -> int | None:
         """Seed the env, and return the next seed. The episode under way goes on: `reset` starts one from the seed."""
@@ -106,6 +147,7 @@ class Collector(BaseCollector):
         """
         refuse("Collector.update_policy_weights_", **unsupported)
         self._require_open()
+        self._follow_settings()
         if policy_or_weights is None:
             if self._runner.original is self.policy:
                 return
@@ -115,10 +157,10 @@ class Collector(BaseCollector):
         _weights.load(self._runner.network, weights)
 
     def state_dict(self) -> OrderedDict[str, Any]:
-        return super().state_dict() | self._runner.state_dict()
+        return super().state_dict() | self._follow_settings().state_dict()
 
     def _load(self, state_dict: Mapping[str, Any]) -> None:
-        self._runner.load_state_dict(state_dict)
+        self._follow_settings().load_state_dict(state_dict)
 
     def shutdown(self, timeout: float | None = None, close_env: bool = True, raise_on_error: bool = True) -> None:
         """Stop, and close the env unless `close_env` is False. There is no worker to wait `timeout` for."""

@@ -1,7 +1,7 @@
 """The collectors, under the module name that TorchRL also gives them."""
 
 from ._base import BaseCollector
-from ._multi import MultiAsyncCollector, MultiSyncCollector
+from ._multi import AsyncCollector, MultiAsyncCollector, MultiSyncCollector
 from ._single import Collector
 
-__all__ = ["BaseCollector", "Collector", "MultiAsyncCollector", "MultiSyncCollector"]
+__all__ = ["AsyncCollector", "BaseCollector", "Collector", "MultiAsyncCollector", "MultiSyncCollector"]

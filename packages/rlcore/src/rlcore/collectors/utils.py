@@ -1,10 +1,11 @@
 """Functions that work on collected batches, under the module name that TorchRL gives them."""
 
+from typing import Any
+
 import torch
 from tensordict import TensorDictBase
 
-from .._errors import refuse
-from .._tensordicts import NestedKey, as_path
+from .._tensordicts import NestedKey, Path, as_path, build
 
 __all__ = ["split_trajectories"]
 
@@ -15,17 +16,19 @@ def split_trajectories(
     prefix: NestedKey | None = None,
     trajectory_key: NestedKey | None = None,
     done_key: NestedKey | None = None,
-    as_nested: bool = False,
+    as_nested: bool | torch.layout = False,
 ) -> TensorDictBase:
     """One row for each trajectory, padded with zeros. A "mask" beside the ids is set on the real steps.
+
+    Within a row of the data, a trajectory that breaks off before it is done goes on where its id comes up again.
 
     Args:
         rollout_tensordict: Steps, with time as the last batch dimension.
         prefix: Where "traj_ids" and "mask" sit: under "collector" if there is such an entry, else at the root.
         trajectory_key: The trajectory ids, if they have another name.
         done_key: The flag under "next" that ends a trajectory, for data without ids. Defaults to "done".
+        as_nested: Return nested tensors, of this layout if it is one, instead of padding and a mask.
     """
-    refuse("split_trajectories", as_nested=as_nested)
     data = rollout_tensordict
     if trajectory_key is not None:
         ids_path = as_path(trajectory_key)
@@ -34,20 +37,53 @@ def split_trajectories(
     else:
         ids_path = ("collector", "traj_ids") if prefix is None and "collector" in data else ("traj_ids",)
     starts = _starts(data, ids_path, done_key or "done").flatten()
+    trajectories = _trajectories(data, starts, ids_path, done_key or "done")
 
     steps = torch.arange(len(starts), device=starts.device)
-    firsts = steps[starts]
-    lengths = firsts.diff(append=steps[-1:] + 1)
+    order, lengths = trajectories.argsort(stable=True), trajectories.bincount()
+    firsts = lengths.cumsum(0) - lengths
     offsets = steps[: int(lengths.max())]
     mask = offsets < lengths[:, None]
-    rows: TensorDictBase = data.reshape(-1)[(firsts[:, None] + offsets) * mask]
+    rows: TensorDictBase = data.reshape(-1)[order[(firsts[:, None] + offsets) * mask]]
     if rows.get(ids_path, None) is None:
         rows.set(ids_path, steps[: len(firsts), None].repeat(1, len(offsets)))
+    if as_nested:
+        layout = as_nested if isinstance(as_nested, torch.layout) else torch.strided
+        nested: TensorDictBase = _nested(rows, lengths.tolist(), layout)
+        return nested
     for value in rows.values(True, True):
         if isinstance(value, torch.Tensor):
             value[~mask.to(value.device)] = 0
     rows.names = [None, data.names[-1]]
     return rows.set((*ids_path[:-1], "mask"), mask)
+
+
+def _nested(rows: Any, lengths: list[int], layout: torch.layout) -> Any:
+    if isinstance(rows, TensorDictBase):
+        nested = {name: _nested(value, lengths, layout) for name, value in rows.items()}
+        return build(nested, torch.Size((len(lengths), -1, *rows.shape[2:])), rows.device)
+    if not isinstance(rows, torch.Tensor):
+        raise TypeError("Only tensors can be nested. Exclude the other entries, or leave as_nested out.")
+    return torch.nested.as_nested_tensor(
+        [row[:length] for row, length in zip(rows, lengths, strict=True)], layout=layout
+    )
+
+
+def _trajectories(data: TensorDictBase, starts: torch.Tensor, ids_path: Path, done_key: NestedKey) -> torch.Tensor:
+    """The number of each step's trajectory, in the order in which they begin."""
+    runs, ids, done = starts.cumsum(0) - 1, data.get(ids_path, None), data.get(("next", done_key), None)
+    if ids is None or done is None:
+        return runs
+    rows = starts.nonzero()[:, 0] // data.shape[-1]
+    ended = done.reshape(len(starts), -1).any(-1)[starts.roll(-1)]
+    unfinished: dict[tuple[int, int], int] = {}
+    numbers, count = [], 0
+    for row, name, has_ended in zip(rows.tolist(), ids.flatten()[starts].tolist(), ended.tolist(), strict=True):
+        numbers.append(unfinished.pop((row, name), count))
+        count = max(count, numbers[-1] + 1)
+        if not has_ended:
+            unfinished[row, name] = numbers[-1]
+    return runs.new_tensor(numbers)[runs]
 
 
 def _starts(data: TensorDictBase, ids_path: tuple[str, ...], done_key: NestedKey) -> torch.Tensor:

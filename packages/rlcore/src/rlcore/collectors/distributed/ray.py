@@ -69,6 +69,7 @@ class RayCollector(RemoteCollector):
         max_weight_update_interval: int = -1,
         **unsupported: object,
     ) -> None:
+        unsupported["extend_buffer"] = not unsupported.get("extend_buffer", True)
         refuse_others(self, {**unsupported, "collector_class": collector_class not in (Collector, "single")})
         self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         if update_after_each_batch and max_weight_update_interval >= 0:
