@@ -4,11 +4,11 @@ import torch
 from tensordict import TensorDictBase
 from torch import nn
 
-from ..envs import EnvBase
-from ..objectives import A2CLoss
-from ..objectives.value import GAE
-from ._base import Count, Fraction, OnPolicy, OnPolicySettings, Positive, Rate, Weight
-from ._networks import state_critic, stochastic_actor
+from rlcore.envs import EnvBase
+from rlcore.objectives import A2CLoss
+from rlcore.objectives.value import GAE
+from rlcore.recipes.base import Count, Fraction, OnPolicy, OnPolicySettings, Positive, Rate, Weight
+from rlcore.recipes.networks import state_critic, stochastic_actor
 
 __all__: list[str] = []
 

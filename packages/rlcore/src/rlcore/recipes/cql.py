@@ -2,10 +2,10 @@
 
 from tensordict import TensorDictBase
 
-from ..envs import EnvBase
-from ..objectives import CQLLoss, SoftUpdate
-from ._base import Count, Offline, Positive, ReplaySettings, Weight
-from ._networks import action_critic, stochastic_actor
+from rlcore.envs import EnvBase
+from rlcore.objectives import CQLLoss, SoftUpdate
+from rlcore.recipes.base import Count, Offline, Positive, ReplaySettings, Weight
+from rlcore.recipes.networks import action_critic, stochastic_actor
 
 __all__: list[str] = []
 

@@ -1,10 +1,10 @@
 """Deep deterministic policy gradient (Lillicrap et al., 2016), exploring with Gaussian noise."""
 
-from ..envs import EnvBase
-from ..modules import AdditiveGaussianModule
-from ..objectives import DDPGLoss, SoftUpdate
-from ._base import OffPolicy, OffPolicySettings, Weight
-from ._networks import action_critic, deterministic_actor, half_range
+from rlcore.envs import EnvBase
+from rlcore.modules import AdditiveGaussianModule
+from rlcore.objectives import DDPGLoss, SoftUpdate
+from rlcore.recipes.base import OffPolicy, OffPolicySettings, Weight
+from rlcore.recipes.networks import action_critic, deterministic_actor, half_range
 
 __all__: list[str] = []
 

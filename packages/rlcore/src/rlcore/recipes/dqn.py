@@ -2,11 +2,11 @@
 
 from torch import nn
 
-from ..envs import EnvBase
-from ..modules import MLP, EGreedyModule, QValueActor
-from ..objectives import DQNLoss, SoftUpdate
-from ._base import Count, Fraction, OffPolicy, OffPolicySettings, Positive
-from ._networks import widths
+from rlcore.envs import EnvBase
+from rlcore.modules import MLP, EGreedyModule, QValueActor
+from rlcore.objectives import DQNLoss, SoftUpdate
+from rlcore.recipes.base import Count, Fraction, OffPolicy, OffPolicySettings, Positive
+from rlcore.recipes.networks import widths
 
 __all__: list[str] = []
 

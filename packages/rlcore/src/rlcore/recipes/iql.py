@@ -1,9 +1,9 @@
 """Implicit Q-learning (Kostrikov et al., 2022): an upper expectile of the data's values, and weighted imitation."""
 
-from ..envs import EnvBase
-from ..objectives import IQLLoss, SoftUpdate
-from ._base import Count, Offline, Rate, ReplaySettings, Weight
-from ._networks import action_critic, state_critic, stochastic_actor
+from rlcore.envs import EnvBase
+from rlcore.objectives import IQLLoss, SoftUpdate
+from rlcore.recipes.base import Count, Offline, Rate, ReplaySettings, Weight
+from rlcore.recipes.networks import action_critic, state_critic, stochastic_actor
 
 __all__: list[str] = []
 

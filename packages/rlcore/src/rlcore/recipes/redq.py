@@ -1,9 +1,9 @@
 """Randomised ensembled double Q-learning (Chen et al., 2021): many critics, and several updates for each step."""
 
-from ..envs import EnvBase
-from ..objectives import REDQLoss, SoftUpdate
-from ._base import Count, OffPolicy, OffPolicySettings, Positive
-from ._networks import action_critic, stochastic_actor
+from rlcore.envs import EnvBase
+from rlcore.objectives import REDQLoss, SoftUpdate
+from rlcore.recipes.base import Count, OffPolicy, OffPolicySettings, Positive
+from rlcore.recipes.networks import action_critic, stochastic_actor
 
 __all__: list[str] = []
 

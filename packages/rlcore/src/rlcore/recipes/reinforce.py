@@ -7,11 +7,11 @@ import torch
 from tensordict import TensorDictBase
 from torch import nn
 
-from ..envs import EnvBase
-from ..objectives import ReinforceLoss
-from ..objectives.value import GAE
-from ._base import Count, Fraction, OnPolicy, OnPolicySettings, Rate
-from ._networks import state_critic, stochastic_actor
+from rlcore.envs import EnvBase
+from rlcore.objectives import ReinforceLoss
+from rlcore.objectives.value import GAE
+from rlcore.recipes.base import Count, Fraction, OnPolicy, OnPolicySettings, Rate
+from rlcore.recipes.networks import state_critic, stochastic_actor
 
 __all__: list[str] = []
 

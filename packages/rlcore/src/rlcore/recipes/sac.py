@@ -1,9 +1,9 @@
 """Soft actor-critic (Haarnoja et al., 2018), with a learned temperature."""
 
-from ..envs import EnvBase
-from ..objectives import SACLoss, SoftUpdate
-from ._base import OffPolicy, OffPolicySettings, Positive
-from ._networks import action_critic, stochastic_actor
+from rlcore.envs import EnvBase
+from rlcore.objectives import SACLoss, SoftUpdate
+from rlcore.recipes.base import OffPolicy, OffPolicySettings, Positive
+from rlcore.recipes.networks import action_critic, stochastic_actor
 
 __all__: list[str] = []
 

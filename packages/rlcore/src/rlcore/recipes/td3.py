@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from tensordict import TensorDict, TensorDictBase
 from torch import nn
 
-from ..envs import EnvBase
-from ..modules import AdditiveGaussianModule
-from ..objectives import SoftUpdate, TD3Loss
-from ._base import Count, OffPolicy, OffPolicySettings, Rate, Weight
-from ._networks import action_critic, deterministic_actor, half_range
+from rlcore.envs import EnvBase
+from rlcore.modules import AdditiveGaussianModule
+from rlcore.objectives import SoftUpdate, TD3Loss
+from rlcore.recipes.base import Count, OffPolicy, OffPolicySettings, Rate, Weight
+from rlcore.recipes.networks import action_critic, deterministic_actor, half_range
 
 __all__: list[str] = []
 

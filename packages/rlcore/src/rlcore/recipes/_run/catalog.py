@@ -1,13 +1,18 @@
 """The algorithms by name, and their hyperparameters."""
 
 import difflib
+import functools
+import inspect
+import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import msgspec
 
 from .. import a2c, cql, ddpg, dqn, iql, ppo, redq, reinforce, sac, td3
-from .._base import Recipe, Settings
+from ..base import Recipe, Settings
 from .errors import TrainingError
 
 
@@ -30,10 +35,46 @@ ALGORITHMS = {
 }
 
 
+def is_file(name: str) -> bool:
+    """Whether this names a recipe of the user's own."""
+    return name.endswith(".py")
+
+
+def label(name: str) -> str:
+    """What a run's records call the algorithm. A file's folder is left out, so that the file can be moved."""
+    return Path(name).name if is_file(name) else name
+
+
 def find(name: str) -> Algorithm:
+    if is_file(name):
+        try:
+            return _load(Path(name).resolve(), Path(name).read_bytes())
+        except OSError as error:
+            raise TrainingError(f"The recipe {name} cannot be read: {error}. Check its path.") from error
     if name not in ALGORITHMS:
         raise TrainingError(f"There is no algorithm {name!r}. {_suggest(name, ALGORITHMS)}")
     return ALGORITHMS[name]
+
+
+@functools.cache
+def _load(path: Path, source: bytes) -> Algorithm:
+    """Run a recipe's file, once for as long as it stays the same."""
+    module = ModuleType(f"_rlcore_recipe_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        raise TrainingError(f"The recipe {path} raised {type(error).__name__}: {error}") from error
+    classes = [each for each in vars(module).values() if inspect.isclass(each)]
+    own = [each for each in classes if issubclass(each, Recipe) and each.__module__ == module.__name__]
+    recipes = [each for each in own if not any(other is not each and issubclass(other, each) for other in own)]
+    settings = vars(module).get("Settings")
+    if len(recipes) != 1 or inspect.isabstract(recipes[0]):
+        raise TrainingError(f"{path} must define one complete recipe. Start from a copy of one in rlcore/recipes.")
+    if not (inspect.isclass(settings) and issubclass(settings, Settings)):
+        raise TrainingError(f"{path} has no class Settings. Start from a copy of a file in rlcore/recipes.")
+    return Algorithm(recipes[0], settings)
 
 
 def settings_for(name: str, values: Mapping[str, object]) -> Settings:

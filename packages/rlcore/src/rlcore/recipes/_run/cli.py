@@ -13,7 +13,7 @@ from ... import __version__
 from . import catalog, logs, plan, training
 from .errors import TrainingError
 
-_EPILOG = f"""ALGORITHM is one of {", ".join(catalog.ALGORITHMS)}.
+_EPILOG = f"""ALGORITHM is one of {", ".join(catalog.ALGORITHMS)}, or the path of your own recipe's .py file.
 ENV is a Gymnasium env, such as CartPole-v1, or dm_control/DOMAIN-TASK.
 
 Exits 0 when done, 1 when --target was not reached, and 2 when it could not run.
@@ -63,7 +63,8 @@ def train(algorithm: str, env: str, threads: int, dry_run: bool, as_json: bool, 
     torch.set_num_threads(threads)
     try:
         settings = _settings(options.pop("pairs"), seed=options.pop("seed"), steps=options.pop("steps"))
-        document, text = (_preview if dry_run else _train)(algorithm.lower(), env, settings, **options)
+        name = algorithm if catalog.is_file(algorithm) else algorithm.lower()
+        document, text = (_preview if dry_run else _train)(name, env, settings, **options)
     except TrainingError as error:
         _fail(str(error), as_json)
     except OSError as error:

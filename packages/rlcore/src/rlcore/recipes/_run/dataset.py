@@ -12,8 +12,8 @@ from tensordict import TensorDict, TensorDictBase
 from ...data import LazyTensorStorage, PrioritizedSampler, ReplayBuffer
 from ...data.replay_buffers._checkpoint import FILE
 from ...envs import EnvBase
-from .._base import EPISODE_RETURN, TRANSITION
-from .._networks import widths
+from ..base import EPISODE_RETURN, TRANSITION
+from ..networks import widths
 from .checkpoint import Source
 from .errors import TrainingError
 

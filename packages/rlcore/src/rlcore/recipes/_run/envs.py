@@ -23,7 +23,7 @@ from ...envs import (
     TransformedEnv,
 )
 from ...envs.libs._gym_spaces import is_image
-from .._base import EPISODE_RETURN
+from ..base import EPISODE_RETURN
 from .errors import TrainingError
 
 #: For an env with no time limit of its own. An evaluation has to end.

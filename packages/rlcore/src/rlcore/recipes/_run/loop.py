@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from tensordict import TensorDictBase
 
-from .._base import EPISODE_RETURN, Offline, OffPolicy, Progress, terms
+from ..base import EPISODE_RETURN, Offline, OffPolicy, Progress, terms
 from . import checkpoint, envs, logs
 from .checkpoint import Evaluation
 from .errors import TrainingError

@@ -17,7 +17,7 @@ from ..._files import partial_files
 from ...data import LazyTensorStorage, TensorDictReplayBuffer
 from ...data._specs.base import Device
 from ...envs import EnvBase
-from .._base import Offline, OffPolicy, Recipe, Settings
+from ..base import Offline, OffPolicy, Recipe, Settings
 from . import catalog, checkpoint, dataset, envs
 from .checkpoint import Checkpoint
 from .errors import TrainingError
@@ -45,7 +45,7 @@ def seed_for(purpose: Literal["torch", "training", "evaluation", "final"], seed:
 def default_folder(algorithm: str, env: str, overrides: Mapping[str, object]) -> Path:
     seed = catalog.settings_for(algorithm, overrides).seed
     name = re.sub(r"[^\w.-]+", "-", env)
-    return Path("runs", f"{algorithm}-{name:.100}-seed{seed}")
+    return Path("runs", f"{Path(algorithm).stem}-{name:.100}-seed{seed}")
 
 
 def plan(
@@ -69,7 +69,7 @@ def plan(
         )
     else:
         require_unused(folder)
-        run = Checkpoint(algorithm, env_name, {}, None)
+        run = Checkpoint(catalog.label(algorithm), env_name, {}, None)
     run.settings = msgspec.to_builtins(settings)
 
     with closing(envs.make_env(env_name, where)) as env:
@@ -121,7 +121,7 @@ def _usable(device: Device) -> torch.device | None:
 
 
 def _resumed_settings(run: Checkpoint, algorithm: str, env: str, given: dict[str, object], folder: Path) -> Settings:
-    if (run.algorithm, run.env) != (algorithm, env):
+    if (run.algorithm, run.env) != (catalog.label(algorithm), env):
         raise TrainingError(
             f"{folder} holds a run of {run.algorithm} on {run.env}, not of {algorithm} on {env}. "
             "Name those, or start a new run with another --out."

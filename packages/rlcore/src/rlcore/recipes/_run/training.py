@@ -61,6 +61,7 @@ def train(
     """Train, as `python -m rlcore train` does. This seeds torch's global generator.
 
     Args:
+        algorithm: A built-in recipe's name, or the path of your own recipe's `.py` file.
         out: The run's folder, which must be new or empty. By default, `runs/ALGORITHM-ENV-seedN`.
         resume: Continue the run in that folder instead.
         data: For cql and iql, the folder of a saved replay buffer.
@@ -116,10 +117,16 @@ def train(
     )
 
 
-def load_policy(folder: Folder, env: EnvBase) -> TensorDictModuleBase:
-    """The best policy of the run in `folder`, on the device of `env`, which comes from `make_env`."""
+def load_policy(folder: Folder, env: EnvBase, *, recipe: Folder | None = None) -> TensorDictModuleBase:
+    """The best policy of the run in `folder`, on the device of `env`, which comes from `make_env`.
+
+    If the run used a recipe of your own, `recipe` is its file. A checkpoint never decides which code runs.
+    """
     run = checkpoint.load(Path(folder))
-    policy = plan.build(run.algorithm, "this env", env, catalog.settings_for(run.algorithm, run.settings)).policy
+    if recipe is None and catalog.is_file(run.algorithm):
+        raise TrainingError(f"The run in {folder} used the recipe {run.algorithm}. Pass that file as recipe.")
+    algorithm = run.algorithm if recipe is None else os.fspath(recipe)
+    policy = plan.build(algorithm, "this env", env, catalog.settings_for(algorithm, run.settings)).policy
     try:
         policy.load_state_dict(run.best_weights)
     except RuntimeError as error:

@@ -19,6 +19,8 @@ from ..modules import (
     ValueOperator,
 )
 
+__all__ = ["action_critic", "deterministic_actor", "half_range", "state_critic", "stochastic_actor", "widths"]
+
 
 def widths(env: EnvBase) -> tuple[int, int]:
     """The lengths of an observation and of an action."""

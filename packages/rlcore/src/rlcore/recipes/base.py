@@ -16,6 +16,20 @@ from ..data import LazyTensorStorage, TensorDictReplayBuffer
 from ..envs import EnvBase
 from ._optimizer import FlatAdam
 
+__all__ = [
+    "Count",
+    "Fraction",
+    "OffPolicy",
+    "OffPolicySettings",
+    "Offline",
+    "OnPolicy",
+    "OnPolicySettings",
+    "Positive",
+    "Rate",
+    "ReplaySettings",
+    "Weight",
+]
+
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
