@@ -8,6 +8,7 @@ import re
 import pytest
 
 import rlcore
+from rlcore._overrides import _Guard
 
 # Those that docs/how-to/move-from-torchrl.md lists.
 OUR_NAMES = {
@@ -20,6 +21,8 @@ OUR_NAMES = {
 OUR_POSITIONS = {"TD0Estimator.value_estimate": ["time_dim"]}
 # TorchRL's is its `_call` under another name, so it alone of the transforms says `next_tensordict`.
 NOT_COMPARED = {"CatTensors.forward"}
+# TorchRL's says `indices` in this class, and `index` in its base and its subclass.
+NOT_COMPARED |= {"LazyTensorStorage.get"}
 
 
 def twin(module):
@@ -29,7 +32,7 @@ def twin(module):
 MODULES = [
     importlib.import_module(found.name)
     for found in pkgutil.walk_packages(rlcore.__path__, "rlcore.")
-    if "._" not in found.name and not found.name.startswith("rlcore.recipes")
+    if "._" not in found.name.removesuffix("._utils") and not found.name.startswith("rlcore.recipes")
 ]
 EXPORTS = [(module, name) for module in MODULES for name in getattr(module, "__all__", ())]
 PAIRS = {
@@ -43,7 +46,12 @@ CLASSES = [name for name, (ours, _) in PAIRS.items() if inspect.isclass(ours)]
 def own_members(cls):
     """The public members that rlcore's classes define, rather than torch's or tensordict's."""
     bases = [base for base in cls.__mro__ if base.__module__.startswith("rlcore.")]
-    return {name for base in bases for name in vars(base) if not name.startswith("_")}
+    return {
+        name
+        for base in bases
+        for name, member in vars(base).items()
+        if name[0] != "_" and not isinstance(member, _Guard)
+    }
 
 
 def has(cls, name):

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 import torch
+from gymnasium.spaces import MultiDiscrete
 from tensordict import TensorDict
 
 from ..rlcore.support import Toy, assert_same, counter_class, own_transform, seeded, team_class
@@ -60,6 +61,36 @@ ENVS = {
     "frames-constant": lambda e, _: pendulum(e, e.CatFrames(3, -1, SEEN, ["stack"], padding="constant")),
     "atari": lambda e, _: pong(e, e.ToTensorImage(), e.GrayScale(), e.Resize(84, 84), e.CatFrames(4, -3), *episodes(e)),
     "atari-bytes": lambda e, _: pong(e, e.ToTensorImage(False, dtype=torch.uint8), e.Resize(30, 20), e.GrayScale()),
+    "vecnorm": lambda e, _: pendulum(e, e.VecNorm(decay=0.9)),
+    "vecnorm-doubles": lambda e, _: cheetah(e, e.VecNorm(["position"], ["p"], eps=0.01)),
+    "vecnorm-batch": lambda e, _: under(e, e.SerialEnv(2, lambda: pendulum(e)), e.VecNorm()),
+    "scaled": lambda e, _: pendulum(e, e.RewardScaling(0.3, 1.7), e.RewardSum()),
+    "scaled-standard": lambda e, _: pendulum(e, e.RewardScaling(0.3, 1.7, out_keys=["pay"], standard_normal=True)),
+    "clip": lambda e, _: pendulum(e, e.ClipTransform([*SEEN, "reward"], low=-0.5, high=0.2)),
+    "clip-actions": lambda e, _: pendulum(e, e.ClipTransform(in_keys_inv=["action"], high=0.2)),
+    "sign": lambda e, _: pendulum(e, e.SignTransform(["reward"]), e.SignTransform(SEEN, ["sign"], ["action"])),
+    "rename": lambda e, _: pendulum(e, e.RenameTransform(SEEN, ["seen"])),
+    "rename-nested": lambda e, _: pendulum(e, e.RenameTransform(SEEN, [("a", "b")], ["action"], ["push"])),
+    "rename-copy": lambda e, _: pendulum(e, e.RenameTransform([*SEEN, "reward"], ["seen", "pay"], create_copy=True)),
+    "unsqueeze": lambda e, _: pendulum(e, e.UnsqueezeTransform(-2, in_keys=SEEN, in_keys_inv=["action"])),
+    "unsqueeze-batch": lambda e, _: under(
+        e, e.SerialEnv(2, lambda: pendulum(e)), e.UnsqueezeTransform(0, allow_positive_dim=True, in_keys=SEEN)
+    ),
+    "squeeze": lambda e, _: pendulum(e, e.UnsqueezeTransform(-1, in_keys=SEEN), e.SqueezeTransform(-1, in_keys=SEEN)),
+    "select": lambda e, _: cheetah(e, e.StepCounter(), e.SelectTransform("position", "step_count")),
+    "exclude": lambda e, _: cheetah(e, e.ExcludeTransform("position", "absent")),
+    "primer": lambda e, d: pendulum(e, e.TensorDictPrimer(memory=d.Unbounded((2,)), default_value=3.0)),
+    "primer-random": lambda e, d: pendulum(e, e.TensorDictPrimer({"memory": d.Bounded(0, 1, (2,))}, random=True)),
+    "skip": lambda e, _: pendulum(e, e.FrameSkipTransform(3), e.StepCounter()),
+    "noops": lambda e, _: pendulum(e, e.NoopResetEnv(5)),
+    "lives": lambda e, _: under(e, e.GymEnv("ALE/Breakout-v5", frame_skip=12), e.EndOfLifeTransform()),
+    **{
+        f"choices-{counts}-{indexed}": lambda e, _, counts=counts, indexed=indexed: e.GymWrapper(
+            Toy(MultiDiscrete(counts), MultiDiscrete(counts)), categorical_action_encoding=indexed
+        )
+        for counts in ([2, 5], [4, 4])
+        for indexed in (False, True)
+    },
     "own-transform": lambda e, d: pendulum(e, own_transform(e, d), e.RewardSum()),
     "function": lambda e, _: e.GymEnv("Pendulum-v1").append_transform(
         lambda td: td.set("observation", -td["observation"])

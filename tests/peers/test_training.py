@@ -1,0 +1,146 @@
+"""Further parts of a training script agree with TorchRL's: losses, n-step returns, buffers in collectors, and logs."""
+
+import importlib
+
+import pytest
+import torch
+from tensordict import TensorDict
+from tensordict.nn import TensorDictModule
+from torch import nn
+from torch.testing import assert_close
+
+from ..rlcore.objectives.support import ACTIONS, OBSERVATIONS, batch, drift, networks, outcome
+from ..rlcore.support import assert_same, seeded
+from .examples import library, pendulum
+
+LIBRARIES = [library("rlcore"), library("torchrl")]
+
+
+def assert_agree(make, data):
+    results = []
+    for lib in LIBRARIES:
+        torch.manual_seed(0)
+        loss = drift(make(lib))
+        results.append([outcome(loss, data), outcome(loss, data)])
+    assert_close(*results, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["PPOLoss", "KLPENPPOLoss"])
+@pytest.mark.parametrize("distribution", ["TanhNormal", "IndependentNormal"])
+@pytest.mark.parametrize("options", [{}, {"normalize_advantage": True, "clip_value": 0.2, "reduction": "sum"}])
+def test_ppo_without_clipping(name, distribution, options):
+    def make(lib):
+        nets = networks(lib.name)
+        nets.stochastic[-1].distribution_class = getattr(lib, distribution)
+        return getattr(lib, name)(nets.stochastic, nets.value, **options)
+
+    assert_agree(make, batch("ClipPPOLoss").update({"loc": torch.zeros(7, ACTIONS), "scale": torch.ones(7, ACTIONS)}))
+
+
+@pytest.mark.parametrize("space", ["one-hot", "categorical"])
+@pytest.mark.parametrize(
+    "options", [{}, {"reduction": "sum", "num_qvalue_nets": 3, "alpha_init": 0.3, "loss_function": "l2"}]
+)
+@pytest.mark.parametrize("shape", [(7,), (3, 4)])
+def test_discrete_sac(space, options, shape):
+    def make(lib):
+        logits, values = (
+            TensorDictModule(nn.Linear(OBSERVATIONS, ACTIONS), ["observation"], [key])
+            for key in ("logits", "action_value")
+        )
+        kind = lib.OneHotCategorical if space == "one-hot" else torch.distributions.Categorical
+        actor = lib.ProbabilisticActor(logits, ["logits"], distribution_class=kind)
+        return lib.DiscreteSACLoss(actor, values, action_space=space, num_actions=ACTIONS, **options)
+
+    assert_agree(make, batch("DQNLoss", shape, action_space=space))
+
+
+def episodes(lib, steps=11):
+    return seeded(lib.SerialEnv(2, lambda: lib.GymEnv("CartPole-v1"))).rollout(steps, break_when_any_done=False)
+
+
+@pytest.mark.parametrize("steps", [1, 3, 20])
+def test_multi_step(steps):
+    data = episodes(LIBRARIES[0], 40)
+    assert_close(*(dict(lib.MultiStep(0.9, steps)(data.clone()).items(True, True)) for lib in LIBRARIES))
+
+
+def test_shifted_advantages():
+    data, critic = episodes(LIBRARIES[0], 40), TensorDictModule(nn.Linear(4, 1), ["observation"], ["state_value"])
+    ours, theirs = (
+        lib.GAE(gamma=0.9, lmbda=0.8, value_network=critic, shifted=True)(data.clone()) for lib in LIBRARIES
+    )
+    assert_close(ours["advantage"], theirs["advantage"])
+
+
+@pytest.mark.parametrize("extend_buffer", [True, False])
+def test_a_collector_fills_a_buffer(extend_buffer):
+    buffers = [lib.ReplayBuffer(storage=lib.LazyTensorStorage(20)) for lib in LIBRARIES]
+    for lib, buffer in zip(LIBRARIES, buffers, strict=True):
+        options = {"replay_buffer": buffer, "extend_buffer": extend_buffer}
+        assert list(lib.Collector(seeded(pendulum(lib)), frames_per_batch=4, total_frames=8, **options)) == [None] * 2
+    assert_same(*(buffer[:].rename(None) for buffer in buffers))
+    assert_same(*(buffer.storage[2:5].rename(None) for buffer in buffers))
+
+
+def test_csv_logs_and_videos(tmp_path):
+    found = []
+    for lib in LIBRARIES:
+        record = importlib.import_module(f"{lib.name}.record")
+        logger = record.CSVLogger("run", tmp_path / lib.name)
+        logger.log_scalar("a/b", 1)
+        logger.log_metrics({"a/b": torch.tensor(2.5), "c": 3}, step=7)
+        logger.log_scalar("a/b", 4)
+        logger.log_hparams({"lr": 0.1, "env": "x"})
+        recorder = record.VideoRecorder(logger, "video", center_crop=151)
+        seeded(lib.TransformedEnv(lib.GymEnv("ALE/Pong-v5"), recorder)).rollout(5)
+        recorder.dump()
+        logger.close()
+        files = {path.relative_to(tmp_path / lib.name): path for path in (tmp_path / lib.name).rglob("*.*")}
+        found.append(
+            {
+                name: torch.load(path).tolist() if path.suffix == ".pt" else path.read_text()
+                for name, path in files.items()
+            }
+        )
+    assert len(found[0]) == 4
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("reduction", ["sum", "max", "min", "mean", "median"])
+def test_the_best_rows_are_kept(reduction):
+    data, found = TensorDict(score=torch.randn(30, 3, generator=torch.Generator().manual_seed(0)), batch_size=[30]), []
+    for lib in LIBRARIES:
+        writer = lib.TensorDictMaxValueWriter("score", reduction)
+        buffer = lib.TensorDictReplayBuffer(storage=lib.LazyTensorStorage(8), writer=writer)
+        index = [buffer.extend(part.clone()) for part in data[:25].split(5)]
+        found.append((index, [buffer.add(row.clone()) is None for row in data[25:]], buffer["score"]))
+    assert_close(*found)
+
+
+@pytest.mark.parametrize("layout", [True, torch.jagged])
+def test_nested_trajectories(layout):
+    data, found = episodes(LIBRARIES[0], 40), []
+    for lib in LIBRARIES:
+        rows = importlib.import_module(f"{lib.name}.collectors.utils").split_trajectories(
+            data[0].clone(), as_nested=layout
+        )
+        found.append({key: value.unbind() for key, value in rows.exclude("traj_ids").items(True, True)})
+    assert_close(*found)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda lib: lib.MultiCategorical([2, 5, 3]),
+        lambda lib: lib.MultiOneHot([2, 5, 3]),
+        lambda lib: torch.stack([lib.Bounded(0, 1, (3,))] * 2, 1),
+        lambda lib: torch.stack([lib.Composite(a=lib.OneHot(3), b=None)] * 2),
+    ],
+)
+def test_further_specs(make):
+    drawn = []
+    for lib in LIBRARIES:
+        torch.manual_seed(0)
+        drawn.append(TensorDict(value=make(lib).rand([4])))
+    assert_same(*drawn)
