@@ -127,3 +127,24 @@ def test_both_tools_give_a_squash_to_the_lower_pull_request(me, hosted, first, t
     assert (hosted.bare.subjects("main"), files(hosted)) == (LANDED[:2], ["README", "a", "b"])
     assert states(hosted) == ["merged", "open"]
     assert "/pull/2" not in hosted.bare.git("log", "main")
+
+
+def test_each_tool_goes_on_after_the_other_has_landed_a_part_and_we_have_restacked(me, hosted, colleague):
+    me.grow("abcd")
+    me.ghstack("submit")
+    colleague.push_to("main", "Move on", {"z": "z"})
+    colleague.ghstack("land", f"{hosted.url}/pull/1")
+    assert me.stack("restack", "--json").json["commits"][0]["action"] == "landed"
+    me.ghstack("submit")
+    me.stack("land", 2, "--force", "There is no CI")
+
+    me.stack("restack", 4)
+    colleague.ghstack("checkout", f"{hosted.url}/pull/4")
+    colleague.amend(1, {"c": "theirs\n"})
+    colleague.ghstack("submit")
+    assert [shown(hosted, number) for number in (3, 4)] == [["c"], ["d"]]
+    colleague.ghstack("land", f"{hosted.url}/pull/4")
+
+    assert (files(hosted), states(hosted)) == (["README", *"abcdz"], ["merged"] * 4)
+    me.stack("restack")
+    assert me.sha("HEAD") == hosted.branches()["main"]

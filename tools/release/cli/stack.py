@@ -18,6 +18,10 @@ from .common import Invocation, dry_run_option, invocation
 _base_option = click.option(
     "-B", "--base", metavar="BRANCH", help="The branch to land on. Default: as last submitted, else the trunk."
 )
+_continue_option = click.option(
+    "--continue", "resume", is_flag=True, help="Go on, once any conflict is resolved and added."
+)
+_abort_option = click.option("--abort", is_flag=True, help="Give up, and leave the commits as they were.")
 
 
 @click.group()
@@ -56,14 +60,35 @@ def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
 @click.argument("pull", metavar="PR")
 @click.option("-B", "--base", metavar="BRANCH", help="Its branch, where ghstack submitted it and several would fit.")
 @click.option("--override", metavar="REASON", help="Land without the branch's approvals, or though no CI can run.")
+@click.option("--force", metavar="REASON", help="Land whatever CI says. Approvals are still needed.")
+@click.option("--wait", is_flag=True, help="Wait for unfinished CI, and then land.")
+@click.option(
+    "--timeout", type=click.IntRange(1, 86400), default=7200, metavar="SECONDS", help="How long --wait waits at most."
+)
 @dry_run_option
 @invocation
-def land(run: Invocation, pull: str, base: str | None, override: str | None, dry_run: bool) -> None:
+def land(
+    run: Invocation,
+    pull: str,
+    base: str | None,
+    override: str | None,
+    force: str | None,
+    wait: bool,
+    timeout: int,
+    dry_run: bool,
+) -> None:
     """Land a pull request and those below it. Exits 1 if any may not land."""
     from ..workflows import land as workflow
+    from ..workflows import land_waiting
 
-    remote = _remote(run, writes=not dry_run)
-    landing = workflow.land(remote, remote.forge.pull_number(pull), base, override=override, dry_run=dry_run)
+    if wait and force is not None:
+        raise ReleaseError("--force does not wait for CI. Give --wait or --force, not both.")
+    remote = _remote(run, writes=not (dry_run or wait))
+    number = remote.forge.pull_number(pull)
+    if wait and not dry_run:
+        landing = land_waiting.land_when_ready(remote, number, base, override=override, timeout=timeout)
+    else:
+        landing = workflow.land(remote, number, base, override=override, force=force, dry_run=dry_run)
     run.show(landing, stack_text.landing_lines(landing))
     if landing.blockers:
         run.answer_no()
@@ -88,8 +113,8 @@ def checkout(run: Invocation, pull: str, dry_run: bool) -> None:
 
 
 @stack.command()
-@click.option("--continue", "resume", is_flag=True, help="Go on, once the conflict is resolved and added.")
-@click.option("--abort", is_flag=True, help="Give up the conflict that is waiting.")
+@_continue_option
+@_abort_option
 @_base_option
 @dry_run_option
 @invocation
@@ -117,6 +142,43 @@ def pull(run: Invocation, resume: bool, abort: bool, base: str | None, dry_run: 
         pulled = pulling.apply(remote, found, pulled, resolutions)
     run.show(pulled, stack_text.pulled_lines(pulled, dry_run))
     if pulled.conflict:
+        run.answer_no()
+
+
+@stack.command()
+@click.argument("pull", metavar="[PR]", required=False)
+@click.option("--onto", metavar="BRANCH", help="Rebase onto this branch. Default: the one that the stack lands on.")
+@_continue_option
+@_abort_option
+@_base_option
+@dry_run_option
+@invocation
+def restack(
+    run: Invocation, pull: str | None, onto: str | None, resume: bool, abort: bool, base: str | None, dry_run: bool
+) -> None:
+    """Rebase the stack onto its branch, and drop what has landed. With PR, do it on GitHub. Exits 1 at a conflict."""
+    from ..stacks import remote_restacking, restacking
+    from ..stacks.resolving import Resolutions
+
+    if sum([resume, abort, bool(pull or onto or base)]) > 1:
+        raise ReleaseError("Give --continue or --abort alone. The restack goes on as it began.")
+    remote = _remote(run, writes=not dry_run)
+    if pull:
+        planned = remote_restacking.plan(remote, remote.forge.pull_number(pull), base, onto)
+        restacked = planned.restacked if dry_run else remote_restacking.apply(remote, planned)
+    else:
+        resolutions = Resolutions(remote.repo, "restack")
+        if abort:
+            if not dry_run:
+                resolutions.forget()
+            run.show({"tip": Head.read(remote.repo).sha}, ["Your commits are as they were before the restack."])
+            return
+        found = restacking.resume(remote, resolutions) if resume else restacking.begin(remote, resolutions, base, onto)
+        restacked = restacking.plan(remote, found, resolutions.arguments["onto"], resolutions)
+        if not dry_run:
+            restacked = restacking.apply(found, restacked, resolutions)
+    run.show(restacked, stack_text.restacked_lines(restacked, dry_run, onto or restacked.base, on_github=bool(pull)))
+    if restacked.conflict:
         run.answer_no()
 
 

@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from ..stacks.overview import Overview, Row
     from ..stacks.pruning import Pruning
     from ..stacks.pulling import Pulled
+    from ..stacks.resolving import Conflict
+    from ..stacks.restacking import Restacked
     from ..stacks.rewording import Rewording
     from ..stacks.submitting.plan import Submission
 
 _SUBMITTED = {"create": "created", "update": "updated", "reword": "reworded", "keep": "unchanged", "skip": "empty"}
 _PULLED = {"keep": "unchanged", "rebase": "rebased", "merge": "merged", "add": "added"}
+_RESTACKED = {"keep": "unchanged", "rebase": "rebased", "landed": "landed", "drop": "redundant", "unlink": "unlinked"}
 
 
 def submission_lines(submission: Submission, dry_run: bool) -> Iterator[str]:
@@ -65,10 +68,7 @@ def left_behind_warning(commits: Sequence[str]) -> str:
 
 def pulled_lines(pulled: Pulled, dry_run: bool) -> Iterator[str]:
     if conflict := pulled.conflict:
-        yield f"{_name(conflict.pr) or 'The commit'} ({conflict.title}) conflicts with what was pushed, in:"
-        yield from (f"  {path}" for path in conflict.paths)
-        if pulled.worktree:
-            yield f"Resolve and `git add` in {pulled.worktree}, then run `stack pull --continue` from here."
+        yield from _conflict_lines(conflict, "what was pushed", pulled.worktree, "pull")
     elif all(step.action == "keep" for step in pulled.commits):
         yield "There is nothing to pull."
     else:
@@ -77,11 +77,33 @@ def pulled_lines(pulled: Pulled, dry_run: bool) -> Iterator[str]:
     yield from (f"note: {note}" for note in pulled.notes)
 
 
+def restacked_lines(restacked: Restacked, dry_run: bool, onto: str, *, on_github: bool) -> Iterator[str]:
+    if restacked.conflict:
+        yield from _conflict_lines(restacked.conflict, onto, restacked.worktree, "restack")
+        if on_github:
+            yield "Nothing was pushed. Run `stack checkout` and `stack restack` to resolve it."
+    elif restacked.tip == restacked.previous:
+        yield "There is nothing to restack."
+    else:
+        yield f"{'Would restack' if dry_run else 'Restacked'} onto {onto}:"
+        yield from _restack_rows(restacked)
+        if not (dry_run or on_github) and any(step.commit for step in restacked.commits):
+            yield "Run `stack submit` to update the pull requests."
+    yield from (f"note: {note}" for note in restacked.notes)
+
+
 def overview_lines(overview: Overview) -> Iterator[str]:
     yield f"{plural(len(overview.commits), 'commit')} on {overview.base}"
     yield from _stack(
         [(f"{row.commit:.9}", _name(row.pr), row.state, row.title, _standing(row)) for row in overview.commits]
     )
+    if overview.restack:
+        reasons = {
+            "landed": "Part of the stack has landed",
+            "conflict": f"The stack conflicts with {overview.base}",
+            "behind": f"{overview.base} has {plural(overview.behind, 'newer commit')}",
+        }
+        yield f"{reasons[overview.restack]}. Run `stack restack`."
 
 
 def rewording_lines(rewording: Rewording, verb: str) -> Iterator[str]:
@@ -95,6 +117,17 @@ def pruning_lines(pruning: Pruning, dry_run: bool) -> Iterator[str]:
     for each in pruning.pruned:
         tips = ", ".join(f"{name} ({sha:.9})" for name, sha in each.branches.items())
         yield f"{'Would delete' if dry_run else 'Deleted'} {tips}, of {_name(each.pr) or 'no pull request'}."
+
+
+def _restack_rows(restacked: Restacked) -> Iterator[str]:
+    return _stack([(_RESTACKED[step.action], _name(step.pr), step.title) for step in restacked.commits])
+
+
+def _conflict_lines(conflict: Conflict, other: str, worktree: str | None, command: str) -> Iterator[str]:
+    yield f"{_name(conflict.pr) or 'The commit'} ({conflict.title}) conflicts with {other}, in:"
+    yield from (f"  {path}" for path in conflict.paths)
+    if worktree:
+        yield f"Resolve and `git add` in {worktree}, then run `stack {command} --continue` from here."
 
 
 def _standing(row: Row) -> str:

@@ -1,12 +1,15 @@
 """`stack log`: each commit of a stack, with its pull request's state, reviews and checks."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..git import objects
+from ..git.merge import merge_trees
 from ..github import actions, checks, reviews
 from ..github.pulls import Pull
+from ..project import Branch
 from . import checkout, freshness, local, targets, trailers
 from .local import Entry
 from .memory import recall
@@ -37,6 +40,10 @@ class Overview:
     base: str
     commits: tuple[Row, ...]
     """Bottom first."""
+    behind: int = 0
+    """How many commits the branch has that the stack lacks."""
+    restack: Literal["landed", "conflict", "behind"] | None = None
+    """The most pressing reason to restack, if there is one."""
 
 
 def of_head(remote: StackRemote, base: str | None) -> Overview:
@@ -45,7 +52,7 @@ def of_head(remote: StackRemote, base: str | None) -> Overview:
     for position, entry in enumerate(stack.entries):
         if entry.slot and freshness.remote_change(remote, stack.head, memory, entry.commit, entry.slot):
             rows[position] = replace(rows[position], needs="pull")
-    return Overview(stack.target.name, tuple(rows))
+    return _overview(remote, stack.target, stack.entries, rows)
 
 
 def of_pull(remote: StackRemote, number: int) -> Overview:
@@ -53,7 +60,20 @@ def of_pull(remote: StackRemote, number: int) -> Overview:
     target = next(iter(targets.origin_of(remote, slot).candidates), remote.trunk)
     entries = local.entries_of(remote, objects.log(remote.repo, slot.orig.sha, exclude=[target.tip]), target)
     rows = remote.github.concurrently(lambda entry: _row(remote, entry), entries)
-    return Overview(target.name, tuple(replace(row, needs=row.needs and "pull") for row in rows))
+    return _overview(remote, target, entries, [replace(row, needs=row.needs and "pull") for row in rows])
+
+
+def _overview(remote: StackRemote, target: Branch, entries: Sequence[Entry], rows: Sequence[Row]) -> Overview:
+    newer = objects.log(remote.repo, target.tip, exclude=[entries[0].parent.sha]) if entries else []
+    overview = Overview(target.name, tuple(rows), len(newer))
+    if not newer:
+        return overview
+    landed = {number for commit in newer for number in trailers.numbers(commit, remote.forge)}
+    if any(entry.pr in landed for entry in entries):
+        return replace(overview, restack="landed")
+    if not merge_trees(remote.repo, entries[0].parent.tree, newer[-1].tree, entries[-1].commit.tree).clean:
+        return replace(overview, restack="conflict")
+    return replace(overview, restack="behind")
 
 
 def _row(remote: StackRemote, entry: Entry) -> Row:

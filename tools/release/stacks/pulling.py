@@ -14,11 +14,11 @@ from ..git import objects
 from ..git.batches import Batch
 from ..git.merge import merge_trees
 from ..git.objects import Commit
-from . import freshness, local, memory, trailers
+from . import freshness, local, memory, resolving, trailers
 from .local import Entry, Stack
 from .memory import Memory
 from .remote import StackRemote
-from .resolving import Conflict, Resolutions
+from .resolving import Conflict, Resolutions, Stopped
 from .slots import Slot
 
 
@@ -47,23 +47,18 @@ class _Change(NamedTuple):
     after: str
 
 
-class _Stopped(Exception):
-    def __init__(self, conflict: Conflict) -> None:
-        self.conflict = conflict
-
-
 def plan(remote: StackRemote, stack: Stack, resolutions: Resolutions) -> Pulled:
     """The new commits are stored, but nothing points at them yet."""
     if not any(entry.slot for entry in stack.entries):
         if gone := [f"#{entry.pr}" for entry in stack.entries if entry.pull]:
             raise Refusal(
                 f"The branches of {', '.join(gone)} are gone, as after a land, so there is nothing to pull. "
-                f"Rebase onto {remote.name}/{stack.target.name}."
+                "Run `stack restack`."
             )
         raise Refusal("No commit here has a pull request to pull from. Run `stack checkout PR` or `stack submit`.")
     try:
         return _Merger(remote, stack, memory.recall(remote.repo), resolutions).result()
-    except _Stopped as stopped:
+    except Stopped as stopped:
         return Pulled(stack.head.sha, conflict=stopped.conflict)
 
 
@@ -174,11 +169,7 @@ class _Merger:
         return objects.read_commit(self._repo, self._repo.merge_base(version.sha, slot.base.sha) or slot.base.sha).tree
 
     def _merge(self, entry: Entry, base: str, ours: str, theirs: str) -> str:
-        if resolved := self._resolutions.find(base, ours, theirs):
-            return resolved
-        if not (merged := merge_trees(self._repo, base, ours, theirs)).clean:
-            raise _Stopped(Conflict(entry.pr, entry.commit.subject, merged.conflicts, base, ours, theirs))
-        return merged.tree
+        return resolving.merge(self._repo, entry, (base, ours, theirs), self._resolutions)
 
     def _wording(self, entry: Entry) -> Commit:
         """The commit whose message is kept."""

@@ -129,6 +129,10 @@ class StackRemote:
         self.branches.pop("HEAD", None)
         self.slots = slots.read(self.repo, self.branches)
 
+    def forget(self) -> None:
+        """Let go of all that has been read, so that the next plan sees the remote as it is then."""
+        self.branches, self.slots, self.pulls, self._fetched = {}, {}, {}, set()
+
     def read_pulls(self, numbers: Iterable[int]) -> None:
         """Read these pull requests, and fetch their slots."""
         unread = [number for number in dict.fromkeys(numbers) if number not in self.pulls]

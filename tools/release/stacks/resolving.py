@@ -1,6 +1,7 @@
-"""A pull's conflicts. Each waits in a worktree of its own, and its resolution is kept until the pull is through.
+"""The conflicts of a pull, a restack or an edit.
 
-The checkout is not touched before then, so there is never a half-pulled stack.
+Each waits in a worktree of its own, and its resolution is kept until the command is through. The checkout is not
+touched before then, so there is never a half-rebased stack.
 """
 
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from msgspec import field
 from ..errors import Refusal, ReleaseError
 from ..git import objects, state
 from ..git.conflicts import ConflictTree, count_markers
-from ..git.merge import stand_ins
+from ..git.merge import merge_trees, stand_ins
 from ..git.repo import Repo
+from .local import Entry
 
 
 @dataclass(frozen=True)
@@ -25,37 +27,62 @@ class Conflict:
     """These three are trees."""
 
 
+class Stopped(Exception):
+    """A merge met a conflict that nobody has resolved yet."""
+
+    def __init__(self, conflict: Conflict) -> None:
+        self.conflict = conflict
+
+
 class _Record(state.Record, frozen=True):
     waiting: Conflict | None = None
     resolved: dict[str, str] = field(default_factory=dict)
+    command: str = "pull"
+    arguments: dict[str, str] = field(default_factory=dict)
 
 
 class Resolutions:
-    def __init__(self, repo: Repo) -> None:
-        self._repo, self._file = repo, repo.state_dir / "stack-pull.json"
-        self._record = state.load(self._file, _Record) or _Record()
+    """Those of one command. Only one at a time can be unfinished in a clone."""
+
+    def __init__(self, repo: Repo, command: str = "pull") -> None:
+        self._repo, self._file, self._command = repo, repo.state_dir / "stack-pull.json", command
+        self._record = state.load(self._file, _Record) or _Record(command=command)
         self.worktree = ConflictTree(repo, repo.state_dir / "stack-pull")
         if repo.root == self.worktree.folder.resolve():
-            raise ReleaseError("This worktree only holds the conflict. Run `stack pull` from your own checkout.")
+            raise ReleaseError(f"This worktree only holds the conflict. Run `stack {command}` from your own checkout.")
+        if (other := self._record.command) != command:
+            if self.is_waiting or other == "edit":
+                raise Refusal(f"A `stack {other}` is unfinished. Run `stack {other} --continue` or `--abort`.")
+            self._record = _Record(command=command)
+        self.arguments = dict(self._record.arguments)
+        """What the command needs in order to go on as it began. It is saved with each conflict."""
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._record.waiting is not None and self.worktree.reopen()
 
     def find(self, base: str, ours: str, theirs: str) -> str | None:
         return self._record.resolved.get(f"{base} {ours} {theirs}")
 
     def require_none_waiting(self) -> None:
-        if self._record.waiting and self.worktree.reopen():
-            raise Refusal(f"A conflict waits in {self.worktree.folder}. Run `stack pull --continue` or `--abort`.")
+        if self.is_waiting:
+            advice = f"Run `stack {self._command} --continue` or `--abort`."
+            raise Refusal(f"A conflict waits in {self.worktree.folder}. {advice}")
+
+    def save(self, waiting: Conflict | None = None) -> None:
+        state.save(self._file, _Record(waiting, self._record.resolved, self._command, self.arguments))
 
     def lay(self, conflict: Conflict) -> None:
-        state.save(self._file, _Record(None, self._record.resolved))
+        self.save()
         theirs = stand_ins(self._repo, conflict.base, conflict.theirs)[-1]
         ours = stand_ins(self._repo, conflict.base, conflict.ours)[-1]
         self.worktree.lay(objects.read_commit(self._repo, theirs), ours)
-        state.save(self._file, _Record(conflict, self._record.resolved))
+        self.save(conflict)
 
     def accept(self) -> None:
         """Take what is staged in the worktree as the answer to the conflict that waits there."""
         if (conflict := self._record.waiting) is None or not self.worktree.reopen():
-            raise ReleaseError("No conflict is waiting. Run `stack pull`.")
+            raise ReleaseError(f"No conflict is waiting. Run `stack {self._command}`.")
         if unfinished := [*self.worktree.unmerged(), *self.worktree.unstaged()]:
             raise Refusal(f"{unfinished[0]} is not added yet. Resolve it in {self.worktree.folder}, and `git add` it.")
         tree = self.worktree.staged_tree()
@@ -71,3 +98,13 @@ class Resolutions:
         if self._file.exists():
             self.worktree.remove()
             self._file.unlink()
+
+
+def merge(repo: Repo, entry: Entry, trees: tuple[str, str, str], resolutions: Resolutions | None) -> str:
+    """Merge the base, ours and theirs, for the sake of this commit. Raises `Stopped` at a new conflict."""
+    if resolutions and (resolved := resolutions.find(*trees)):
+        return resolved
+    merged = merge_trees(repo, *trees)
+    if not merged.clean:
+        raise Stopped(Conflict(entry.pr, entry.commit.subject, merged.conflicts, *trees))
+    return merged.tree

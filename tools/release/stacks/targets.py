@@ -54,6 +54,16 @@ def origin_of(remote: StackRemote, slot: Slot) -> Origin:
     return Origin(fork, tuple(sorted(found, key=lambda branch: branch.tip != fork)), noted=False)
 
 
+def destination(remote: StackRemote, origin: Origin, number: int, named: str | None) -> Branch:
+    """The branch that a pull request lands on. The user may name it, but not change it."""
+    if named is None:
+        return origin.only(number)
+    target = remote.branch(named)
+    if (origin.noted and target not in origin.candidates) or not remote.repo.is_ancestor(origin.fork, target.tip):
+        raise Refusal(f"#{number} was not submitted against {named}. To move it, run `stack submit --base {named}`.")
+    return target
+
+
 def has_landed(remote: StackRemote, pull: Pull) -> bool:
     """Whether a branch has the pull request's commit. GitHub's `merged` only says that its own base has its head."""
 

@@ -60,9 +60,8 @@ def _record_override(remote: StackRemote, facts: Facts, landing: Landing) -> Non
     """Tell each pull request's readers what is being set aside, and why, before it is."""
     for number in dict.fromkeys(each.pr for each in landing.overridden if each.pr):
         listed = "".join(f"\n- {markdown.escape(each.reason)}" for each in landing.overridden if each.pr == number)
-        text = (
-            f"`stack land` was told to override this:\n{listed}\n\nThe reason: {markdown.escape(facts.override or '')}"
-        )
+        reasons = " ".join(markdown.escape(reason) for reason in (facts.override, facts.force) if reason)
+        text = f"`stack land` was told to override this:\n{listed}\n\nThe reason: {reasons}"
         comments.apply(remote.github, comments.plan(remote.github, number, "override", text))
 
 

@@ -30,6 +30,8 @@ class LandStep:
 class Blocker:
     pr: int | None
     reason: str
+    pending: bool = False
+    """Whether it may pass by itself, as a running job does."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,16 @@ class Landing:
     through_pull: bool = False
     landing_pr: int | None = None
     overridden: tuple[Blocker, ...] = ()
-    """What would have blocked it, but for `--override`."""
+    """What would have blocked it, but for `--override` or `--force`."""
 
     @property
     def to_land(self) -> list[LandStep]:
         return [step for step in self.pulls if step.status == "land"]
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether it is blocked, and only by what may pass by itself."""
+        return bool(self.blockers) and all(blocker.pending for blocker in self.blockers)
 
 
 def plan(facts: Facts) -> Landing:
@@ -126,7 +133,7 @@ def _title(candidate: Candidate, pull: Pull) -> str:
 def _objections(facts: Facts, candidate: Candidate, pull: Pull, onto: str) -> Iterator[str]:
     assert facts.target
     name, branch, slot = f"#{pull.number}", facts.target.name, candidate.entry.slot
-    rebase = f"Rebase onto {branch}, and submit."
+    rebase = "Run `stack restack`, and submit."
     if candidate.landed:
         if candidate.reverted:
             yield f"{name} landed as {candidate.landed.sha:.9}, and was reverted. {rebase}"

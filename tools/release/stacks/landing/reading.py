@@ -60,6 +60,8 @@ class Facts:
     rules: BranchRules = field(default_factory=BranchRules)
     override: str | None = None
     """The user's reason to land without the approvals that the rules ask for."""
+    force: str | None = None
+    """The user's reason to land whatever CI says."""
 
 
 def read(remote: StackRemote, number: int, base: str | None, override: str | None = None) -> Facts:
@@ -74,7 +76,8 @@ def read(remote: StackRemote, number: int, base: str | None, override: str | Non
             raise Refusal(f"#{number} was merged only into {pull.base.ref}, as GitHub's button does. {_ANEW}")
         state = "is closed" if pull.state == "closed" else "has no orig branch of its own"
         raise Refusal(f"#{number} {state}, so there is nothing to land. {_ANEW}")
-    fork, target = _destination(remote, slot, number, remote.named_base(base))
+    origin = targets.origin_of(remote, slot)
+    fork, target = origin.fork, targets.destination(remote, origin, number, remote.named_base(base))
     since = Span(remote.repo, objects.log(remote.repo, target.tip, exclude=[fork]) if target.tip != fork else [])
     entries = local.entries_of(remote, objects.log(remote.repo, slot.orig.sha, exclude=[target.tip]), target)
     on_branch = (each for each in remote.slots.values() if each.orig.sha in since)
@@ -92,16 +95,6 @@ def landed_as(remote: StackRemote, since: Span, number: int, tree: str) -> Commi
     """The commit that landed the version of a pull request that had this tree."""
     found = (commit for commit in reversed(since.commits) if tree in trailers.source_ids(commit))
     return next((commit for commit in found if number in trailers.numbers(commit, remote.forge)), None)
-
-
-def _destination(remote: StackRemote, slot: Slot, number: int, named: str | None) -> tuple[str, Branch]:
-    origin = targets.origin_of(remote, slot)
-    if named is None:
-        return origin.fork, origin.only(number)
-    target = remote.branch(named)
-    if (origin.noted and target not in origin.candidates) or not remote.repo.is_ancestor(origin.fork, target.tip):
-        raise Refusal(f"#{number} was not submitted against {named}. To move it, run `stack submit --base {named}`.")
-    return origin.fork, target
 
 
 def _candidates(

@@ -37,7 +37,7 @@ def merge(remote: StackRemote, facts: Facts, landing: Landing, commits: Sequence
     if obstacle := _lacking_approvals(remote, facts, pull) or _try_to_merge(remote, facts, pull.number, tip, commits):
         place = f"{target} takes these commits only by a pull request, so the stack waits in "
         reason = f"{place}{remote.forge.pull_url(pull.number)}. {obstacle}"
-        return replace(landing, blockers=(Blocker(pull.number, reason),))
+        return replace(landing, blockers=(Blocker(pull.number, reason, pending=True),))
     return landing
 
 

@@ -69,6 +69,20 @@ def apply(remote: StackRemote, facts: Facts, submission: Submission, request: Re
     return replace(submission, tip=tip, commits=tuple(steps))
 
 
+def push_updates(remote: StackRemote, facts: Facts, submission: Submission, note: str) -> dict[str, str]:
+    """Only the push, for commits that have pull requests and are in no checkout. Returns what each hash became."""
+    entries = facts.stack.entries
+    batch = Batch(remote.repo, [*(entry.commit for entry in entries), *facts.history.values()])
+    origs = _with_trailers(remote, batch, entries, {entry.commit: entry.pull for entry in entries if entry.pull})
+    updates = []
+    for entry, step in zip(entries, submission.commits, strict=True):
+        if entry.slot:
+            updates += entry.slot.moves(*_show(batch, facts, entry, step, note), origs[entry.commit].sha)
+    batch.store()
+    remote.push(updates)
+    return {old.sha: new.sha for old, new in origs.items()}
+
+
 def _show(batch: Batch, facts: Facts, entry: Entry, step: SubmitStep, note: str) -> tuple[str, str]:
     """The base and head that show the commit's change."""
     root, slot = facts.stack.root.sha, entry.slot

@@ -59,8 +59,6 @@ def read(remote: StackRemote, request: Request) -> Facts:
     if not request.force:
         _require_no_copies(remote, stack)
     held = [(entry.commit, entry.slot) for entry in stack.entries if entry.slot]
-    tips = [tip.sha for _, slot in held for tip in (slot.base, slot.head, slot.orig)]
-    history = objects.log(remote.repo, *tips, exclude=[stack.root.sha]) if tips else []
     remote_changes = {
         slot.name: what
         for commit, slot in held
@@ -75,7 +73,14 @@ def read(remote: StackRemote, request: Request) -> Facts:
             f"a new pull request. Close #{pull.number}, or go back to it: make the message's only trailer "
             f"`Pull-Request: {remote.forge.pull_url(pull.number)}`, and submit again."
         )
-    return Facts(remote.forge, stack, {commit.sha: commit for commit in history}, remote_changes, tuple(free), around)
+    return Facts(remote.forge, stack, slot_history(remote, stack), remote_changes, tuple(free), around)
+
+
+def slot_history(remote: StackRemote, stack: Stack) -> dict[str, Commit]:
+    held = [entry.slot for entry in stack.entries if entry.slot]
+    tips = [tip.sha for slot in held for tip in (slot.base, slot.head, slot.orig)]
+    history = objects.log(remote.repo, *tips, exclude=[stack.root.sha]) if tips else []
+    return {commit.sha: commit for commit in history}
 
 
 def _warn_of_what_stays_behind(
@@ -128,7 +133,7 @@ def _require_submittable(remote: StackRemote, entry: Entry, stack: Stack) -> Non
     if pull.merged:
         if not targets.has_landed(remote, pull):
             raise Refusal(f"#{pull.number} was merged only into {pull.base.ref}, as GitHub's button does, so {unlink}.")
-        raise Refusal(f"#{pull.number} has landed. Rebase onto {stack.target.name} to drop its commit, or {unlink}.")
+        raise Refusal(f"#{pull.number} has landed. Run `stack restack` to drop its commit, or {unlink}.")
     if pull.state == "closed":
         raise Refusal(f"#{pull.number} is closed. Reopen it, drop its commit, or {unlink}.")
     if entry.slot is None:
