@@ -174,8 +174,13 @@ def _two_local_commits(stage):
 
 @scene("docs/reference/stacks.md")
 def an_unsubmitted_stack(stage):
-    _two_local_commits(stage)
-    return [Cue("land", before=lambda: stage.repo.release("stack", "submit"))]
+    hosted = _two_local_commits(stage)
+
+    def submit():
+        stage.repo.release("stack", "submit")
+        CI(stage.github, hosted).status(hosted.pulls[11].head_sha, "tests", "success")
+
+    return [Cue("land", before=submit)]
 
 
 @scene("docs/how-to/stack-pull-requests.md")
@@ -188,7 +193,19 @@ def stacks(stage):
         for pull in hosted.pulls.values():
             CI(stage.github, hosted).status(pull.head_sha, "tests", "success")
 
-    return [Cue("land", before=pass_the_checks)]
+    def start_another():
+        stage.repo.commit("Add a priority", {"sampler.py": "priority = 1\n"})
+        stage.repo.commit("Use the priority", {"buffer.py": "size = 2\n"})
+
+    def correct(priority):
+        return lambda: stage.repo.write({"sampler.py": f"priority = {priority}\n"})
+
+    return [
+        Cue("land", before=pass_the_checks),
+        Cue("submit", before=start_another),
+        Cue("git add", before=correct(2)),
+        Cue("git commit", before=correct(3)),
+    ]
 
 
 @scene("docs/reference/triage-inputs.md")

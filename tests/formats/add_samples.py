@@ -19,7 +19,7 @@ from tools.release.git.refs import RefUpdate
 from tools.release.git.repo import Repo
 from tools.release.picking.resolutions import remember
 from tools.release.publishing import distributions
-from tools.release.stacks import memory, resolving
+from tools.release.stacks import editing, memory, resolving
 from tools.release.versioning import writing
 from tools.release.workflows.ship import artifacts
 
@@ -125,6 +125,16 @@ def stack_pull(repo, fixture):
     resumed = resolving.Resolutions(Repo.open(repo.path))
     resumed.accept()
     resumed.lay(resolving.Conflict(12, "Fix", ("a.txt",), ours, base, theirs))
+
+
+def stack_memory_with_dropped(repo, fixture):
+    with memory.revising(Repo.open(repo.path)) as known:
+        known.dropped[12] = [11, 13]
+
+
+def stack_edit(repo, fixture):
+    opened = Repo.open(repo.path)
+    editing.start(opened, editing.Edit(repo.sha("HEAD"), repo.sha("HEAD^")), resolving.Resolutions(opened, "edit"))
 
 
 def passed_gate(repo, fixture):

@@ -77,6 +77,8 @@ FORMATS = {
     "resolutions": Format(f"{STATE}/resolutions.json", _RECORD),
     "stack_memory": Format(f"{STATE}/stacks.json", _RECORD),
     "stack_pull": Format(f"{STATE}/stack-pull.json", _RECORD),
+    "stack_memory_with_dropped": Format(f"{STATE}/stacks.json", _RECORD),
+    "stack_edit": Format(f"{STATE}/stack-pull.json", _RECORD),
     "passed_gate": Format(f"{STATE}/gates/*", _RECORD),
     "shipment": Format(f"{STATE}/ship/0.6.1/built.json", _RECORD),
     "shipment_with_wheels": Format(f"{STATE}/ship/0.6.1/built.json", _RECORD),

@@ -11,7 +11,7 @@ from tests.support.projects import wheel
 from tools.release.git import state
 from tools.release.git.repo import Repo
 from tools.release.publishing import distributions
-from tools.release.stacks import memory, resolving
+from tools.release.stacks import editing, memory, resolving
 from tools.release.workflows.ship import artifacts
 
 from .catalogue import FORMATS, GATE, SAMPLES
@@ -109,6 +109,18 @@ def read_stack_memory(repo, file, fixture):
 def read_stack_pull(repo, file, fixture):
     trees = [repo.sha(f"HEAD~{steps_back}^{{tree}}") for steps_back in (2, 1, 0)]
     assert resolving.Resolutions(Repo.open(repo.path)).find(*trees) == trees[0]
+
+
+def read_stack_memory_with_dropped(repo, file, fixture):
+    assert memory.recall(Repo.open(repo.path)).dropped == {12: [11, 13]}
+
+
+def read_stack_edit(repo, file, fixture):
+    repo.git("checkout", "-q", "HEAD^")
+    opened = Repo.open(repo.path)
+    resolutions = resolving.Resolutions(opened, "edit")
+    editing.abort(opened, editing.plan_abort(opened, resolutions), resolutions)
+    assert repo.git("branch", "--show-current") == "main"
 
 
 def read_passed_gate(repo, file, fixture):

@@ -139,6 +139,7 @@ def test_each_tool_goes_on_after_the_other_has_landed_a_part_and_we_have_restack
     me.stack("land", 2, "--force", "There is no CI")
 
     me.stack("restack", 4)
+    colleague.git("fetch", "-q")
     colleague.ghstack("checkout", f"{hosted.url}/pull/4")
     colleague.amend(1, {"c": "theirs\n"})
     colleague.ghstack("submit")
@@ -148,3 +149,27 @@ def test_each_tool_goes_on_after_the_other_has_landed_a_part_and_we_have_restack
     assert (files(hosted), states(hosted)) == (["README", *"abcdz"], ["merged"] * 4)
     me.stack("restack")
     assert me.sha("HEAD") == hosted.branches()["main"]
+
+
+def test_ghstack_takes_over_after_an_edit_an_absorb_a_link_and_a_drop(me, hosted, colleague):
+    me.grow("abcd")
+    me.ghstack("submit", "--draft")
+    assert [each["pr"] for each in me.stack("list", "--json").json["stacks"]] == [4]
+    me.stack("ready")
+    me.stack("edit", 2)
+    me.git("reset", "-q", "--hard", "HEAD~")
+    me.stack("edit", "--continue")
+    me.commit("Add the file d", {}, "--amend")
+    assert "looks like the commit of #4" in me.stack("submit", code=1).err
+    me.stack("link", 4)
+    me.stack("submit")
+    me.write({"a": "better\n"})
+    me.git("add", "a")
+    me.stack("absorb")
+
+    me.ghstack("submit")
+
+    assert listed(hosted, 1) == ["#4", "#3", "__->__ #1"]
+    colleague.ghstack("land", f"{hosted.url}/pull/4")
+    assert (files(hosted), states(hosted)) == (["README", *"acd"], ["merged", "open", "merged", "merged"])
+    assert hosted.bare.git("show", "main:a") == "better"

@@ -74,7 +74,7 @@ def test_closed_drafts_and_reviews_block(me, hosted, refusal):
     hosted.pulls[2].state, hosted.pulls[2].draft = "open", True
     reviews.add(hosted, 1, "ana", "CHANGES_REQUESTED")
     reviews.add(hosted, 1, "ana", "COMMENTED")
-    assert refusal() == "#1 has changes requested by ana.\n#2 is a draft. Mark it ready for review."
+    assert refusal() == "#1 has changes requested by ana.\n#2 is a draft. Run `stack ready 2`."
 
     hosted.pulls[2].draft = False
     me.write({"rlrelease.toml": "[stack]\napprovals = 1\n"})

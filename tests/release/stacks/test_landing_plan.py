@@ -168,7 +168,7 @@ def test_a_pull_request_lands_only_on_the_branch_that_it_was_submitted_against()
 def test_a_conflict_blocks_and_names_its_first_files(paths, named):
     conflict = Merged("markers", False, tuple(paths))
     landing = planned(ready(1, merged=conflict), ready(2, merged=None))
-    assert landing.blockers == (Blocker(1, f"#1 conflicts with main in {named}. Rebase onto main, and submit."),)
+    assert landing.blockers == (Blocker(1, f"#1 conflicts with main in {named}. Run `stack restack`, and submit."),)
 
 
 def test_a_change_that_the_branch_or_those_below_already_make_does_not_land():

@@ -108,11 +108,36 @@ def test_moving_the_bottom_to_the_top_closes_nothing(me, hosted):
 def test_it_offers_to_close_a_dropped_pull_request(me, hosted, submitted, number, drop):
     me.git(*drop.split())
     assert "has left the stack. To close it" in me.stack("submit").out
-    assert (states(hosted), listed(hosted, 1)) == (["open"] * 3, ["#3", "#2", "__->__ #1"])
+    assert (states(hosted), listed(hosted, 1)) == (["open"] * 3, [f"#{5 - number}", "__->__ #1"])
+    assert me.stack("submit", "--json").json["dropped"] == []
 
     me.stack("submit", "--close-dropped")
     assert [pull.number for pull in hosted.pulls.values() if pull.state == "closed"] == [number]
     assert listed(hosted, 1) == [f"#{5 - number}", "__->__ #1"]
+
+
+def test_a_dropped_pull_request_can_come_back(me, hosted, submitted):
+    top = me.sha("HEAD")
+    me.git("reset", "-q", "--hard", "HEAD~")
+    me.stack("submit")
+    me.git("reset", "-q", "--hard", top)
+
+    assert me.stack("submit", "--close-dropped", "--json").json["dropped"] == []
+
+    assert (states(hosted), listed(hosted, 1)) == (["open"] * 3, ["#3", "#2", "__->__ #1"])
+
+
+def test_a_dropped_pull_request_that_has_become_another_stack_is_not_closed(me, hosted, submitted, colleague):
+    me.git("reset", "-q", "--hard", "HEAD~")
+    me.stack("submit")
+    colleague.git("fetch", "-q")
+    colleague.git("cherry-pick", "origin/gh/maintainer/3/orig")
+    colleague.stack("submit", "--close-dropped")
+    assert listed(hosted, 3) == ["__->__ #3"]
+
+    me.stack("submit", "--close-dropped")
+
+    assert states(hosted) == ["open"] * 3
 
 
 def test_a_terminal_is_asked_about_a_dropped_pull_request(me, hosted, submitted):
@@ -226,7 +251,7 @@ def test_a_title_that_parts_from_its_commit_is_pointed_out(me, hosted, submitted
 
     assert [step["title"] for step in landing["pulls"]] == ["Add a", "Add b", "Add the letter c"]
     assert [note[:2] for note in landing["notes"] if "another title" in note] == ["#3"]
-    assert "Rebase onto origin/main" in me.stack("pull", code=1).err
+    assert "Run `stack restack`" in me.stack("pull", code=1).err
 
 
 def test_numbers_are_never_reused(me, hosted, submitted):
@@ -307,27 +332,6 @@ def test_a_commit_whose_pull_request_cannot_take_it_is_refused(me, hosted, submi
         assert "direct mode" in me.stack(*command, code=2).err
     me.commit(me.message("HEAD"), {"d": "d"})
     assert "2 commits claim #3" in me.stack("submit", code=1).err
-
-
-@pytest.mark.parametrize("files", [{}, {"c": "better\n"}])
-def test_a_commit_that_lost_its_trailers_is_pointed_back_to_its_pull_request(me, hosted, submitted, files):
-    me.commit("Add the file c", files, "--amend")
-
-    assert "looks like the commit of #3" in me.stack("submit", "--dry-run").err
-    warning = me.stack("submit").err
-    assert states(hosted) == ["open"] * 4
-
-    me.commit(f"Add the file c\n\n{re.search('`(Pull-Request: .*)`', warning)[1]}", {}, "--amend")
-    result = me.stack("submit", "--json", "--close-dropped").json
-    assert [step["pr"] for step in result["commits"]] == [1, 2, 3]
-    assert states(hosted) == ["open", "open", "open", "closed"]
-    assert hosted.bare.sha("gh/maintainer/3/head^{tree}") == me.sha("HEAD^{tree}")
-
-
-def test_a_commit_that_was_unlinked_or_is_new_draws_no_warning(me, submitted):
-    me.stack("unlink", "HEAD")
-    me.grow("d")
-    assert "warning" not in me.stack("submit").err
 
 
 def test_a_tall_stack_keeps_to_the_limit_on_writes(me, hosted, github, monkeypatch, caplog):

@@ -1,4 +1,4 @@
-"""`stack` and its commands. All but `submit` import their own code when they run, so that it starts quickly."""
+"""`stack`, and its commands for pull requests. All but `submit` import their code when they run, to start quickly."""
 
 import sys
 from dataclasses import replace
@@ -7,31 +7,22 @@ from typing import Any
 import click
 
 from ..errors import ReleaseError
-from ..git.head import Head
-from ..stacks import ci_filters, local
-from ..stacks.remote import StackRemote
+from ..stacks import ci_filters
 from ..stacks.submitting import apply, plan, reading
 from ..text import for_display
-from . import stack_text
+from . import stack_commits, stack_text
 from .common import Invocation, dry_run_option, invocation
-
-_base_option = click.option(
-    "-B", "--base", metavar="BRANCH", help="The branch to land on. Default: as last submitted, else the trunk."
-)
-_continue_option = click.option(
-    "--continue", "resume", is_flag=True, help="Go on, once any conflict is resolved and added."
-)
-_abort_option = click.option("--abort", is_flag=True, help="Give up, and leave the commits as they were.")
+from .stack_common import base_option, open_remote
 
 
-@click.group()
+@click.group(commands=stack_commits.COMMANDS)
 def stack() -> None:
     """Turn each commit into a pull request, as ghstack does, and land them."""
 
 
 @stack.command()
 @click.argument("top", metavar="[REV]", required=False)
-@_base_option
+@base_option
 @click.option("-m", "--message", "note", default="Update", metavar="TEXT", help="What this update is, for reviewers.")
 @click.option("-u", "--update-fields", is_flag=True, help="Replace titles and descriptions with the commits' messages.")
 @click.option("--draft", is_flag=True, help="Open new pull requests as drafts.")
@@ -39,11 +30,12 @@ def stack() -> None:
 @click.option("--label", "labels", multiple=True, metavar="NAMES", help="Labels to add, with commas.")
 @click.option("--close-dropped", is_flag=True, help="Close the pull requests whose commits have left the stack.")
 @click.option("--force", is_flag=True, help="Overwrite updates that were made elsewhere.")
+@click.option("--allow-duplicates", is_flag=True, help="Open a pull request even if an open one looks the same.")
 @dry_run_option
 @invocation
 def submit(run: Invocation, dry_run: bool, **options: Any) -> None:
     """Open or update a pull request for each commit up to REV, which is HEAD by default."""
-    remote, request = _remote(run, writes=not dry_run), reading.Request(**options)
+    remote, request = open_remote(run, writes=not dry_run), reading.Request(**options)
     facts = reading.read(remote, request)
     submission = plan.plan(facts, request)
     top = next((step for step in reversed(submission.commits) if step.slot), None)
@@ -83,7 +75,7 @@ def land(
 
     if wait and force is not None:
         raise ReleaseError("--force does not wait for CI. Give --wait or --force, not both.")
-    remote = _remote(run, writes=not (dry_run or wait))
+    remote = open_remote(run, writes=not (dry_run or wait))
     number = remote.forge.pull_number(pull)
     if wait and not dry_run:
         landing = land_waiting.land_when_ready(remote, number, base, override=override, timeout=timeout)
@@ -102,7 +94,7 @@ def checkout(run: Invocation, pull: str, dry_run: bool) -> None:
     """Detach HEAD at a pull request's commit."""
     from ..stacks import checkout as checking_out
 
-    remote = _remote(run, writes=not dry_run)
+    remote = open_remote(run, writes=not dry_run)
     planned = checking_out.plan(remote, remote.forge.pull_number(pull))
     # Said first, since a hook or a signal can end the command after HEAD has moved.
     if planned.left_behind:
@@ -113,118 +105,44 @@ def checkout(run: Invocation, pull: str, dry_run: bool) -> None:
 
 
 @stack.command()
-@_continue_option
-@_abort_option
-@_base_option
-@dry_run_option
-@invocation
-def pull(run: Invocation, resume: bool, abort: bool, base: str | None, dry_run: bool) -> None:
-    """Merge other people's updates to the pull requests into your commits. Exits 1 at a conflict."""
-    from ..stacks import pulling
-    from ..stacks.resolving import Resolutions
-
-    if resume and abort:
-        raise ReleaseError("Give --continue or --abort, not both.")
-    remote = _remote(run, writes=not dry_run)
-    resolutions = Resolutions(remote.repo)
-    if abort:
-        if not dry_run:
-            resolutions.forget()
-        run.show(pulling.Pulled(Head.read(remote.repo).sha), ["Your commits are as they were before the pull."])
-        return
-    if resume:
-        resolutions.accept()
-    else:
-        resolutions.require_none_waiting()
-    found = local.read(remote, base)
-    pulled = pulling.plan(remote, found, resolutions)
-    if not dry_run:
-        pulled = pulling.apply(remote, found, pulled, resolutions)
-    run.show(pulled, stack_text.pulled_lines(pulled, dry_run))
-    if pulled.conflict:
-        run.answer_no()
-
-
-@stack.command()
 @click.argument("pull", metavar="[PR]", required=False)
-@click.option("--onto", metavar="BRANCH", help="Rebase onto this branch. Default: the one that the stack lands on.")
-@_continue_option
-@_abort_option
-@_base_option
-@dry_run_option
-@invocation
-def restack(
-    run: Invocation, pull: str | None, onto: str | None, resume: bool, abort: bool, base: str | None, dry_run: bool
-) -> None:
-    """Rebase the stack onto its branch, and drop what has landed. With PR, do it on GitHub. Exits 1 at a conflict."""
-    from ..stacks import remote_restacking, restacking
-    from ..stacks.resolving import Resolutions
-
-    if sum([resume, abort, bool(pull or onto or base)]) > 1:
-        raise ReleaseError("Give --continue or --abort alone. The restack goes on as it began.")
-    remote = _remote(run, writes=not dry_run)
-    if pull:
-        planned = remote_restacking.plan(remote, remote.forge.pull_number(pull), base, onto)
-        restacked = planned.restacked if dry_run else remote_restacking.apply(remote, planned)
-    else:
-        resolutions = Resolutions(remote.repo, "restack")
-        if abort:
-            if not dry_run:
-                resolutions.forget()
-            run.show({"tip": Head.read(remote.repo).sha}, ["Your commits are as they were before the restack."])
-            return
-        found = restacking.resume(remote, resolutions) if resume else restacking.begin(remote, resolutions, base, onto)
-        restacked = restacking.plan(remote, found, resolutions.arguments["onto"], resolutions)
-        if not dry_run:
-            restacked = restacking.apply(found, restacked, resolutions)
-    run.show(restacked, stack_text.restacked_lines(restacked, dry_run, onto or restacked.base, on_github=bool(pull)))
-    if restacked.conflict:
-        run.answer_no()
-
-
-@stack.command()
-@click.argument("pull", metavar="[PR]", required=False)
-@_base_option
+@base_option
 @invocation
 def log(run: Invocation, pull: str | None, base: str | None) -> None:
     """Show the stack at HEAD, or under a pull request, with states, reviews and checks."""
     from ..stacks import overview
 
-    remote = _remote(run, writes=False)
+    remote = open_remote(run, writes=False)
     shown = overview.of_pull(remote, remote.forge.pull_number(pull)) if pull else overview.of_head(remote, base)
-    run.show(shown, stack_text.overview_lines(shown))
+    run.show(shown, stack_text.overview_lines(shown, remote.forge.pull_number(pull) if pull else None))
+
+
+@stack.command("list")
+@click.option("--user", metavar="LOGIN", help="Whose stacks. Default: yours.")
+@invocation
+def list_stacks(run: Invocation, user: str | None) -> None:
+    """Show every stack of yours that has an open pull request."""
+    from ..stacks import listing
+
+    found = listing.read(open_remote(run, writes=False), user)
+    run.show(found, stack_text.listing_lines(found))
 
 
 @stack.command()
-@_base_option
+@click.argument("pulls", nargs=-1, metavar="[PR]...")
+@click.option("--undo", is_flag=True, help="Make them drafts again.")
+@base_option
 @dry_run_option
 @invocation
-def sync(run: Invocation, base: str | None, dry_run: bool) -> None:
-    """Copy the pull requests' titles and descriptions into your commits' messages."""
-    from ..stacks import rewording
+def ready(run: Invocation, pulls: tuple[str, ...], undo: bool, base: str | None, dry_run: bool) -> None:
+    """Mark draft pull requests as ready for review. Default: the whole stack."""
+    from ..stacks import drafts
 
-    remote = _remote(run, writes=not dry_run)
-    found = local.read(remote, base)
-    planned = rewording.plan_sync(remote, found)
+    remote = open_remote(run, writes=False)
+    marking = drafts.plan(remote, [remote.forge.pull_number(pull) for pull in pulls], base, draft=undo)
     if not dry_run:
-        found.head.relabel(planned.tip, "stack sync")
-    run.show(planned, stack_text.rewording_lines(planned, "Would reword" if dry_run else "Reworded"))
-
-
-@stack.command()
-@click.argument("revisions", nargs=-1, metavar="[COMMIT]...")
-@dry_run_option
-@invocation
-def unlink(run: Invocation, revisions: tuple[str, ...], dry_run: bool) -> None:
-    """Part commits from their pull requests, so that submit opens new ones. Default: the whole stack."""
-    from ..stacks import rewording
-
-    remote = _remote(run, writes=not dry_run)
-    head = Head.read(remote.repo)
-    planned = rewording.plan_unlink(remote, head, revisions)
-    if not dry_run:
-        rewording.apply_unlink(remote, head, planned)
-    run.show(planned, stack_text.rewording_lines(planned, "Would unlink" if dry_run else "Unlinked"))
+        drafts.apply(remote, marking)
+    run.show(marking, stack_text.marking_lines(marking, dry_run))
 
 
 @stack.command()
@@ -234,17 +152,11 @@ def prune(run: Invocation, dry_run: bool) -> None:
     """Delete the branches of your closed pull requests."""
     from ..stacks import pruning
 
-    remote = _remote(run, writes=not dry_run)
+    remote = open_remote(run, writes=not dry_run)
     planned = pruning.plan(remote)
     if not dry_run:
         pruning.apply(remote, planned)
     run.show(planned, stack_text.pruning_lines(planned, dry_run))
-
-
-def _remote(run: Invocation, *, writes: bool) -> StackRemote:
-    remote = StackRemote(run.project(writes=writes), run.tell)
-    run.progress.announce(f"Reading the stack from {remote.name}")
-    return remote
 
 
 def _submission_document(submission: plan.Submission) -> dict[str, object]:

@@ -9,8 +9,12 @@ from ..text import plural
 from .tables import table
 
 if TYPE_CHECKING:
+    from ..stacks.absorbing import Absorbed
     from ..stacks.checkout import Checkout
+    from ..stacks.drafts import Marking
+    from ..stacks.editing import Edit
     from ..stacks.landing.plan import Landing
+    from ..stacks.listing import Listed, Listing
     from ..stacks.overview import Overview, Row
     from ..stacks.pruning import Pruning
     from ..stacks.pulling import Pulled
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 
 _SUBMITTED = {"create": "created", "update": "updated", "reword": "reworded", "keep": "unchanged", "skip": "empty"}
 _PULLED = {"keep": "unchanged", "rebase": "rebased", "merge": "merged", "add": "added"}
+_EDITED = {"keep": "unchanged", "rebase": "rebased", "edit": "edited"}
 _RESTACKED = {"keep": "unchanged", "rebase": "rebased", "landed": "landed", "drop": "redundant", "unlink": "unlinked"}
 
 
@@ -88,22 +93,66 @@ def restacked_lines(restacked: Restacked, dry_run: bool, onto: str, *, on_github
         yield f"{'Would restack' if dry_run else 'Restacked'} onto {onto}:"
         yield from _restack_rows(restacked)
         if not (dry_run or on_github) and any(step.commit for step in restacked.commits):
-            yield "Run `stack submit` to update the pull requests."
+            option = "" if onto == restacked.base else f" --base {onto}"
+            yield f"Run `stack submit{option}` to update the pull requests."
     yield from (f"note: {note}" for note in restacked.notes)
 
 
-def overview_lines(overview: Overview) -> Iterator[str]:
+def edit_start_lines(edit: Edit, dry_run: bool) -> Iterator[str]:
+    yield f"{'Would check' if dry_run else 'Checked'} out {edit.tip:.9}: {edit.commits[0].title}"
+    if not dry_run:
+        yield "Amend it or add commits, and then run `stack edit --continue`."
+
+
+def edit_lines(edit: Edit, dry_run: bool) -> Iterator[str]:
+    if edit.conflict:
+        yield from _conflict_lines(edit.conflict, "your edit", edit.worktree, "edit")
+    elif edit.tip == edit.previous:
+        yield "The edit changed nothing."
+    else:
+        yield f"{'Would finish' if dry_run else 'Finished'} the edit{':' if edit.commits else '.'}"
+        yield from _stack([(_EDITED[step.action], _name(step.pr), step.title) for step in edit.commits])
+    yield from (f"note: {note}" for note in edit.notes)
+
+
+def absorbed_lines(absorbed: Absorbed, dry_run: bool) -> Iterator[str]:
+    if absorbed.changed:
+        yield f"{'Would amend' if dry_run else 'Amended'} {plural(len(absorbed.changed), 'commit')}:"
+        yield from _stack(
+            [(f"{each.commit:.9}", _name(each.pr), each.title, ", ".join(each.paths)) for each in absorbed.changed]
+        )
+    if absorbed.left:
+        yield "These changes stay staged. Commit them, or name their commit with --into:"
+    for each in absorbed.left:
+        place = f"{each.path}:{each.line}" if each.line else each.path
+        yield f"  {place}: {each.reason}"
+    yield from (f"note: {note}" for note in absorbed.notes)
+
+
+def overview_lines(overview: Overview, pr: int | None) -> Iterator[str]:
+    """`pr` is given if the stack is that pull request's, and not the one that is checked out."""
     yield f"{plural(len(overview.commits), 'commit')} on {overview.base}"
-    yield from _stack(
-        [(f"{row.commit:.9}", _name(row.pr), row.state, row.title, _standing(row)) for row in overview.commits]
-    )
-    if overview.restack:
-        reasons = {
-            "landed": "Part of the stack has landed",
-            "conflict": f"The stack conflicts with {overview.base}",
-            "behind": f"{overview.base} has {plural(overview.behind, 'newer commit')}",
-        }
-        yield f"{reasons[overview.restack]}. Run `stack restack`."
+    yield from _overview_rows(overview, pr)
+
+
+def listing_lines(listing: Listing) -> Iterator[str]:
+    if not listing.stacks:
+        yield f"{listing.user} has no open stacks."
+    for position, each in enumerate(listing.stacks):
+        if position:
+            yield ""
+        here = f", here as {', '.join(each.branches)}" if each.branches else ""
+        yield f"#{each.pr}: {plural(len(each.commits), 'commit')} on {each.base}{here}"
+        yield from _overview_rows(each, each.pr)
+
+
+def marking_lines(marking: Marking, dry_run: bool) -> Iterator[str]:
+    state = "draft" if marking.draft else "ready for review"
+    if marking.changed:
+        yield f"{'Would mark' if dry_run else 'Marked'} as {state}:"
+        yield from _stack([(each.url, each.title) for each in marking.changed])
+    else:
+        yield f"Each is already marked as {state}."
 
 
 def rewording_lines(rewording: Rewording, verb: str) -> Iterator[str]:
@@ -117,6 +166,23 @@ def pruning_lines(pruning: Pruning, dry_run: bool) -> Iterator[str]:
     for each in pruning.pruned:
         tips = ", ".join(f"{name} ({sha:.9})" for name, sha in each.branches.items())
         yield f"{'Would delete' if dry_run else 'Deleted'} {tips}, of {_name(each.pr) or 'no pull request'}."
+
+
+def _overview_rows(stack: Overview | Listed, pr: int | None) -> Iterator[str]:
+    yield from _stack(
+        [(f"{row.commit:.9}", _name(row.pr), row.state, row.title, _standing(row)) for row in stack.commits]
+    )
+    if stack.restack is None:
+        return
+    reasons = {
+        "landed": "Part of the stack has landed",
+        "conflict": f"The stack conflicts with {stack.base}",
+        "behind": f"{stack.base} has {plural(stack.behind, 'newer commit')}",
+    }
+    command = "`stack restack`"
+    if pr:
+        command = f"`stack checkout {pr}` and {command}" if stack.restack == "conflict" else f"`stack restack {pr}`"
+    yield f"{reasons[stack.restack]}. Run {command}."
 
 
 def _restack_rows(restacked: Restacked) -> Iterator[str]:

@@ -156,6 +156,15 @@ def file_history(repo: Repo, path: str, tip: str, *, exclude: str) -> list[FileE
     ]
 
 
+def hunks_between(repo: Repo, old: bytes, new: bytes) -> list[Hunk]:
+    """The changes between two contents, in order, with no context."""
+    if old == new:
+        return []
+    blobs = [repo.text("hash-object", "-w", "--stdin", stdin=content) for content in (old, new)]
+    flags = ("-U0", "--inter-hunk-context=0", "--histogram", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+    return [_hunk(*numbers) for numbers in _HUNK.findall(_diff(repo, "diff", *flags, *blobs))]
+
+
 def _diff(repo: Repo, *args: str, stdin: bytes = b"") -> bytes:
     """With no attributes, since a `-diff` in the checkout would hide a file's lines in every commit."""
     return call_apart(repo, *args, stdin=stdin).stdout

@@ -26,7 +26,7 @@ class Head:
         return self.ref == "HEAD"
 
     def relabel(self, commit: str, reason: str) -> None:
-        """Move to a commit with the same tree. The index and the files are not even read."""
+        """Move as `git reset --soft` does. The index and the files are not even read."""
         if commit != self.sha:
             refs.update(self.repo, [RefUpdate(self.ref, self.sha, commit)], reason)
 
@@ -55,6 +55,11 @@ def detach(repo: Repo, commit: str) -> None:
             raise ReleaseError(f"Cannot check out {commit:.9}. git says: {error.detail}") from error
 
     checkouts.switch(repo, repo.find("HEAD") or repo.empty_tree, commit, move_head)
+
+
+def attach(repo: Repo, branch: str, reason: str) -> None:
+    """Put HEAD on the full ref `branch`, which is at the commit that is checked out."""
+    repo.run("symbolic-ref", "-m", f"rlrelease: {reason}", "HEAD", branch)
 
 
 def left_behind(repo: Repo, commit: str) -> list[str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from ..errors import ReleaseError
 from .objects import TreeEntry, read_objects
 from .repo import Repo
 
@@ -19,6 +20,13 @@ def entries(repo: Repo, paths: Iterable[str]) -> dict[str, Staged]:
     """The entries for those of `paths` that the index has, conflicts aside."""
     wanted = set(paths)
     return {path: staged for path, staged in _listing(repo) if path in wanted} if wanted else {}
+
+
+def tree(repo: Repo) -> str:
+    """What a commit would hold now."""
+    if repo.run("ls-files", "--unmerged"):
+        raise ReleaseError("Some files have unresolved conflicts. Resolve them, and `git add` them.")
+    return repo.text("write-tree")
 
 
 def left_out(repo: Repo) -> dict[str, TreeEntry]:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -30,6 +30,15 @@ U = TypeVar("U")
 _LARGEST_JSON = 64 << 20
 _MOST_PAGES = 1000
 _READERS = 8
+
+
+class _GraphQLError(msgspec.Struct):
+    message: str
+
+
+class _GraphQLAnswer(msgspec.Struct):
+    data: Any = None
+    errors: tuple[_GraphQLError, ...] = ()
 
 
 class GitHub:
@@ -105,6 +114,15 @@ class GitHub:
         """Make sure that it is gone. It may be already, if the answer to an earlier attempt was lost."""
         with suppress(NotFound):
             self._write(Call("DELETE", self._url(path)), object)
+
+    def graphql(self, query: str, variables: Mapping[str, object]) -> Any:
+        """The answer's `data`, for what REST does not offer. Raises `Unconfirmed` as `post` does."""
+        # An Enterprise Server has REST at /api/v3, and GraphQL at /api/graphql.
+        url = f"{self.forge.api_url.removesuffix('/v3')}/graphql"
+        answer = self._write(_json_call("POST", url, {"query": query, "variables": variables}), _GraphQLAnswer)
+        if answer.errors:
+            raise GitHubError(f"GitHub refused: {' '.join(error.message for error in answer.errors)}")
+        return answer.data
 
     def upload(self, url: str, file: Path, kind: type[T]) -> T:
         """Post a file, under its own name, to an `upload_url` that GitHub gave."""

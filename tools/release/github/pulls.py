@@ -48,6 +48,7 @@ class Pull(msgspec.Struct, frozen=True):
     merged_at: str | None = None
     merge_commit_sha: str | None = None
     """What landed, once it is merged. Until then, a trial merge that is on no branch."""
+    node_id: str = ""
 
     @property
     def merged(self) -> bool:
@@ -115,6 +116,16 @@ def create(github: GitHub, *, head: str, base: str, title: str, body: str = "", 
 
 def edit(github: GitHub, number: int, **changes: Unpack[Changes]) -> Pull:
     return github.patch(f"pulls/{number}", changes, Pull)
+
+
+def set_draft(github: GitHub, pull: Pull, draft: bool) -> None:
+    name = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
+    mutation = f"mutation($id: ID!) {{ {name}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
+
+    def is_done() -> bool | None:
+        return get(github, pull.number).draft == draft or None
+
+    github.create_once(lambda: github.graphql(mutation, {"id": pull.node_id}), is_done)
 
 
 def add_labels(github: GitHub, number: int, names: Sequence[str]) -> None:

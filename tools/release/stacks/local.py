@@ -76,11 +76,7 @@ def read(remote: StackRemote, base: str | None = None, users: Sequence[str] = ()
 
 def entries_of(remote: StackRemote, commits: Sequence[Commit], target: Branch) -> tuple[Entry, ...]:
     """A line of commits, bottom first, with the pull requests that their trailers name."""
-    for commit in commits:
-        if not commit.parents:
-            raise ReleaseError(f"The stack shares no history with {target.name}. Name its branch with --base.")
-        if len(commit.parents) > 1:
-            raise ReleaseError(f"{commit.sha:.9} is a merge, which a stack cannot hold. Rebase onto {target.name}.")
+    require_a_line(commits, target.name)
     for number, count in Counter(_read_links(remote, commits)).items():
         if count > 1:
             raise Refusal(f"{count} commits claim #{number}. Run `stack unlink COMMIT` on all but one.")
@@ -94,9 +90,22 @@ def entries_of(remote: StackRemote, commits: Sequence[Commit], target: Branch) -
     return tuple(entries)
 
 
-def _read_links(remote: StackRemote, commits: Sequence[Commit]) -> list[int]:
+def require_a_line(commits: Sequence[Commit], branch: str) -> None:
+    for commit in commits:
+        if not commit.parents:
+            raise ReleaseError(f"The stack shares no history with {branch}. Name its branch with --base.")
+        if len(commit.parents) > 1:
+            raise ReleaseError(f"{commit.sha:.9} is a merge, which a stack cannot hold. Rebase onto {branch}.")
+    _require_not_too_tall(commits)
+
+
+def _require_not_too_tall(commits: Sequence[Commit]) -> None:
     if len(commits) > TALLEST:
         raise ReleaseError(f"The stack has {len(commits):,} commits, and the limit is {TALLEST}. Is --base right?")
+
+
+def _read_links(remote: StackRemote, commits: Sequence[Commit]) -> list[int]:
+    _require_not_too_tall(commits)
     linked = [number for commit in commits if (number := trailers.number(commit, remote.forge))]
     try:
         remote.read_pulls(linked)

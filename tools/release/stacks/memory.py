@@ -21,6 +21,8 @@ class Memory(state.Record, frozen=True):
     in_flight: dict[str, list[str]] = field(default_factory=dict)
     """For each slot, the commits that an unfinished submit may have pushed as its `orig`."""
     unlinked: set[int] = field(default_factory=set)
+    dropped: dict[int, list[int]] = field(default_factory=dict)
+    """For each pull request that was dropped and left open, those of its stack, which no longer list it."""
 
 
 def recall(repo: Repo) -> Memory:

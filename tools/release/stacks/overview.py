@@ -15,6 +15,8 @@ from .local import Entry
 from .memory import recall
 from .remote import StackRemote
 
+Reason = Literal["landed", "conflict", "behind"]
+
 _OUTCOMES = {
     **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
     **dict.fromkeys(("pending", "queued", "in_progress", "waiting", "requested", "action_required"), "pending"),
@@ -42,7 +44,7 @@ class Overview:
     """Bottom first."""
     behind: int = 0
     """How many commits the branch has that the stack lacks."""
-    restack: Literal["landed", "conflict", "behind"] | None = None
+    restack: Reason | None = None
     """The most pressing reason to restack, if there is one."""
 
 

@@ -21,8 +21,6 @@ from ..project import Branch, Project
 from . import slots, trailers
 from .slots import Slot
 
-_LOGIN = re.compile(r"\w[\w-]*", re.ASCII)
-
 
 class NoBranch(ReleaseError):
     """The remote lacks a branch that was asked for."""
@@ -62,9 +60,7 @@ class StackRemote:
             if error.status != 403:
                 raise
             raise ReleaseError(f"The token cannot ask whose it is, as an app's cannot. {advice}") from error
-        if not _LOGIN.fullmatch(login):
-            raise ReleaseError(f"{login!r} cannot be part of a branch's name. {advice}")
-        return login
+        return slots.require_login(login, advice)
 
     @property
     def trunk(self) -> Branch:

@@ -7,6 +7,7 @@ touched before then, so there is never a half-rebased stack.
 from dataclasses import dataclass
 
 from msgspec import field
+from msgspec.structs import replace
 
 from ..errors import Refusal, ReleaseError
 from ..git import objects, state
@@ -69,15 +70,18 @@ class Resolutions:
             advice = f"Run `stack {self._command} --continue` or `--abort`."
             raise Refusal(f"A conflict waits in {self.worktree.folder}. {advice}")
 
-    def save(self, waiting: Conflict | None = None) -> None:
-        state.save(self._file, _Record(waiting, self._record.resolved, self._command, self.arguments))
+    def save(self) -> None:
+        self._record = replace(self._record, arguments=self.arguments)
+        state.save(self._file, self._record)
 
     def lay(self, conflict: Conflict) -> None:
+        self._record = replace(self._record, waiting=None)
         self.save()
         theirs = stand_ins(self._repo, conflict.base, conflict.theirs)[-1]
         ours = stand_ins(self._repo, conflict.base, conflict.ours)[-1]
         self.worktree.lay(objects.read_commit(self._repo, theirs), ours)
-        self.save(conflict)
+        self._record = replace(self._record, waiting=conflict)
+        self.save()
 
     def accept(self) -> None:
         """Take what is staged in the worktree as the answer to the conflict that waits there."""

@@ -59,7 +59,9 @@ def begin(remote: StackRemote, resolutions: Resolutions, base: str | None, onto:
 
 def resume(remote: StackRemote, resolutions: Resolutions) -> Stack:
     """Take the resolution of the conflict that waits, and read the stack again."""
-    resolutions.accept()
+    # With arguments and no conflict, an earlier run was cut short between two conflicts.
+    if resolutions.is_waiting or not resolutions.arguments:
+        resolutions.accept()
     if (began := resolutions.arguments["head"]) != Head.read(remote.repo).ref:
         raise Refusal(f"The restack began on {began.removeprefix('refs/heads/')}. Go back there, or run --abort.")
     return local.read(remote, resolutions.arguments["base"])

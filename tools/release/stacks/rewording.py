@@ -1,17 +1,16 @@
-"""`stack sync` and `stack unlink`, which change the local commits' messages and nothing else."""
+"""`stack sync`, `link` and `unlink`, which change the local commits' messages and nothing else."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import ReleaseError
-from ..git import objects, refs
+from ..errors import Refusal
 from ..git.batches import Batch
-from ..git.head import Head
+from ..git.head import Head, once_held
 from ..git.objects import Commit
 from ..github.forge import Forge
 from ..github.pulls import Pull
-from . import descriptions, memory, trailers
+from . import checkout, descriptions, memory, offline, trailers
 from .local import Stack
 from .remote import StackRemote
 
@@ -36,18 +35,33 @@ def plan_sync(remote: StackRemote, stack: Stack) -> Rewording:
     return _rewrite(remote, stack.head, [entry.commit for entry in stack.entries], drafts)
 
 
+def plan_link(remote: StackRemote, head: Head, number: int, revision: str) -> Rewording:
+    """Make a commit the next version of an open pull request."""
+    slot = checkout.find(remote, number)
+    if remote.pulls[number].state != "open":
+        raise Refusal(f"#{number} is closed. Reopen it, or submit the commit as a new pull request.")
+    commits = offline.own_commits(remote, head.sha)
+    chosen = offline.choose(remote, commits, revision)
+    for commit in commits:
+        claimed = trailers.number(commit, remote.forge)
+        if claimed and (claimed == number) != (commit == chosen):
+            raise Refusal(f"{commit.sha:.9} is the commit of #{claimed}. Run `stack unlink {commit.sha:.9}` first.")
+    if trailers.number(chosen, remote.forge):
+        return Rewording(head.sha, head.sha, ())
+    # Without a source id, submit and pull take nothing that the pull request shows for known here.
+    if once_held(remote.repo, head.ref, slot.orig.sha):
+        message = trailers.stamped(chosen, remote.forge, number, slot.orig.tree)
+    else:
+        message = trailers.linked(chosen, remote.forge, number)
+    draft = replace(chosen, raw_message=message)
+    rewording = _rewrite(remote, head, commits, {chosen: draft})
+    return replace(rewording, changed=tuple(replace(change, pr=number) for change in rewording.changed))
+
+
 def plan_unlink(remote: StackRemote, head: Head, revisions: Sequence[str]) -> Rewording:
     """Take the trailers off these commits, or off all that no shared branch has. GitHub is not asked."""
-    tracking = f"refs/remotes/{remote.name}/"
-    known = {name.removeprefix(tracking): sha for name, sha in refs.listing(remote.repo, tracking).items()}
-    if not (
-        shared := [sha for name, sha in known.items() if name == remote.project.trunk.name or remote.is_release(name)]
-    ):
-        raise ReleaseError(f"This clone has not fetched {remote.project.trunk.name}. Run `git fetch {remote.name}`.")
-    commits = objects.log(remote.repo, head.sha, exclude=shared)
-    chosen = [objects.read_commit(remote.repo, revision) for revision in revisions]
-    if outside := [commit for commit in chosen if commit not in commits]:
-        raise ReleaseError(f"{outside[0].sha:.9} is not in the stack that is checked out. Name a commit that is.")
+    commits = offline.own_commits(remote, head.sha)
+    chosen = [offline.choose(remote, commits, revision) for revision in revisions]
     drafts = {
         commit: replace(commit, raw_message=trailers.removed(commit, remote.forge)) for commit in chosen or commits
     }

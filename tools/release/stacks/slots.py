@@ -22,6 +22,7 @@ LANDING_PREFIX = "stack-land/"
 """With a pull request's number, the branch through which it lands where direct pushes are forbidden."""
 TARGET_NOTE = "Stack-Base: "
 _SOURCE_NOTE = "Stack-Source: "
+_LOGIN = re.compile(r"\w[\w-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,12 @@ def require_stacked(pull: Pull) -> str:
 
 def direct_mode(evidence: str) -> ReleaseError:
     return ReleaseError(f"{evidence}, which is not supported. Use ghstack itself for this stack.")
+
+
+def require_login(login: str, advice: str) -> str:
+    if not _LOGIN.fullmatch(login):
+        raise ReleaseError(f"{login!r} cannot be part of a branch's name. {advice}")
+    return login
 
 
 def user_of(name: str) -> str:

@@ -44,6 +44,12 @@ def stamped(commit: Commit, forge: Forge, pr: int, source_id: str) -> bytes:
     return message[:start] + line + message[start:]
 
 
+def linked(commit: Commit, forge: Forge, pr: int) -> bytes:
+    """The message with only the pull request's trailer, which claims no version of it as taken in."""
+    message = removed(commit, forge)
+    return message + _gap(message) + f"Pull-Request: {forge.pull_url(pr)}\n".encode()
+
+
 def removed(commit: Commit, forge: Forge) -> bytes:
     """The message as it was before it had a pull request."""
     message = commit.raw_message

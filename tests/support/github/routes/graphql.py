@@ -1,4 +1,4 @@
-"""Just the GraphQL reads that ghstack makes. Every field is sent, whichever were asked for."""
+"""The GraphQL reads that ghstack makes, and marking drafts. Every field is sent, whichever were asked for."""
 
 from ..routing import found, route
 from ..server import Response
@@ -7,8 +7,12 @@ from ..server import Response
 @route("POST", "/graphql")
 def query(call):
     text, variables = call.request.json["query"], call.request.json.get("variables") or {}
+    if "markPullRequestReadyForReview" in text or "convertPullRequestToDraft" in text:
+        slug, _, number = variables["id"].partition("#")
+        found(call.github.repos[slug].pulls.get(int(number))).draft = "convertPullRequestToDraft" in text
+        return {"data": {}}
     if text.lstrip().startswith("mutation"):
-        return Response(200, {"errors": [{"message": "The fake has no mutations."}]})
+        return Response(200, {"errors": [{"message": "The fake lacks this mutation."}]})
     repo = found(call.github.repos.get(variables.get("repo_id") or f"{variables['owner']}/{variables['name']}"))
     answer = {"id": repo.slug, "isFork": False}
     if "defaultBranchRef" in text:

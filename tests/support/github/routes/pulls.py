@@ -14,6 +14,7 @@ def _head(repo, pull):
 def as_json(repo, pull):
     return {
         "number": pull.number,
+        "node_id": f"{repo.slug}#{pull.number}",
         "html_url": f"{repo.url}/pull/{pull.number}",
         "state": pull.state,
         "title": pull.title,

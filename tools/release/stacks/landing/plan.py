@@ -153,7 +153,7 @@ def _objections(facts: Facts, candidate: Candidate, pull: Pull, onto: str) -> It
         elif candidate.merged and candidate.merged.tree == onto:
             yield f"{name} would change nothing on {branch}. Drop its commit, and submit."
         if pull.draft:
-            yield f"{name} is a draft. Mark it ready for review."
+            yield f"{name} is a draft. Run `stack ready {pull.number}`."
         if opposed := candidate.reviews.changes_requested:
             yield f"{name} has changes requested by {', '.join(opposed)}."
         if (count := len(candidate.reviews.approved)) < facts.approvals:

@@ -55,11 +55,17 @@ def apply(remote: StackRemote, facts: Facts, submission: Submission, request: Re
         known.wordings.update({pull.number: memory.digest(commit, remote.forge) for commit, pull in opened.items()})
         for name in shown:
             known.in_flight.pop(name, None)
+        numbers = [pull.number for pull in opened.values()]
+        known.dropped.update({each.pr: numbers for each in submission.dropped})
+        for number in numbers:
+            known.dropped.pop(number, None)
 
-    closed = [each.pr for each in submission.dropped if each.close]
-    for number in closed:
-        pulls.edit(remote.github, number, state="closed")
-    pr_metadata.update(remote, opened, [each for each in facts.neighbours if each.pr not in closed], request)
+    for dropped in submission.dropped:
+        if dropped.close:
+            pulls.edit(remote.github, dropped.pr, state="closed")
+            with memory.revising(remote.repo) as known:
+                del known.dropped[dropped.pr]
+    pr_metadata.update(remote, opened, facts.neighbours, request)
     steps = []
     for entry, step in zip(stack.entries, submission.commits, strict=True):
         pr = opened[entry.commit].number if step.slot else None

@@ -13,7 +13,7 @@ from ..freshness import RemoteChange
 from ..local import Entry, Stack
 from ..memory import recall
 from ..remote import StackRemote
-from . import neighbours, numbers, resuming
+from . import duplicates, neighbours, numbers, resuming
 from .neighbours import Neighbour
 
 _TO_SQUASH = ("fixup! ", "squash! ", "amend! ")
@@ -29,6 +29,7 @@ class Request:
     update_fields: bool = False
     close_dropped: bool = False
     force: bool = False
+    allow_duplicates: bool = False
     top: str | None = None
 
 
@@ -58,6 +59,8 @@ def read(remote: StackRemote, request: Request) -> Facts:
     stack = replace(stack, entries=resuming.adopt(remote, memory, stack.entries, stack.target.name))
     if not request.force:
         _require_no_copies(remote, stack)
+    if not request.allow_duplicates:
+        duplicates.require_none(remote, memory, stack.entries, stack.target.name)
     held = [(entry.commit, entry.slot) for entry in stack.entries if entry.slot]
     remote_changes = {
         slot.name: what
@@ -65,14 +68,8 @@ def read(remote: StackRemote, request: Request) -> Facts:
         if (what := freshness.remote_change(remote, stack.head, memory, commit, slot))
     }
     free = numbers.unused(remote, sum(not (entry.slot or entry.is_empty) for entry in stack.entries))
-    around = neighbours.find(remote, memory, stack)
+    around = neighbours.find(remote, memory, stack, with_earlier=request.close_dropped)
     _warn_of_what_stays_behind(remote, stack, request, remote_changes)
-    for entry, pull in resuming.forgotten(remote, memory, stack.entries, stack.target.name):
-        remote.tell(
-            f"warning: {entry.commit.sha:.9} looks like the commit of #{pull.number} without its trailers, so it gets "
-            f"a new pull request. Close #{pull.number}, or go back to it: make the message's only trailer "
-            f"`Pull-Request: {remote.forge.pull_url(pull.number)}`, and submit again."
-        )
     return Facts(remote.forge, stack, slot_history(remote, stack), remote_changes, tuple(free), around)
 
 

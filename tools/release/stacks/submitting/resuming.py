@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...github import pulls
-from ...github.pulls import Pull
-from .. import descriptions, freshness, slots, trailers
+from .. import descriptions, freshness, slots
 from ..local import Entry
 from ..memory import Memory
 from ..remote import StackRemote
@@ -41,25 +40,6 @@ def adopt(remote: StackRemote, memory: Memory, entries: Sequence[Entry], target:
                 adopted[index] = replace(entries[index], pull=pull, slot=slot)
                 spare.remove(slot)
     return tuple(adopted)
-
-
-def forgotten(remote: StackRemote, memory: Memory, entries: Sequence[Entry], target: str) -> list[tuple[Entry, Pull]]:
-    """New commits that look like an open pull request's, as one does whose trailers `commit --amend -m` has dropped."""
-    spare = [
-        slot
-        for slot in _spare(remote, entries)
-        if slots.noted_target(slot.head) in (target, None)
-        and trailers.number(slot.orig, remote.forge) not in {None, *memory.unlinked}
-    ]
-    new = [entry for entry in entries if not (entry.pull or entry.slot or entry.is_empty)]
-    pairs = [(entry, slot) for entry in new for slot in spare if _may_be_amended(entry, slot)]
-    found = remote.github.concurrently(lambda pair: pulls.find(remote.github, f"{pair[1].name}/head", "open"), pairs)
-    return [(entry, pull) for (entry, _), pull in zip(pairs, found, strict=True) if pull]
-
-
-def _may_be_amended(entry: Entry, slot: Slot) -> bool:
-    in_its_place = (slot.orig.author, slot.base.tree) == (entry.commit.author, entry.parent.tree)
-    return in_its_place or any(is_like(entry, slot) for is_like in _LIKENESSES)
 
 
 def _spare(remote: StackRemote, entries: Sequence[Entry]) -> list[Slot]:
