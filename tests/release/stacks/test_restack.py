@@ -40,6 +40,7 @@ def test_what_has_landed_goes_even_if_the_trunk_has_changed_it_since(me, hosted,
     colleague.push_to("main", "Mend a, and add b too", {"a": "mended\n", "b": "b\n"})
     me.commit("Nothing")
     assert "stack restack" in me.stack("submit", code=1).err
+    assert "still holds #1" in me.stack("pull").out
     assert me.stack("log", "--json").json["restack"] == "landed"
 
     assert actions(me.stack("restack", "--json")) == ["landed", "drop", "rebase", "rebase"]

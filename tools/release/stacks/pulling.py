@@ -104,6 +104,10 @@ class _Merger:
                 step = replace(step, action="rebase" if message == entry.commit.raw_message else "merge")
             steps.append(step)
         batch.store()
+        if landed := [f"#{entry.pr}" for entry in entries if entry.pull and entry.pull.merged]:
+            self._notes.append(
+                f"The stack still holds {', '.join(landed)}, which GitHub has merged. Run `stack restack`."
+            )
         return Pulled(parent.sha, tuple(steps), tuple(self._notes))
 
     def _arrangement(self) -> tuple[Commit, Sequence[Entry]]:
