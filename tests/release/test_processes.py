@@ -192,3 +192,15 @@ def test_a_signal_leaves_no_test_running(repo, tmp_path, command, script, number
     else:
         assert (tool.returncode, is_running(pid), os.listdir(scratch)) == (2, False, [])  # noqa: PTH208
         assert b"Interrupted" in said
+
+
+def test_supervisors_that_were_started_ahead_are_used_and_none_is_left():
+    def children():
+        return {child.pid for child in psutil.Process().children()}
+
+    before = children()
+    with processes.expecting(2):
+        ahead = children() - before
+        parent = int(processes.run([sys.executable, "-c", "import os; print(os.getppid())"]).stdout)
+
+    assert (len(ahead), parent in ahead, children()) == (2, True, before)

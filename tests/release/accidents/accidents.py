@@ -9,6 +9,8 @@ import warnings
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from tools.release import processes
+
 _WRITING = {"merge-tree", "read-tree", "update-index", "update-ref", "tag", "push", "fetch", "ls-remote", "checkout"}
 _CRASHED, _REACHED = 3, 4
 
@@ -40,9 +42,14 @@ class Moments:
 
         def starting(process, args, *more, **options):
             process._child_created = False  # Its finalizer reads this, even if it never starts.
-            if _writes(args):
+            if _writes(args) and processes._SUPERVISOR not in args:
                 self._tick(before=True)
             start(process, args, *more, **options)
+
+        def supervising(stderr, take=processes._take_supervisor):
+            """The supervisor itself may have been started long before."""
+            self._tick(before=True)
+            return take(stderr)
 
         def communicating(process, *args, **options):
             answer = communicate(process, *args, **options)
@@ -58,6 +65,7 @@ class Moments:
         with (
             patch.object(subprocess.Popen, "__init__", starting),
             patch.object(subprocess.Popen, "communicate", communicating),
+            patch.object(processes, "_take_supervisor", supervising),
             patch.object(os, "replace", renaming),
         ):
             yield

@@ -61,6 +61,8 @@ class _Program(LazyGroup):
         """As a program. Python would end a crash with exit 1, which a script takes for an answer."""
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        # httpx imports its own command line, with Rich and Pygments, unless that fails. It takes longer than the rest.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         try:
             return super().__call__(*args, **kwargs)
         except Exception as error:

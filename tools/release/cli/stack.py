@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from .. import processes
 from ..errors import ReleaseError
 from ..stacks import ci_filters
 from ..stacks.submitting import apply, plan, reading
@@ -70,6 +71,8 @@ def land(
     dry_run: bool,
 ) -> None:
     """Land a pull request and those below it. Exits 1 if any may not land."""
+    # A fetch and two pushes.
+    click.get_current_context().with_resource(processes.expecting(1 if dry_run else 3))
     from ..workflows import land as workflow
     from ..workflows import land_waiting
 

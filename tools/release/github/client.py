@@ -89,6 +89,8 @@ class GitHub:
 
     def concurrently(self, read: Callable[[T], U], items: Iterable[T]) -> list[U]:
         """`read` for each item, several at a time, with the results in order."""
+        if len(items := list(items)) < 2:
+            return [read(item) for item in items]
         with ThreadPoolExecutor(_READERS) as pool:
             return list(pool.map(read, items))
 

@@ -8,11 +8,14 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _TERMINATIONS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
+_Supervisor = tuple[subprocess.Popen[bytes], socket.socket]
+_waiting: list[_Supervisor] = []
 
 
 def run(
@@ -37,16 +40,8 @@ def run(
         return subprocess.run(
             **options, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, timeout=timeout
         )
-    lifeline, far_end = socket.socketpair()
+    supervisor, lifeline = _take_supervisor(stderr)
     with lifeline:
-        with far_end:
-            supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", _SUPERVISOR],
-                stdin=far_end.fileno(),
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                process_group=0,  # A signal to our whole group must leave it alive, to clean up.
-            )
         try:
             # The program itself joins our group, so that it can ask for a password, and Ctrl-Z pauses it.
             lifeline.sendall(pickle.dumps((sys.path, spare_daemons, {**options, "process_group": os.getpgrp()})))
@@ -66,6 +61,40 @@ def run(
     if isinstance(ending, Exception):
         raise ending
     return subprocess.CompletedProcess(command, ending, output, errors)
+
+
+@contextmanager
+def expecting(runs: int) -> Iterator[None]:
+    """Start the supervisors for so many calls of `run` now. Each is a Python, and gets ready while we do other work."""
+    try:
+        for _ in range(0 if sys.platform == "win32" else runs):
+            _waiting.append(_start_supervisor(subprocess.PIPE))
+        yield
+    finally:
+        while _waiting:
+            supervisor, lifeline = _waiting.pop()
+            lifeline.close()
+            supervisor.communicate()
+
+
+def _take_supervisor(stderr: int) -> _Supervisor:
+    if stderr == subprocess.PIPE:
+        with suppress(IndexError):
+            return _waiting.pop(0)
+    return _start_supervisor(stderr)
+
+
+def _start_supervisor(stderr: int) -> _Supervisor:
+    lifeline, far_end = socket.socketpair()
+    with far_end:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-I", "-S", _SUPERVISOR],
+            stdin=far_end.fileno(),
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            process_group=0,  # A signal to our whole group must leave it alive, to clean up.
+        )
+    return supervisor, lifeline
 
 
 @contextmanager
