@@ -272,7 +272,7 @@ def test_a_scratch_folder_is_not_overwritten_unasked(tmp_path):
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (lambda: ReplayBuffer(shared=True), NotImplementedError, "does not support shared"),
+        (lambda: ReplayBuffer(shared=True).__getstate__(), NotImplementedError, "does not share a buffer"),
         (lambda: ReplayBuffer(transform="crop"), TypeError, "transform is 'crop'"),
         (lambda: ReplayBuffer(batchsize=2), TypeError, "no argument 'batchsize'"),
         (lambda: ReplayBuffer(storage=100), TypeError, "not one of rlcore's storages"),

@@ -12,7 +12,7 @@ import torch
 from ..._errors import refuse
 
 _OFF = (
-    "checkpointer consume_after_n_samples delayed_init pin_memory sample_unit service_backend_options shared "
+    "checkpointer consume_after_n_samples delayed_init pin_memory sample_unit service_backend_options "
     "transform_factory transport_options"
 )
 _DEFAULTS = dict.fromkeys(_OFF.split()) | {"service_backend": "direct", "transport": "auto"}

@@ -37,11 +37,14 @@ class ReplayBuffer(Guarded):
         dim_extend: The dimension that counts the steps in `extend`. The default is the storage's `ndim - 1`.
         generator: The source of randomness. The default is torch's global one.
         compilable: Needless: every buffer works under `torch.compile`.
+        shared: Needless, since collectors write to a buffer from this process. Such a buffer refuses to be pickled,
+            because another process would get only a copy.
     """
 
     _default_writer: ClassVar[type[Writer]] = RoundRobinWriter
     #: None until a writer is given or asked for, so that most writes need not look at one.
     _writer: Writer | None = None
+    _is_shared = False
 
     def __init__(
         self,
@@ -56,9 +59,11 @@ class ReplayBuffer(Guarded):
         dim_extend: int | None = None,
         generator: torch.Generator | None = None,
         compilable: bool | None = None,
+        shared: bool = False,
         **unsupported: Any,
     ) -> None:
         _arguments.refuse_options(type(self).__name__, unsupported)
+        self._is_shared = shared
         self._storage: Storage = _arguments.instantiate(ListStorage(1000) if storage is None else storage, Storage)
         self._sampler: Sampler = _arguments.instantiate(RandomSampler() if sampler is None else sampler, Sampler)
         self._ring: Ring = ring_of(self._storage)
@@ -123,6 +128,11 @@ class ReplayBuffer(Guarded):
         return f"{type(self).__name__}(storage={self._storage}, sampler={self._sampler}, batch_size={self._batch_size})"
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._is_shared:
+            raise NotImplementedError(
+                "rlcore does not share a buffer with other processes. Pass it to a collector as replay_buffer, "
+                "or leave shared out to get a copy."
+            )
         return vars(self) | {"_ring": None}  # The storage pickles it.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
