@@ -17,6 +17,8 @@ NOT_CALLED = {
     *("make_value_estimator", "set_keys"),
     # They only answer a question, or keep TorchRL's own books.
     *("named_parameters", "parameters", "ndimension", "reset_parent"),
+    # TorchRL builds a spec anew to change its shape, and its constructor calls this. rlcore copies the spec.
+    "update_mask",
 }
 #: Attributes that TorchRL reads at work, and that rlcore does not read under that name in the examples.
 NOT_READ = {

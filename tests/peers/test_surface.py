@@ -23,6 +23,8 @@ OUR_POSITIONS = {"TD0Estimator.value_estimate": ["time_dim"]}
 NOT_COMPARED = {"CatTensors.forward"}
 # TorchRL's says `indices` in this class, and `index` in its base and its subclass.
 NOT_COMPARED |= {"LazyTensorStorage.get"}
+# TorchRL's says `dict` in this class, and `dict_or_spec` in `Composite`.
+NOT_COMPARED |= {"StackedComposite.update"}
 
 
 def twin(module):

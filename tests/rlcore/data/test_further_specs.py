@@ -1,10 +1,20 @@
-"""Specs of several choices and of other objects, entries that are None, and stacks of specs."""
+"""Specs of several choices and of other objects, masks, entries that are None, and stacks of specs."""
 
 import pytest
 import torch
 from gymnasium.spaces import MultiDiscrete
 
-from rlcore.data import Bounded, Categorical, Composite, MultiCategorical, MultiOneHot, NonTensor, Unbounded
+from rlcore.data import (
+    Binary,
+    Bounded,
+    Categorical,
+    Composite,
+    MultiCategorical,
+    MultiOneHot,
+    NonTensor,
+    OneHot,
+    Unbounded,
+)
 from rlcore.envs import GymWrapper, check_env_specs
 
 from ..support import Counter, Toy
@@ -58,7 +68,91 @@ def test_specs_stack_with_their_own_bounds():
     assert torch.stack([part["a"] for part in parts], -1).shape == (3, 2)
 
 
-@pytest.mark.parametrize("other", [Categorical(3), Categorical(2, (1,)), Unbounded(())])
-def test_unlike_specs_do_not_stack(other):
-    with pytest.raises(NotImplementedError, match="stacks only"):
+def test_specs_with_other_options_stack_apart(device):
+    members = [Categorical(n, device=device) for n in (2, 9)]
+    stacked = torch.stack(members).expand(3, 2)
+    assert stacked.is_in(stacked.rand([20]))
+    assert stacked.project(torch.full((3, 2), 20, device=device)).tolist() == [[1, 8]] * 3
+    assert [stacked[2, 0], stacked[0, 1]] == members
+    assert stacked[:, 1] == members[1].expand(3)
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_specs_of_other_lengths_give_nested_tensors():
+    stacked = torch.stack([Unbounded(2), Unbounded(5)])
+    assert stacked.shape == (2, -1)
+    assert [len(row) for row in stacked.zero().unbind()] == [2, 5]
+    assert stacked[1] == Unbounded(5)
+
+
+def test_composites_with_other_keys_stack_lazily():
+    members = [Composite(both=Unbounded(), group={name: Categorical(3)}) for name in "ab"]
+    stacked = torch.stack(members)
+    value = stacked.rand([4])
+    assert stacked.keys(True, True) == ["both"]
+    assert [set(value[0, index]["group"].keys()) for index in range(2)] == [{"a"}, {"b"}]
+    assert stacked.is_in(value)
+    assert not stacked.is_in(value.select("both"))
+    assert list(stacked.clone().unbind(0)) == members
+
+
+@pytest.mark.parametrize("other", [Categorical(2, (1,)), Unbounded(()), Composite()])
+def test_specs_with_other_dimensions_or_dtypes_do_not_stack(other):
+    with pytest.raises(RuntimeError, match="Cannot stack"):
         torch.stack([Categorical(2), other])
+
+
+#: Each has five options in all.
+CHOICES = {
+    "index": lambda **options: Categorical(5, (2,), **options),
+    "one-hot": lambda **options: OneHot(5, (2, 5), **options),
+    "indices": lambda **options: MultiCategorical([2, 3], (2, 2), **options),
+    "one-hots": lambda **options: MultiOneHot([2, 3], (2, 5), **options),
+}
+
+
+@pytest.mark.parametrize("name", CHOICES)
+def test_a_mask_rules_options_out(name, device):
+    mask = torch.tensor([[1, 0, 0, 1, 1], [0, 1, 1, 0, 0]], dtype=torch.bool, device=device)
+    spec, free = CHOICES[name](device=device, mask=mask), CHOICES[name](device=device)
+    for values in (spec.rand([60]), spec.project(free.rand([60]))):
+        assert spec.to_one_hot(values).any(0).equal(mask)
+        assert spec.is_in(values)
+    assert not spec.is_in(free.enumerate())
+    assert spec[1].mask.equal(mask[1])
+    assert spec != free
+
+
+@pytest.mark.parametrize("name", CHOICES)
+def test_every_value_is_listed_once(name):
+    spec = CHOICES[name]()
+    values = spec.enumerate()
+    assert len(values.long().unique(dim=0)) == len(values) == spec.cardinality()
+    assert spec.is_in(values)
+    assert len(Composite(a=spec, b=Binary(2)).enumerate()) == 4 * len(values)
+
+
+def test_an_envs_random_actions_follow_its_mask():
+    env = GymWrapper(Toy(), categorical_action_encoding=True)
+    env.rollout(2)
+    env.action_spec.update_mask(torch.tensor([True, False, True]))
+    assert set(env.rollout(40, break_when_any_done=False)["action"].tolist()) == {0, 2}
+    assert env.all_actions()["action"].tolist() == [0, 2]
+
+
+def test_a_locked_composite_refuses_changes():
+    spec = Composite(a={"b": Unbounded()}).lock_()
+    with pytest.raises(RuntimeError, match="locked"):
+        spec["a", "c"] = Unbounded()
+    with pytest.raises(RuntimeError, match="locked"):
+        del spec["a"]
+    assert spec.clone().separates(("a", "b")).keys(True, True) == [("a", "b")]
+    assert spec.unlock_().set(("a", "c"), Unbounded()).keys(True, True) == [("a", "b"), ("a", "c")]
+
+
+def test_a_composites_new_shape_reaches_those_inside_it():
+    spec = Composite(a={"b": Unbounded((3, 1))})
+    spec.shape = (3,)
+    assert spec.rand()["a"].shape == (3,)
+    with pytest.raises(ValueError, match="does not start with"):
+        spec.shape = (4,)

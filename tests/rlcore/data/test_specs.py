@@ -130,7 +130,7 @@ def test_a_composite_encodes_a_dict():
         (lambda: Bounded([0, 0], 1, 3), ValueError, "do not fit"),
         (lambda: Unbounded((-1, 2)), NotImplementedError, "dynamic shape"),
         (lambda: Categorical(0), ValueError, "at least 1"),
-        (lambda: Categorical(2, mask=torch.ones(2)), NotImplementedError, "does not support mask"),
+        (lambda: Categorical(2, mask=torch.ones(2)), ValueError, "Give one of torch.bool"),
         (lambda: OneHot(3, (3, 2)), ValueError, "must end in n=3"),
         (lambda: OneHot(3).encode(3), ValueError, "indices from 0 to 2"),
         (lambda: Composite(a=Unbounded(3), shape=[2]), ValueError, r"spec.expand\(2, 3\)"),

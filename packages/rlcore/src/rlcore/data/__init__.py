@@ -31,6 +31,8 @@ from .tensor_specs import (
     MultiOneHot,
     NonTensor,
     OneHot,
+    Stacked,
+    StackedComposite,
     TensorSpec,
     Unbounded,
 )
@@ -57,6 +59,8 @@ __all__ = [
     "Sampler",
     "SamplerWithoutReplacement",
     "SliceSampler",
+    "Stacked",
+    "StackedComposite",
     "Storage",
     "TensorDictMaxValueWriter",
     "TensorDictPrioritizedReplayBuffer",

@@ -6,6 +6,7 @@ from ._specs.discrete import Binary, Categorical, CategoricalBox, OneHot
 from ._specs.multi import MultiCategorical, MultiOneHot
 from ._specs.non_tensor import NonTensor
 from ._specs.numeric import Bounded, Unbounded
+from ._specs.stacked import Stacked, StackedComposite
 
 __all__ = [
     "Binary",
@@ -17,6 +18,8 @@ __all__ = [
     "MultiOneHot",
     "NonTensor",
     "OneHot",
+    "Stacked",
+    "StackedComposite",
     "TensorSpec",
     "Unbounded",
 ]

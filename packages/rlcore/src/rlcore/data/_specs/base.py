@@ -4,7 +4,7 @@ import copy
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -48,6 +48,9 @@ class TensorSpec(Guarded, ABC):
     shape: torch.Size
     device: torch.device | None
     dtype: torch.dtype | None
+
+    #: `stacked.stack`, which puts itself here. Its module imports this one, and `rlcore.data` imports both.
+    _stack_specs: ClassVar[Callable[..., Any]]
 
     @abstractmethod
     def rand(self, shape: Shape | None = None) -> Any:
@@ -115,6 +118,26 @@ class TensorSpec(Guarded, ABC):
         if not self.is_in(value):
             raise AssertionError(f"{value} is not in {self}. Use the spec's project() to bring it inside.")
 
+    def type_check(self, value: Any, key: Any = None) -> None:
+        """Raise unless `value` has the spec's dtype. `key` names it in the message."""
+        if value.dtype is not self.dtype:
+            raise TypeError(f"{key or 'The value'} is {value.dtype}, and its spec {self.dtype}. Convert it.")
+
+    def cardinality(self) -> float:
+        """The number of values that one item of a batch can have."""
+        return float("inf")
+
+    def enumerate(self, use_mask: bool = False) -> Any:
+        """Each of those values, along a new first dimension. With `use_mask`, only those that the mask allows."""
+        raise NotImplementedError(f"The values of a {type(self).__name__} cannot be listed. Use a spec of choices.")
+
+    def memoize_encode(self, mode: bool = True) -> None:
+        """Makes no difference: `encode` has nothing to remember."""
+
+    def clear_device_(self) -> Self:
+        """Makes a difference only to a `Composite`."""
+        return self
+
     def cpu(self) -> Self:
         return self.to("cpu")
 
@@ -149,17 +172,14 @@ class TensorSpec(Guarded, ABC):
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        """`torch.stack`, `torch.squeeze`, `torch.unsqueeze` and `torch.unbind` take specs."""
+        """`torch.stack`, `torch.index_select`, `torch.squeeze`, `torch.unsqueeze` and `torch.unbind` take specs."""
         if function is torch.stack:
-            return stack(*arguments, **options or {})
+            return cls._stack_specs(*arguments, **options or {})
+        if function is torch.index_select:
+            return _index_select(*arguments, **options or {})
         if function in (torch.squeeze, torch.unsqueeze, torch.unbind):
             return getattr(arguments[0], function.__name__)(*arguments[1:], **options or {})
         return NotImplemented
-
-    def _stack(self, specs: Sequence[Any], dim: int) -> Self:
-        """Specs of this one's class, shape, dtype and device, as one with a new dimension at `dim`."""
-        require_stackable(all(spec == self for spec in specs))
-        return self.unsqueeze(dim).expand(*self.shape[:dim], len(specs), *self.shape[dim:])
 
     def _positions(self) -> torch.Tensor:
         return torch.arange(self.shape.numel(), device="cpu").reshape(self.shape)
@@ -168,22 +188,13 @@ class TensorSpec(Guarded, ABC):
         return self._take(change(self._positions()), self.ndim)
 
 
-def stack(specs: Sequence[Any], dim: int = 0) -> Any:
-    first = specs[0]
-    kinds = {(type(spec), *(getattr(spec, name, None) for name in ("shape", "dtype", "device"))) for spec in specs}
-    require_stackable(len(kinds) == 1)
-    if first is None:
-        return None
-    if not -first.ndim - 1 <= dim <= first.ndim:
-        raise IndexError(f"Cannot stack specs of shape {tuple(first.shape)} along {dim}. Give one of their dimensions.")
-    return first._stack(specs, dim % (first.ndim + 1))
+def take(spec: TensorSpec, positions: torch.Tensor, ndim: int) -> Any:
+    """The spec at these positions among its first `ndim` dimensions, flattened. A spec of specs asks this of each."""
+    return spec._take(positions, ndim)
 
 
-def require_stackable(are_alike: bool) -> None:
-    if not are_alike:
-        raise NotImplementedError(
-            "rlcore stacks only specs that differ in nothing but their bounds. Keep the others under separate keys."
-        )
+def _index_select(spec: TensorSpec, dim: int, index: torch.Tensor) -> Any:
+    return spec[(slice(None),) * range(spec.ndim)[dim] + (index.cpu(),)]
 
 
 class Leaf(TensorSpec):
@@ -208,6 +219,12 @@ class Leaf(TensorSpec):
     def _draws_in_blocks(self) -> bool:
         """Whether, on the CPU, `rand([n])` gives exactly what n calls of `rand()` would."""
         return False
+
+    def _stack(self, specs: Sequence[Any], dim: int) -> Self | None:
+        """Specs of this one's class, shape, dtype and device, as one with a new dimension; or None if they differ."""
+        if any(spec != self for spec in specs):
+            return None
+        return self._rearrange(lambda positions: torch.stack([positions] * len(specs), dim))
 
     def _batched(self, shape: Shape | None) -> torch.Size:
         return self.shape if shape is None else as_size(shape) + self.shape
@@ -266,7 +283,10 @@ class Leaf(TensorSpec):
             return False
         if (self.shape, self.dtype, self.device) != (other.shape, other.dtype, other.device):
             return False
-        pairs = zip(self._details().values(), other._details().values(), strict=True)
+        ours, theirs = self._details(), other._details()
+        if ours.keys() != theirs.keys():
+            return False
+        pairs = zip(ours.values(), theirs.values(), strict=True)
         return all(torch.equal(a, b) if isinstance(a, torch.Tensor) else a == b for a, b in pairs)
 
     def __repr__(self) -> str:

@@ -1,7 +1,8 @@
 """The spec of a TensorDict: a tree of specs that share a batch shape."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import torch
@@ -9,7 +10,7 @@ from tensordict import TensorDict, TensorDictBase
 
 from ..._errors import refuse
 from ..._tensordicts import NestedKey, Path, as_key, as_path, build
-from .base import Device, Leaf, Shape, TensorSpec, as_device, as_size, require_stackable, stack
+from .base import Device, Leaf, Shape, TensorSpec, as_device, as_size, take
 
 _REQUIRED: Any = object()
 
@@ -24,12 +25,21 @@ class EditCounter:
 EDITS = EditCounter()
 
 
+class _Keys(list[NestedKey]):
+    """Keys, among which a key is found however it is written: as "a" or as ("a",)."""
+
+    def __contains__(self, key: Any) -> bool:
+        return _is_key(key) and super().__contains__(as_key(as_path(key)))
+
+
 class Composite(TensorSpec):
     """Specs by name, given as a dict or as keywords. A dict among the values, or a tuple key, nests.
 
     Every entry's shape starts with `shape`. With a `device`, entries are moved to it. An entry that is None
     names a key and describes nothing: no value is drawn or checked for it.
     """
+
+    _is_locked = False
 
     def __init__(
         self,
@@ -54,6 +64,41 @@ class Composite(TensorSpec):
         for key, spec in [*(source.items() if source is not None else ()), *specs.items()]:
             self[key] = spec
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "shape" and "_specs" in vars(self):
+            self._require_unlocked()
+            value = Composite(self, shape=value).shape  # Every entry must fit it.
+            for child in self._children():
+                if child.ndim < len(value):
+                    child.shape = value
+        super().__setattr__(name, value)
+
+    def _children(self) -> list["Composite"]:
+        return [spec for spec in self._specs.values() if isinstance(spec, Composite)]
+
+    @property
+    def is_locked(self) -> bool:
+        return self._is_locked
+
+    locked = is_locked
+
+    def lock_(self, recurse: bool | None = None) -> Self:
+        """Refuse changes to the entries, in nested composites too unless `recurse` is False. A clone is not locked."""
+        self._is_locked = True
+        for child in () if recurse is False else self._children():
+            child.lock_()
+        return self
+
+    def unlock_(self, recurse: bool | None = None) -> Self:
+        self._is_locked = False
+        for child in () if recurse is False else self._children():
+            child.unlock_()
+        return self
+
+    def _require_unlocked(self) -> None:
+        if self._is_locked:
+            raise RuntimeError("This Composite is locked. Call its unlock_() first, or change a clone.")
+
     @property
     def batch_size(self) -> torch.Size:
         return self.shape
@@ -74,7 +119,10 @@ class Composite(TensorSpec):
             if not isinstance(child, Composite):
                 raise KeyError(f"Cannot set {key!r}, because {name!r} is not a Composite. Delete it first.")
             child[tuple(rest)] = spec
+            if name in self._specs:
+                return
             spec = child
+        self._require_unlocked()
         self._specs[name] = self._adopt(name, spec)
         EDITS.count += 1
 
@@ -98,7 +146,11 @@ class Composite(TensorSpec):
         if key not in self:
             raise self._missing(key)
         *parents, name = as_path(key)
-        del (self[tuple(parents)] if parents else self)._specs[name]
+        if parents:
+            del self[tuple(parents)][name]
+            return
+        self._require_unlocked()
+        del self._specs[name]
         EDITS.count += 1
 
     def get(self, item: NestedKey, default: Any = _REQUIRED) -> Any:
@@ -121,6 +173,11 @@ class Composite(TensorSpec):
             del self[key]
         return found
 
+    def separates(self, *keys: NestedKey, default: Any = None) -> Any:
+        """Move these entries to a new composite, and return it; or None if there are none."""
+        found = {key: spec for key in keys if (spec := self.pop(key, default)) is not None}
+        return Composite(found, shape=self.shape, device=self.device) if found else None
+
     def update(self, dict_or_spec: "Mapping[Any, Any] | Composite") -> Self:
         """Add the entries of another, merging nested ones."""
         for key, spec in dict_or_spec.items():
@@ -141,7 +198,7 @@ class Composite(TensorSpec):
         return found
 
     def keys(self, include_nested: bool = False, leaves_only: bool = False) -> list[NestedKey]:
-        return [key for key, _ in self.items(include_nested, leaves_only)]
+        return _Keys(key for key, _ in self.items(include_nested, leaves_only))
 
     def values(self, include_nested: bool = False, leaves_only: bool = False) -> list[Any]:
         return [spec for _, spec in self.items(include_nested, leaves_only)]
@@ -158,8 +215,9 @@ class Composite(TensorSpec):
     def _described(self) -> list[tuple[str, TensorSpec]]:
         return [(name, spec) for name, spec in self._specs.items() if spec is not None]
 
-    def is_empty(self) -> bool:
-        return not leaves_of(self)
+    def is_empty(self, recurse: bool = False) -> bool:
+        """Whether it has no entries. With `recurse`, composites that describe no tensor do not count."""
+        return not (leaves_of(self) if recurse else self._specs)
 
     def empty(self) -> Self:
         return type(self)(shape=self.shape, device=self.device)
@@ -172,6 +230,42 @@ class Composite(TensorSpec):
 
     def one(self, shape: Shape | None = None) -> TensorDict:
         return self._fill(shape, lambda spec: spec.one(shape))
+
+    def rand_update(self, val: TensorDictBase) -> TensorDictBase:
+        """Write random values into `val`, whose batch size ends in the spec's shape."""
+        return val.update(self.rand(val.shape[: val.ndim - self.ndim]))
+
+    def zeros_update(self, val: TensorDictBase) -> TensorDictBase:
+        return val.update(self.zero(val.shape[: val.ndim - self.ndim]))
+
+    def ones_update(self, val: TensorDictBase) -> TensorDictBase:
+        return val.update(self.one(val.shape[: val.ndim - self.ndim]))
+
+    def cardinality(self) -> float:
+        leaves = leaves_of(self).values()
+        return math.prod(leaf.cardinality() for leaf in leaves) if leaves else 0
+
+    def enumerate(self, use_mask: bool = False) -> TensorDict:
+        values = {path: leaf.enumerate(use_mask) for path, leaf in leaves_of(self).items()}
+        grids = torch.meshgrid(*(torch.arange(len(each), device="cpu") for each in values.values()), indexing="ij")
+        rows = {path: values[path][grid.flatten()] for path, grid in zip(values, grids, strict=True)}
+        return TensorDict(rows, (grids[0].numel(), *self.shape), device=self.device)
+
+    def type_check(self, value: Any, selected_keys: Any = None) -> None:
+        """Check the dtypes of all of a TensorDict's entries, of some, or of one tensor under a single key."""
+        if isinstance(selected_keys, str):
+            value = {selected_keys: value} if isinstance(value, torch.Tensor) else value
+            selected_keys = [selected_keys]
+        for name, spec in self._described():
+            if selected_keys is None or name in selected_keys:
+                spec.type_check(value[name], None if isinstance(spec, Composite) else name)
+
+    def clear_device_(self) -> Self:
+        """Let the entries be on any device from now on."""
+        self.device = None
+        for child in self._children():
+            child.clear_device_()
+        return self
 
     def _fill(self, shape: Shape | None, make: Callable[[TensorSpec], Any]) -> TensorDict:
         return build(
@@ -211,19 +305,14 @@ class Composite(TensorSpec):
         return self._map(lambda spec: spec.clone())
 
     def _take(self, positions: torch.Tensor, ndim: int) -> Self:
-        taken = self._map(lambda spec: spec._take(positions, ndim))
-        taken.shape = positions.shape + self.shape[ndim:]
+        taken = self._map(lambda spec: take(spec, positions, ndim))
+        vars(taken)["shape"] = positions.shape + self.shape[ndim:]
         return taken
-
-    def _stack(self, specs: Sequence[Any], dim: int) -> Self:
-        require_stackable(all(set(spec) == set(self) for spec in specs))
-        stacked = self.empty()
-        stacked.shape = torch.Size((*self.shape[:dim], len(specs), *self.shape[dim:]))
-        return stacked.update({name: stack([spec[name] for spec in specs], dim) for name in self})
 
     def _map(self, change: Callable[[TensorSpec], TensorSpec]) -> Self:
         changed = copy.copy(self)
-        changed._specs = {name: None if spec is None else change(spec) for name, spec in self._specs.items()}
+        specs = {name: None if spec is None else change(spec) for name, spec in self._specs.items()}
+        vars(changed).update(_specs=specs, _is_locked=False)
         return changed
 
     def __eq__(self, other: object) -> bool:

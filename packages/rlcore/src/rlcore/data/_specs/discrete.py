@@ -1,6 +1,7 @@
-"""Specs of choices: an index, a one-hot vector, or a row of bits."""
+"""Specs of one choice, as an index or a one-hot vector, and of a row of bits."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from ..._errors import refuse
 from .base import Device, DType, Leaf, Shape, as_size
+from .choices import Choices, hottest_index, nearest_index, one_hot
 
 
 class CategoricalBox(NamedTuple):
@@ -31,11 +33,15 @@ class _Discrete(Leaf):
     def domain(self) -> str:
         return "discrete"
 
+    @property
+    def _options(self) -> list[int]:
+        return [self.n]
+
     def _details(self) -> dict[str, Any]:
-        return {"n": self.n}
+        return {"n": self.n, **super()._details()}
 
     def _draws_in_blocks(self) -> bool:
-        return type(self).rand in (Categorical.rand, OneHot.rand, Binary.rand)
+        return type(self).rand in (Categorical.rand, OneHot.rand, Binary.rand) and "mask" not in self._details()
 
 
 class _Vector(_Discrete):
@@ -55,7 +61,7 @@ class _Vector(_Discrete):
             raise ValueError(f"{type(self).__name__} cannot have shape {tuple(self.shape)}. It must end in n={self.n}.")
 
 
-class Categorical(_Discrete):
+class Categorical(_Discrete, Choices):
     """Indices from 0 to n - 1."""
 
     def __init__(
@@ -64,31 +70,46 @@ class Categorical(_Discrete):
         shape: Shape | None = None,
         device: Device | None = None,
         dtype: DType = torch.int64,
-        mask: None = None,
+        mask: torch.Tensor | None = None,
     ) -> None:
-        refuse("Categorical", mask=mask)
         super().__init__(n, shape, device, dtype)
+        self.update_mask(mask)
+
+    @property
+    def _batch(self) -> torch.Size:
+        return self.shape
+
+    def _split(self, value: torch.Tensor) -> Sequence[torch.Tensor]:
+        return [nearest_index(value, self.n)]
+
+    def _join(self, indices: Sequence[torch.Tensor]) -> torch.Tensor:
+        return indices[0].to(self.dtype)
 
     def rand(self, shape: Shape | None = None) -> torch.Tensor:
+        if self.mask is not None:
+            return super().rand(shape)
         return torch.randint(self.n, self._batched(shape), dtype=self.dtype, device=self.device)
 
-    def project(self, val: torch.Tensor) -> torch.Tensor:
-        return (val.round() if val.is_floating_point() else val).clamp(0, self.n - 1).to(self.dtype)
+    def index(self, index: torch.Tensor, tensor_to_index: torch.Tensor) -> torch.Tensor:
+        """The entries of the last dimension that `index`, a value of this spec, chooses."""
+        return _chosen(tensor_to_index, index.long())
 
     def to_one_hot(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
         if safe:
             self.assert_is_in(val)
-        return _one_hot(val, self.n, torch.bool)
+        return one_hot(val, self.n, torch.bool)
 
     def to_one_hot_spec(self) -> "OneHot":
-        return OneHot(self.n, (*self.shape, self.n), self.device)
+        return OneHot(self.n, (*self.shape, self.n), self.device, mask=self.mask)
 
-    def _allows(self, value: torch.Tensor) -> bool:
-        index = value.long()
-        return bool(((index == value) & (index >= 0) & (index < self.n)).all())
+    def to_categorical(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
+        return val
+
+    def to_categorical_spec(self) -> Self:
+        return self
 
 
-class OneHot(_Vector):
+class OneHot(_Vector, Choices):
     """Vectors of length n, in the last dimension, with a single entry set."""
 
     def __init__(
@@ -98,36 +119,48 @@ class OneHot(_Vector):
         device: Device | None = None,
         dtype: DType | None = torch.bool,
         use_register: bool = False,
-        mask: None = None,
+        mask: torch.Tensor | None = None,
     ) -> None:
-        refuse("OneHot", use_register=use_register, mask=mask)
+        refuse("OneHot", use_register=use_register)
         super().__init__(n, shape, device, dtype)
+        self.update_mask(mask)
 
-    def rand(self, shape: Shape | None = None) -> torch.Tensor:
-        return _one_hot(torch.randint(self.n, self._batched(shape)[:-1], device=self.device), self.n, self.dtype)
+    @property
+    def _batch(self) -> torch.Size:
+        return self.shape[:-1]
 
-    def project(self, val: torch.Tensor) -> torch.Tensor:
-        return _one_hot(self.to_categorical(val), self.n, self.dtype)
+    def _split(self, value: torch.Tensor) -> Sequence[torch.Tensor]:
+        return [hottest_index(value)]
+
+    def _join(self, indices: Sequence[torch.Tensor]) -> torch.Tensor:
+        return one_hot(indices[0], self.n, self.dtype)
 
     def encode(self, val: Any, *, ignore_device: bool = False) -> torch.Tensor:
         index = torch.as_tensor(val if isinstance(val, torch.Tensor) else np.array(val))
         if ((index < 0) | (index >= self.n)).any():
             raise ValueError(f"Cannot encode {val} as one of {self.n} choices. Give indices from 0 to {self.n - 1}.")
-        return _one_hot(index if ignore_device else index.to(self.device), self.n, self.dtype)
+        return one_hot(index if ignore_device else index.to(self.device), self.n, self.dtype)
 
     def to_numpy(self, val: torch.Tensor, safe: bool | None = None) -> Any:
         return self.to_categorical(val, safe).numpy(force=True)
 
+    def index(self, index: torch.Tensor, tensor_to_index: torch.Tensor) -> torch.Tensor:
+        """The entries of the last dimension that `index`, a value of this spec, chooses."""
+        return _chosen(tensor_to_index, hottest_index(index))
+
     def to_categorical(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
         if safe:
             self.assert_is_in(val)
-        return (val.byte() if val.dtype == torch.bool else val).argmax(-1)
+        return hottest_index(val)
 
     def to_categorical_spec(self) -> Categorical:
-        return Categorical(self.n, self.shape[:-1], self.device)
+        return Categorical(self.n, self.shape[:-1], self.device, mask=self.mask)
 
-    def _allows(self, value: torch.Tensor) -> bool:
-        return _holds_bits(value) and bool((value.sum(-1) == 1).all())
+    def to_one_hot(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
+        return val
+
+    def to_one_hot_spec(self) -> Self:
+        return self
 
 
 class Binary(_Vector):
@@ -148,13 +181,17 @@ class Binary(_Vector):
     def project(self, val: torch.Tensor) -> torch.Tensor:
         return (val > 0.5).to(self.dtype)
 
+    def cardinality(self) -> int:
+        return 1 << self.n
+
+    def enumerate(self, use_mask: bool = False) -> torch.Tensor:
+        numbers = torch.arange(self.cardinality(), device=self.device).reshape(-1, *[1] * self.ndim)
+        bits = (numbers >> torch.arange(self.n, device=self.device).flip(0)) & 1
+        return bits.expand(-1, *self.shape).to(self.dtype)
+
     def _allows(self, value: torch.Tensor) -> bool:
-        return _holds_bits(value)
+        return bool(((value == 0) | (value == 1)).all())
 
 
-def _one_hot(index: torch.Tensor, n: int, dtype: torch.dtype) -> torch.Tensor:
-    return (index.unsqueeze(-1) == torch.arange(n, device=index.device)).to(dtype)
-
-
-def _holds_bits(value: torch.Tensor) -> bool:
-    return bool(((value == 0) | (value == 1)).all())
+def _chosen(values: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    return values.gather(-1, index.expand(values.shape[:-1]).unsqueeze(-1)).squeeze(-1)

@@ -1,56 +1,53 @@
 """Specs of several choices at once, each among its own number of options."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
 
 from ..._errors import refuse
-from .base import Device, DType, Leaf, Shape, as_size
-from .discrete import CategoricalBox, _holds_bits, _one_hot
+from .base import Device, DType, Shape, as_size
+from .choices import Choices, hottest_index, nearest_index, one_hot
+from .discrete import CategoricalBox
 
 
-class _Multi(Leaf):
-    """`_own_shape` is the part of the shape that the choices take up, and comes last."""
+class _Multi(Choices):
+    """`own_shape` is the part of the shape that the choices take up, and comes last."""
 
     def __init__(self, nvec: Any, own_shape: Shape, shape: Shape | None, device: Device | None, dtype: DType) -> None:
-        self._counts = np.array(nvec, np.int64, ndmin=1)
+        self._counts: np.ndarray[Any, Any] = nvec
         if not self._counts.size or (self._counts < 1).any():
             raise ValueError(f"{type(self).__name__} got nvec={nvec}. Give numbers of at least 1.")
         super().__init__(own_shape if shape is None else shape, device, dtype)
         self._own_shape = as_size(own_shape)
-        self._check_shape()
-
-    @property
-    def space(self) -> list[CategoricalBox]:
-        return [CategoricalBox(n) for n in self._counts.ravel().tolist()]
-
-    @property
-    def domain(self) -> str:
-        return "discrete"
-
-    def _details(self) -> dict[str, Any]:
-        return {"nvec": self._counts.tolist()}
-
-    def _draw(self, shape: Shape | None) -> list[torch.Tensor]:
-        """The index of each choice."""
-        batch = self._batched(shape)[: -len(self._own_shape)]
-        return [torch.randint(box.n, batch, device=self.device) for box in self.space]
-
-    def _take(self, positions: torch.Tensor, ndim: int) -> Self:
-        spec = super()._take(positions, ndim)
-        spec._check_shape()
-        return spec
-
-    def _check_shape(self) -> None:
         if self.shape[-len(self._own_shape) :] != self._own_shape:
             raise ValueError(
                 f"{type(self).__name__} cannot have shape {tuple(self.shape)}. It must end in {tuple(self._own_shape)}."
             )
 
+    @property
+    def space(self) -> list[CategoricalBox]:
+        return [CategoricalBox(n) for n in self._options]
+
+    @property
+    def _options(self) -> list[int]:
+        return list(self._counts.ravel().tolist())
+
+    @property
+    def _batch(self) -> torch.Size:
+        return self.shape[: -len(self._own_shape)]
+
+    def _details(self) -> dict[str, Any]:
+        return {"nvec": self._counts.tolist(), **super()._details()}
+
 
 class MultiCategorical(_Multi):
-    """Indices, each from 0 to below its entry of `nvec`, in the last dimensions."""
+    """Indices, each from 0 to below its entry of `nvec`, in the last dimensions.
+
+    Args:
+        remove_singleton: Makes no difference: a value always has the spec's shape.
+    """
 
     def __init__(
         self,
@@ -58,22 +55,22 @@ class MultiCategorical(_Multi):
         shape: Shape | None = None,
         device: Device | None = None,
         dtype: DType = torch.int64,
-        mask: None = None,
+        mask: torch.Tensor | None = None,
         remove_singleton: bool = True,
     ) -> None:
-        refuse("MultiCategorical", mask=mask)
-        super().__init__(nvec, np.shape(nvec) or (1,), shape, device, dtype)
+        counts = _as_array(nvec)
+        super().__init__(counts, counts.shape, shape, device, dtype)
+        self.update_mask(mask)
 
     @property
     def nvec(self) -> torch.Tensor:
         return torch.tensor(self._counts, device=self.device).expand(self.shape)
 
-    def rand(self, shape: Shape | None = None) -> torch.Tensor:
-        return torch.stack(self._draw(shape), -1).reshape(self._batched(shape)).to(self.dtype)
+    def _split(self, value: torch.Tensor) -> Sequence[torch.Tensor]:
+        return list(map(nearest_index, value.flatten(-len(self._own_shape)).unbind(-1), self._options))
 
-    def project(self, val: torch.Tensor) -> torch.Tensor:
-        whole = val.round() if val.is_floating_point() else val
-        return whole.clamp_min(0).minimum(self.nvec.to(val.device) - 1).to(self.dtype)
+    def _join(self, indices: Sequence[torch.Tensor]) -> torch.Tensor:
+        return torch.stack(list(indices), -1).reshape(*indices[0].shape, *self._own_shape).to(self.dtype)
 
     def to_one_hot(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
         if safe:
@@ -81,10 +78,13 @@ class MultiCategorical(_Multi):
         return self.to_one_hot_spec().encode(val)
 
     def to_one_hot_spec(self) -> "MultiOneHot":
-        return MultiOneHot(self._counts, (*self.shape[:-1], int(self._counts.sum())), self.device)
+        return MultiOneHot(self._counts, (*self._batch, sum(self._options)), self.device, mask=self.mask)
 
-    def _allows(self, value: torch.Tensor) -> bool:
-        return bool((self.project(value) == value).all())
+    def to_categorical(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
+        return val
+
+    def to_categorical_spec(self) -> Self:
+        return self
 
 
 class MultiOneHot(_Multi):
@@ -97,23 +97,22 @@ class MultiOneHot(_Multi):
         device: Device | None = None,
         dtype: DType = torch.bool,
         use_register: bool = False,
-        mask: None = None,
+        mask: torch.Tensor | None = None,
     ) -> None:
-        refuse("MultiOneHot", use_register=use_register, mask=mask, **{"an nvec with several axes": np.ndim(nvec) > 1})
-        super().__init__(nvec, int(np.sum(np.asarray(nvec))), shape, device, dtype)
+        counts = _as_array(nvec)
+        refuse("MultiOneHot", use_register=use_register, **{"an nvec with several axes": counts.ndim > 1})
+        super().__init__(counts, int(counts.sum()), shape, device, dtype)
+        self.update_mask(mask)
 
     @property
     def nvec(self) -> list[int]:
-        return [box.n for box in self.space]
+        return self._options
 
-    def _join(self, indices: Any) -> torch.Tensor:
-        return torch.cat([_one_hot(index, n, self.dtype) for index, n in zip(indices, self.nvec, strict=True)], -1)
+    def _split(self, value: torch.Tensor) -> Sequence[torch.Tensor]:
+        return [hottest_index(part) for part in torch.split(value, self._options, -1)]
 
-    def rand(self, shape: Shape | None = None) -> torch.Tensor:
-        return self._join(self._draw(shape))
-
-    def project(self, val: torch.Tensor) -> torch.Tensor:
-        return self._join(self.to_categorical(val).unbind(-1))
+    def _join(self, indices: Sequence[torch.Tensor]) -> torch.Tensor:
+        return torch.cat([one_hot(index, n, self.dtype) for index, n in zip(indices, self._options, strict=True)], -1)
 
     def encode(self, val: Any, *, ignore_device: bool = False) -> torch.Tensor:
         choices = MultiCategorical(self._counts, device=self.device)
@@ -128,11 +127,17 @@ class MultiOneHot(_Multi):
     def to_categorical(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
         if safe:
             self.assert_is_in(val)
-        parts = torch.split(val.byte() if val.dtype == torch.bool else val, self.nvec, -1)
-        return torch.stack([part.argmax(-1) for part in parts], -1)
+        return torch.stack(list(self._split(val)), -1)
 
     def to_categorical_spec(self) -> MultiCategorical:
-        return MultiCategorical(self._counts, (*self.shape[:-1], len(self._counts)), self.device)
+        return MultiCategorical(self._counts, (*self._batch, len(self._counts)), self.device, mask=self.mask)
 
-    def _allows(self, value: torch.Tensor) -> bool:
-        return _holds_bits(value) and all((part.sum(-1) == 1).all() for part in torch.split(value, self.nvec, -1))
+    def to_one_hot(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
+        return val
+
+    def to_one_hot_spec(self) -> Self:
+        return self
+
+
+def _as_array(nvec: Any) -> np.ndarray[Any, Any]:
+    return np.array(nvec.tolist() if isinstance(nvec, torch.Tensor) else nvec, np.int64, ndmin=1)

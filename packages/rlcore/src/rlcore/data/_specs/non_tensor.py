@@ -10,7 +10,13 @@ from .base import Device, Leaf, Shape, as_device, as_size
 
 
 class NonTensor(Leaf):
-    """Any Python object but a tensor. `rand`, `zero` and `one` all give `example_data`."""
+    """Any Python object but a tensor. `rand`, `zero` and `one` all give `example_data`.
+
+    Args:
+        feature_dims: How many of the last dimensions one object spans; by default, all. Along the others, each place
+            has an object of its own.
+        batched: The same as `feature_dims=0`.
+    """
 
     device: Any
     dtype: Any
@@ -24,16 +30,20 @@ class NonTensor(Leaf):
         batched: bool | None = None,
         feature_dims: int | None = None,
     ) -> None:
-        refuse("NonTensor", dtype=dtype, batched=batched, feature_dims=feature_dims)
+        refuse("NonTensor", dtype=dtype)
+        if batched is not None and feature_dims is not None:
+            raise ValueError("NonTensor got both batched and feature_dims. Pass one.")
         self.shape, self.device, self.dtype = as_size(shape), None if device is None else as_device(device), None
         self.example_data = example_data
+        self.feature_dims = feature_dims if feature_dims is not None else 0 if batched else self.ndim
 
     @property
     def domain(self) -> str:
         return "discrete"
 
     def zero(self, shape: Shape | None = None) -> Any:
-        return NonTensorData(self.example_data, batch_size=self._batched(shape), device=self.device)
+        value = NonTensorData(self.example_data, batch_size=self._batched(shape), device=self.device)
+        return value if self.feature_dims or not self.shape else value.maybe_to_stack()
 
     rand = one = zero
 
@@ -51,6 +61,12 @@ class NonTensor(Leaf):
 
     def to(self, dest: Device | torch.dtype | None) -> Self:
         return self if isinstance(dest, torch.dtype) else super().to(dest)
+
+    def cardinality(self) -> float:
+        raise RuntimeError("A NonTensor's values cannot be counted. Leave it out of the spec.")
+
+    def _details(self) -> dict[str, Any]:
+        return {"example_data": self.example_data}
 
     def _allows(self, value: torch.Tensor) -> bool:
         return False

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.distributions import Categorical, Distribution, RelaxedOneHotCategorical
 
 from ..._overrides import Guarded
-from ...data._specs.discrete import _one_hot
+from ...data._specs.choices import one_hot
 
 __all__ = ["OneHotCategorical", "ReparamGradientStrategy"]
 
@@ -75,4 +75,4 @@ class OneHotCategorical(Categorical, Guarded):
         return torch.where(value.bool(), self.logits, 0).sum(-1)
 
     def _encode(self, index: Tensor) -> Tensor:
-        return _one_hot(index, self.logits.shape[-1], torch.int64)
+        return one_hot(index, self.logits.shape[-1], torch.int64)

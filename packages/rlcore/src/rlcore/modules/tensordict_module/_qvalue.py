@@ -10,7 +10,7 @@ from tensordict.nn import TensorDictModule, TensorDictModuleBase, dispatch
 from ..._errors import refuse
 from ..._tensordicts import NestedKey
 from ...data import Categorical, Composite, OneHot, TensorSpec
-from ...data._specs.discrete import _one_hot
+from ...data._specs.choices import one_hot
 from .common import Keys, WithSpec, as_keys
 from .sequence import SafeSequential
 
@@ -65,7 +65,7 @@ class QValueModule(WithSpec):
         if self.action_mask_key is not None:
             values = torch.where(tensordict[self.action_mask_key], values, torch.finfo(values.dtype).min)
         best = values.argmax(-1)
-        action = _one_hot(best, values.shape[-1], torch.int64) if self.action_space == "one_hot" else best
+        action = one_hot(best, values.shape[-1], torch.int64) if self.action_space == "one_hot" else best
         results = self._fit(action, tensordict.batch_size), values, values.gather(-1, best.unsqueeze(-1))
         for key, value in zip(self.out_keys, results, strict=True):
             tensordict.set(key, value)

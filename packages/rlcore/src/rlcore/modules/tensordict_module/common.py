@@ -56,7 +56,7 @@ class WithSpec(TensorDictModuleBase, Guarded):
         else:
             raise ValueError(f"{owner} got one spec for the keys {keys}. Name the key, as in Composite(key=spec).")
         if safe:
-            if self._spec.is_empty():
+            if self._spec.is_empty(recurse=True):
                 raise ValueError(f"{owner} has safe=True and no spec to project onto. Pass a spec.")
             self.register_forward_hook(_project)
 

@@ -10,7 +10,7 @@ from ..._exploration import ExplorationType, RandomPolicy, exploration_type
 from ..._tensordicts import NestedKey
 from ...data import Composite, OneHot, TensorSpec
 from ...data._specs.base import Device
-from ...data._specs.discrete import _one_hot
+from ...data._specs.choices import one_hot
 from .common import WithSpec, as_keys
 
 __all__ = ["AdditiveGaussianModule", "EGreedyModule", "OrnsteinUhlenbeckProcessModule", "RandomPolicy"]
@@ -105,7 +105,7 @@ class EGreedyModule(_Exploration):
             mask = tensordict[self.action_mask_key]
             random = torch.multinomial(mask.reshape(-1, mask.shape[-1]).float(), 1).reshape(mask.shape[:-1])
             if isinstance(spec, OneHot):
-                random = _one_hot(random, spec.n, spec.dtype)
+                random = one_hot(random, spec.n, spec.dtype)
         return torch.where(_spread(explores, action), random.reshape(action.shape), action)
 
 
