@@ -7,7 +7,7 @@ import torch
 from gymnasium.spaces import MultiDiscrete
 from tensordict import TensorDict
 
-from ..rlcore.support import Toy, assert_same, counter_class, own_transform, seeded, team_class
+from ..rlcore.support import Toy, assert_same, counter_class, own_transform, reading_class, seeded, team_class
 from .test_envs import LIBRARIES
 
 
@@ -38,6 +38,12 @@ def cartpole(envs):
 def measured(envs, **options):
     env = seeded(pendulum(envs, envs.ObservationNorm(in_keys=["observation"], **options)))
     env.transform[0].init_stats(40)
+    return env
+
+
+def masked(envs):
+    env = envs.GymWrapper(Toy())
+    env.action_spec.update_mask(torch.tensor([True, False, True]))
     return env
 
 
@@ -83,6 +89,11 @@ ENVS = {
     "primer-random": lambda e, d: pendulum(e, e.TensorDictPrimer({"memory": d.Bounded(0, 1, (2,))}, random=True)),
     "skip": lambda e, _: pendulum(e, e.FrameSkipTransform(3), e.StepCounter()),
     "noops": lambda e, _: pendulum(e, e.NoopResetEnv(5)),
+    "noops-ending": lambda e, _: under(e, e.GymEnv("CartPole-v1"), e.NoopResetEnv(3), e.RewardSum()),
+    "noops-after-frames": lambda e, _: pendulum(e, e.CatFrames(3, -1, SEEN), e.NoopResetEnv(3, random=False)),
+    "skip-after-frames": lambda e, _: pendulum(e, e.CatFrames(3, -1, SEEN), e.FrameSkipTransform(2)),
+    "readers": lambda e, _: reading_class(e)("Pendulum-v1", max_episode_steps=9, frame_skip=2),
+    "mask": lambda e, _: masked(e),
     "lives": lambda e, _: under(e, e.GymEnv("ALE/Breakout-v5", frame_skip=12), e.EndOfLifeTransform()),
     **{
         f"choices-{counts}-{indexed}": lambda e, _, counts=counts, indexed=indexed: e.GymWrapper(

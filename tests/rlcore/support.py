@@ -153,6 +153,25 @@ def own_transform(envs=rlcore.envs, data=rlcore.data):
     return Mirror(["observation"], ["mirrored"], ["action"], ["push"])
 
 
+def reading_class(envs=rlcore.envs):
+    class Reading(envs.GymEnv):
+        """Halves the action, negates the observation, doubles the reward, and calls every end a termination."""
+
+        def read_action(self, action):
+            return super().read_action(action / 2)
+
+        def read_obs(self, observations):
+            return super().read_obs(-observations)
+
+        def read_reward(self, reward):
+            return super().read_reward(reward * 2)
+
+        def read_done(self, terminated=None, truncated=None, done=None):
+            return super().read_done(terminated or truncated, False, done)
+
+    return Reading
+
+
 def counting_policy(width):
     """Carries the number of its calls at the root, in an entry that no spec declares."""
 

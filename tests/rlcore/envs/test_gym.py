@@ -11,7 +11,7 @@ from gymnasium import spaces
 from rlcore.data import Binary, Bounded, Categorical, Composite, OneHot, Unbounded
 from rlcore.envs import GymEnv, GymWrapper, TransformedEnv, check_env_specs
 
-from ..support import Toy, assert_same, nested_space, seeded
+from ..support import Toy, assert_same, nested_space, reading_class, seeded
 
 
 def test_a_rollout_is_what_gymnasium_gives_for_the_same_actions():
@@ -143,10 +143,14 @@ def test_a_mistake_gets_advice(misuse, error, message):
         misuse()
 
 
-def test_a_subclass_with_a_hook_that_would_be_skipped_is_refused():
-    class Clipped(GymEnv):
-        def read_reward(self, reward):
-            return min(reward, 1)
+def test_the_envs_that_can_be_made_are_listed():
+    assert "CartPole-v1" in GymEnv.available_envs
 
-    with pytest.raises(NotImplementedError, match="never call Clipped's read_reward"):
-        Clipped("CartPole-v1")
+
+def test_a_subclasss_readers_stand_between_it_and_gymnasium():
+    options, push = {"max_episode_steps": 4, "frame_skip": 2}, torch.ones(1)
+    read = seeded(reading_class()("Pendulum-v1", **options)).rollout(9, actions=[push] * 9)
+    plain = seeded(GymEnv("Pendulum-v1", **options)).rollout(9, actions=[push / 2] * 9)
+    assert read["observation"].equal(-plain["observation"])
+    assert read["next", "reward"].equal(plain["next", "reward"] * 2)
+    assert read["next", "terminated"].tolist() == [[False], [True]]

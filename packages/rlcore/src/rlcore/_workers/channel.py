@@ -55,10 +55,21 @@ class SharedTensors(Generic[K]):
                 key: memory[spans[key]].view(dtype).view(shape) for key, (shape, dtype) in self.layout.items()
             }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Anywhere but through a channel, a copy gets memory of its own."""
+        return _copied, ({key: tensor.clone() for key, tensor in self.tensors.items()},)
+
     @cached_property
     def arrays(self) -> dict[K, np.ndarray[Any, Any]]:
         """The same memory as NumPy arrays, for the dtypes that NumPy has."""
         return {key: tensor.numpy() for key, tensor in self.tensors.items() if tensor.dtype in _NUMPY_DTYPES}
+
+
+def _copied(tensors: Mapping[K, torch.Tensor]) -> SharedTensors[K]:
+    memory = SharedTensors({key: (tensor.shape, tensor.dtype) for key, tensor in tensors.items()})
+    for key, tensor in tensors.items():
+        memory.tensors[key].copy_(tensor)
+    return memory
 
 
 def _anonymous_file() -> int:

@@ -1,9 +1,9 @@
 """Several envs as one, whose batch size has their number in front: in this process, or in a process each."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._errors import refuse
 from ._batch.env import BatchedEnv, Create
 from ._batch.pool import LocalPool
 from ._batch.processes import WorkerPool
@@ -19,6 +19,7 @@ class SerialEnv(BatchedEnv):
         create_env_fn: A function that makes an env, or a list with one for each.
         create_env_kwargs: Its arguments: a dict, or a list with one for each.
         device: Where the batch's data lives. By default, where the envs' does.
+        use_buffers, non_blocking: Make no difference: the batch chooses how to move data.
     """
 
     _pool: LocalPool
@@ -54,7 +55,7 @@ class ParallelEnv(BatchedEnv):
     Args:
         num_sub_threads: The threads that torch uses in each worker.
         serial_for_single: With one env, make a `SerialEnv` instead.
-        mp_start_method: "spawn" or "forkserver". Either way a worker inherits no state from this process.
+        mp_start_method: Makes no difference: a worker inherits no state from this process. "fork" gets a warning.
         shutdown_timeout: The seconds that `close` gives the workers before it kills them.
     """
 
@@ -79,7 +80,14 @@ class ParallelEnv(BatchedEnv):
         shutdown_timeout: float = 10.0,
         **kwargs: Any,
     ) -> None:
-        refuse("ParallelEnv", **{f"{mp_start_method=}": mp_start_method not in (None, "spawn", "forkserver")})
+        if mp_start_method not in (None, "spawn", "forkserver", "fork"):
+            raise ValueError(f'mp_start_method is {mp_start_method!r}. Use "spawn" or "forkserver".')
+        if mp_start_method == "fork":
+            warnings.warn(
+                "rlcore's workers are not forked from this process, so they do not see what it changed in imported "
+                "modules. Make such changes in the function that creates the env.",
+                stacklevel=2,
+            )
         vars(self).update(_threads=num_sub_threads, _patience=shutdown_timeout)
         super().__init__(num_workers, create_env_fn, **kwargs)
 

@@ -1,12 +1,15 @@
 """A function that makes an env, in a form that can be sent to another process, even if it is a lambda."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
 from .._overrides import Guarded
 from .common import EnvBase
+from .transforms._totals import Totals
+from .transforms._vecnorm import totals_of, use_totals
 
 
 class EnvCreator(Guarded):
@@ -16,8 +19,11 @@ class EnvCreator(Guarded):
     into each later one.
 
     Args:
-        share_memory: Makes no difference: loading a state copies it, so the envs never share one.
+        share_memory: Have all the envs update the same `VecNorm` statistics, which start from one random step. Other
+            state is always copied.
     """
+
+    _totals: Sequence[Totals] = ()
 
     def __init__(
         self,
@@ -29,6 +35,11 @@ class EnvCreator(Guarded):
         self.create_env_fn = create_env_fn
         self.create_env_kwargs = {**(create_env_kwargs or {}), **kwargs}
         env = make_env(create_env_fn, self.create_env_kwargs)
+        if share_memory and (totals := totals_of(env)):
+            env.rand_step(env.reset())  # This shows the shapes of the statistics.
+            for each in totals:
+                each.share()
+            self._totals = totals
         self._state = env.state_dict()
         env.close()
 
@@ -36,6 +47,7 @@ class EnvCreator(Guarded):
         env = make_env(self.create_env_fn, self.create_env_kwargs | kwargs)
         if self._state:
             env.load_state_dict(self._state, strict=False)
+        use_totals(env, self._totals)
         return env
 
     def make_variant(self, **kwargs: Any) -> "EnvCreator":
@@ -45,17 +57,24 @@ class EnvCreator(Guarded):
         return variant
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(self._state)
+        if not self._totals:
+            return dict(self._state)
+        with closing(self()) as env:
+            return dict(env.state_dict())
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self._state = dict(state_dict)
+        if self._totals:
+            with closing(self()) as env:
+                env.load_state_dict(state_dict, strict=False)
 
-    def __getstate__(self) -> bytes:
-        state: bytes = cloudpickle.dumps(vars(self))
-        return state
+    def __getstate__(self) -> tuple[bytes, Sequence[Totals]]:
+        # The totals stay outside, where a channel to a worker can see that they are shared.
+        return cloudpickle.dumps({**vars(self), "_totals": ()}), self._totals
 
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
+    def __setstate__(self, state: tuple[bytes, Sequence[Totals]] | bytes) -> None:
+        pickled, totals = (state, ()) if isinstance(state, bytes) else state  # 0.6.0 had no totals.
+        vars(self).update(cloudpickle.loads(pickled), _totals=totals)
 
     def __repr__(self) -> str:
         return f"EnvCreator({self.create_env_fn!r}, {self.create_env_kwargs})"

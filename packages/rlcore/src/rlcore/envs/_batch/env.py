@@ -11,9 +11,8 @@ from tensordict import TensorDictBase
 from ..._errors import refuse
 from ..._overrides import is_unmodified, snapshot_methods
 from ..._tensordicts import stack
-from ...data import Bounded, Composite
+from ...data import Composite, StackedComposite
 from ...data._specs.base import Device, as_device
-from ...data._specs.composite import leaves_of
 from .._spec_tracking import STEP_METHODS, SpecTrackingEnv
 from ..common import EnvBase
 from .member import Description, Member
@@ -40,6 +39,8 @@ class BatchedEnv(SpecTrackingEnv):
         device: Device | None = None,
         shared_memory: bool = True,
         consolidate: bool = True,
+        use_buffers: bool | None = None,
+        non_blocking: bool = False,
         **unsupported: object,
     ) -> None:
         switched_off = {"shared_memory=False": not shared_memory, "consolidate=False": not consolidate}
@@ -97,7 +98,7 @@ class BatchedEnv(SpecTrackingEnv):
 
     def _adopt_specs(self) -> None:
         first = self._members[0]
-        specs = _stack_specs([each.specs for each in self._members])
+        specs: Any = torch.stack([each.specs for each in self._members])  # type: ignore[misc]
         self._device = first.device if self.device is None else self.device
         self._batch_size, self._specs, self._cached_layout = specs.shape, specs.to(self.device), None
         self._allow_done_after_reset = any(each.allow_done_after_reset for each in self._members)
@@ -129,9 +130,18 @@ class BatchedEnv(SpecTrackingEnv):
         simulation = self._current_simulation()
         outcome = None if simulation is None else simulation.step(tensordict)
         if outcome is None:
-            outcome = self._pool.step(self._for_members(tensordict.exclude("next")), self.specs)
+            outcome = self._pool.step(self._for_members(self._step_input(tensordict)), self.specs)
         self._pool.latest = outcome.copy()
         return outcome
+
+    def _step_input(self, data: TensorDictBase) -> TensorDictBase:
+        """Of what a policy wrote under "next", the envs get the entries that they carry, such as a recurrent state."""
+        given: TensorDictBase = data.exclude("next")
+        if (preset := data.get("next", None)) is not None:
+            carried = preset.select(*self.state_keys, strict=False)
+            if not carried.is_empty():
+                given.set("next", carried)
+        return given
 
     def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
         simulation, indices = self._current_simulation(), self._to_reset(tensordict)
@@ -153,17 +163,31 @@ class BatchedEnv(SpecTrackingEnv):
 
     def _stack_partial_reset(self, fresh: dict[int, TensorDictBase]) -> TensorDictBase:
         """Stack the results of a partial reset with the latest observations of the members that go on."""
-        model = (
-            next(iter(fresh.values()))
-            if fresh
-            else self._members[0].specs["output_spec", "full_observation_spec"].zero()
-        )
-        rows = [fresh[index] if index in fresh else model.copy() for index in range(self.num_workers)]
+        rows = [fresh[index] if index in fresh else self._blank(index, fresh) for index in range(self.num_workers)]
         if self._pool.latest is not None and len(fresh) < self.num_workers:
-            latest = self._pool.latest.select(*self.observation_keys, strict=False).unbind(0)
+            latest = self._pool.latest.unbind(0)
             for index in set(range(self.num_workers)) - set(fresh):
-                rows[index].update(latest[index])
+                rows[index].update(latest[index].select(*self._observations_of(index).keys(True, True), strict=False))
         return stack(rows, 0)
+
+    def _observations_of(self, index: int) -> Composite:
+        spec: Composite = self._members[index].specs["output_spec", "full_observation_spec"]
+        return spec
+
+    def _blank(self, index: int, fresh: dict[int, TensorDictBase]) -> TensorDictBase:
+        """A row for a member that goes on, with the entries that its reset would have."""
+        if fresh and self._single_task:
+            return next(iter(fresh.values())).copy()
+        return (
+            self._observations_of(index)
+            .zero()
+            .update(self._members[index].specs["output_spec", "full_done_spec"].zero())
+        )
+
+    @property
+    def _single_task(self) -> bool:
+        """Whether the envs have the same entries. TorchRL's tutorial on several tasks reads this."""
+        return not isinstance(self._specs, StackedComposite)
 
     def _fast_path(self) -> BatchFastPath | None:
         simulation = self._current_simulation()
@@ -213,24 +237,3 @@ class BatchedEnv(SpecTrackingEnv):
         results = self._pool.call_all("call", name, args, kwargs)
         self._describe_members()
         return results
-
-
-def _stack_specs(specs: list[Composite]) -> Composite:
-    """The spec of a batch. Only the bounds may differ among its members."""
-    leaves = [leaves_of(spec) for spec in specs]
-    stacked = specs[0].expand(len(specs), *specs[0].shape)
-    for index, other in enumerate(leaves):
-        for path in leaves[0].keys() | other.keys():
-            ours, theirs = leaves[0].get(path), other.get(path)
-            if isinstance(ours, Bounded) and isinstance(theirs, Bounded):
-                if (ours.shape, ours.dtype, ours.device) == (theirs.shape, theirs.dtype, theirs.device):
-                    stacked[path].low[index], stacked[path].high[index] = theirs.low, theirs.high
-                    stacked[path]._is_narrow &= theirs._is_narrow
-                    continue
-            elif ours == theirs:
-                continue
-            raise NotImplementedError(
-                f"The envs differ in {'.'.join(path[2:])!r}: env 0 has {ours}, and env {index} has {theirs}. "
-                "rlcore batches only envs whose specs are the same but for their bounds."
-            )
-    return stacked

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from tensordict import TensorDictBase, is_leaf_nontensor
+from tensordict import LazyStackedTensorDict, TensorDictBase, is_leaf_nontensor
 
 from ..._tensordicts import Path, as_path, nest, stack
 from ..._workers import SharedTensors
@@ -31,11 +31,15 @@ class Mailbox:
         layout = {
             path[2:]: (leaf.shape, leaf.dtype)
             for path, leaf in leaves_of(specs).items()
-            if leaf.dtype is not None and all(specs[path[:depth]].shape == specs.shape for depth in range(3, len(path)))
+            if leaf.dtype is not None
+            and -1 not in leaf.shape
+            and all(specs[path[:depth]].shape == specs.shape for depth in range(3, len(path)))
         }
         return cls(SharedTensors(layout), specs.shape)
 
     def put(self, data: TensorDictBase) -> Note:
+        if isinstance(data, LazyStackedTensorDict):  # Its rows differ in their entries.
+            return Note([], data.detach().to("cpu").clear_device_())
         paths, is_all = [], True
         for key, value in data.items(True, True, is_leaf=is_leaf_nontensor):
             slot = self._slots.get(path := as_path(key))

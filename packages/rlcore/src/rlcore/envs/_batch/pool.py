@@ -95,7 +95,7 @@ class LocalPool(MemberPool):
     def can_run_ahead(self) -> bool:
         simulators = [member.simulator for member in self.members]
         are_apart = len({id(getattr(each.env, "unwrapped", each.env)) for each in simulators}) == len(simulators)
-        return are_apart and not any(each.may_use_torch_rng for each in simulators)
+        return are_apart and not any(each.may_use_torch_rng or each.may_share_state for each in simulators)
 
     def close(self) -> None:
         for member in self.members:

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 import torch
-from tensordict import TensorDictBase, is_leaf_nontensor
+from tensordict import LazyStackedTensorDict, TensorDictBase, is_leaf_nontensor
 
 from ..._tensordicts import NestedKey, Path, as_key, as_path, entries
 from ...data import Categorical, Composite
@@ -54,6 +54,8 @@ class DoneGroup:
 
     def found_in(self, data: TensorDictBase) -> dict[str, torch.Tensor]:
         level = data.get(self.prefix, None) if self.prefix else data
+        if type(level) is LazyStackedTensorDict:  # Its other entries may not stack.
+            level = level.select(*FLAGS, *self.flags, strict=False)
         return {} if level is None else entries(level)
 
     def complete(self, data: TensorDictBase, extra_dims: torch.Size) -> None:
@@ -122,6 +124,11 @@ def where(mask: torch.Tensor, chosen: torch.Tensor, other: torch.Tensor) -> torc
 
 def merge_reset(data: TensorDictBase, fresh: TensorDictBase, masks: list[tuple[DoneGroup, torch.Tensor]]) -> None:
     """Write `fresh` into `data` where the masks are set. No tensor is changed in place: a stored step may share it."""
+    if isinstance(data, LazyStackedTensorDict):  # Its rows may differ in their entries.
+        dim = data.stack_dim
+        for index, (row, new) in enumerate(zip(data.tensordicts, fresh.unbind(dim), strict=True)):
+            merge_reset(row, new, [(group, mask.select(dim, index)) for group, mask in masks])
+        return
     batch_size = data.batch_size
     anywhere = reduce(torch.logical_or, (mask.reshape(*batch_size, -1).any(-1) for _, mask in masks))
     _clear_carried(data, fresh, masks)

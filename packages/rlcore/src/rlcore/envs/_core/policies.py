@@ -87,8 +87,10 @@ def _with_tensors(env: SteppingEnv, policy: Callable[..., Any]) -> Policy:
                 "name its argument td or tensordict, or pass trust_policy=True."
             )
             raise
-        for key, action in zip(outputs, actions if isinstance(actions, tuple) else [actions], strict=True):
-            data.set(key, action)
+        results = actions if isinstance(actions, tuple) else [actions]
+        extras = [f"output{number}" for number in range(1, len(results) - len(outputs) + 1)]
+        for key, result in zip([*outputs, *extras], results, strict=True):
+            data.set(key, result)
         return data
 
     return act

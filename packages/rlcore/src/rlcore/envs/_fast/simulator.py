@@ -29,6 +29,8 @@ class Simulator(ABC):
     reward_spec: Unbounded
     #: Whether `reset` or `step` may draw from torch's generator. If so, random actions cannot be drawn ahead.
     may_use_torch_rng: bool
+    #: Whether a step may change what another simulator reads, as running statistics do. If so, they must take turns.
+    may_share_state = False
     #: The observations that the next step depends on, such as a step count, which the plain path reads from its input.
     state_names: tuple[str, ...] = ()
 
@@ -61,6 +63,26 @@ class Simulator(ABC):
     def close(self) -> None: ...
 
 
+class LibrarySimulator(Simulator):
+    """A simulator that is a library's env itself. It also gives the library's own observations, before `read`."""
+
+    @abstractmethod
+    def raw_reset(self, **kwargs: Any) -> Any: ...
+
+    @abstractmethod
+    def raw_step(self, command: Any) -> tuple[Any, Any, bool, bool]: ...
+
+    @abstractmethod
+    def read(self, observation: Any) -> Observation: ...
+
+    def reset(self, **kwargs: Any) -> Observation:
+        return self.read(self.raw_reset(**kwargs))
+
+    def step(self, command: Any) -> Outcome:
+        observation, reward, terminated, truncated = self.raw_step(command)
+        return self.read(observation), reward, terminated, truncated
+
+
 class SimulatorWrapper(Simulator):
     """Passes everything on to another simulator. A subclass overrides what it changes."""
 
@@ -70,6 +92,7 @@ class SimulatorWrapper(Simulator):
         self.action_spec = inner.action_spec
         self.reward_spec = inner.reward_spec
         self.may_use_torch_rng = inner.may_use_torch_rng
+        self.may_share_state = inner.may_share_state
         self.state_names = inner.state_names
 
     def load_state(self, entries: Mapping[str, Any]) -> None:
