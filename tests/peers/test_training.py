@@ -14,6 +14,7 @@ from ..rlcore.support import assert_same, seeded
 from .examples import library, pendulum
 
 LIBRARIES = [library("rlcore"), library("torchrl")]
+MASK = torch.tensor([True, True, False, True, True])
 
 
 def assert_agree(make, data):
@@ -83,6 +84,35 @@ def test_a_collector_fills_a_buffer(extend_buffer):
     assert_same(*(buffer.storage[2:5].rename(None) for buffer in buffers))
 
 
+@pytest.mark.parametrize("layout", ["padded", "cat"])
+@pytest.mark.parametrize("workers", [0, 3])
+def test_whole_trajectories(layout, workers):
+    found = []
+    for lib in LIBRARIES:
+        env = (
+            lib.SerialEnv(workers, lambda lib=lib: lib.GymEnv("CartPole-v1")) if workers else lib.GymEnv("CartPole-v1")
+        )
+        options = {"frames_per_batch": 30, "total_frames": 240, "trajs_per_batch": 3, "traj_format": layout}
+        found.append(list(lib.Collector(seeded(env), **options)))
+    assert len(found[0]) > 1
+    for ours, theirs in zip(*found, strict=True):
+        assert_same(ours.rename(None), theirs.rename(None))
+
+
+def test_a_recurrent_policy_over_a_batch_whose_members_hold_its_state():
+    found = []
+    for lib in LIBRARIES:
+        torch.manual_seed(0)
+        gru = lib.GRUModule(input_size=3, hidden_size=1, in_key="observation", out_key="action")
+
+        def make(lib=lib, gru=gru):
+            return lib.TransformedEnv(pendulum(lib), lib.Compose(lib.InitTracker(), gru.make_tensordict_primer()))
+
+        with torch.no_grad():
+            found.append(dict(seeded(lib.SerialEnv(2, make)).rollout(5, gru).items(True, True)))
+    assert_close(*found)
+
+
 def test_csv_logs_and_videos(tmp_path):
     found = []
     for lib in LIBRARIES:
@@ -134,6 +164,10 @@ def test_nested_trajectories(layout):
     [
         lambda lib: lib.MultiCategorical([2, 5, 3]),
         lambda lib: lib.MultiOneHot([2, 5, 3]),
+        lambda lib: lib.Categorical(5, (2,), mask=MASK),
+        lambda lib: lib.OneHot(5, mask=MASK),
+        lambda lib: lib.MultiCategorical([2, 3], mask=MASK),
+        lambda lib: lib.MultiOneHot([2, 3], mask=MASK),
         lambda lib: torch.stack([lib.Bounded(0, 1, (3,))] * 2, 1),
         lambda lib: torch.stack([lib.Composite(a=lib.OneHot(3), b=None)] * 2),
     ],
@@ -144,3 +178,13 @@ def test_further_specs(make):
         torch.manual_seed(0)
         drawn.append(TensorDict(value=make(lib).rand([4])))
     assert_same(*drawn)
+
+
+def test_stacks_of_unlike_specs():
+    drawn = []
+    for lib in LIBRARIES:
+        torch.manual_seed(0)
+        members = [lib.Composite({"choice": lib.Categorical(n), f"own{n}": lib.OneHot(n)}) for n in (20, 90)]
+        stacked = torch.stack(members)
+        drawn.append([stacked["choice"].rand().unbind(), *map(dict, stacked.rand().unbind(0))])
+    assert_close(*drawn)

@@ -58,6 +58,8 @@ CHANGES = {
     "env: a wrapper": lambda run: setattr(run.base, "_env", gymnasium.wrappers.ClipReward(run.base._env, -0.01, 0)),
     "env: a patched step": lambda run: after(run.base, "_step", halve("reward")),
     "env: a patched reset": lambda run: after(run.base, "_reset", halve("observation")),
+    "env: a patched reader": lambda run: after(run.base, "read_reward", lambda reward: reward / 2),
+    "env: edited bounds": lambda run: run.env.action_spec.high.fill_(0.1),
     "env: patched random actions": lambda run: after(run.env, "rand_action", halve("action")),
     "env: a new action spec": lambda run: setattr(run.env, "action_spec", Bounded(0, 0.1, (1,))),
     "env: a seed": lambda run: run.env.set_seed(1234),
@@ -72,6 +74,10 @@ CHANGES = {
     "transform: one inserted": lambda run: run.env.insert_transform(0, envs.SignTransform(["reward"])),
     "transform: running statistics": lambda run: run.env.append_transform(envs.VecNorm(SEEN)),
     "transform: one removed": lambda run: run.env.transform.pop(0) if len(run.env.transform) > 2 else None,
+    "transform: one replaced": lambda run: run.env.transform.__setitem__(0, envs.SignTransform(SEEN)),
+    "transform: skipped frames": lambda run: run.env.insert_transform(0, envs.FrameSkipTransform(2)),
+    "transform: noops": lambda run: run.env.insert_transform(0, envs.NoopResetEnv(2)),
+    "transform: a function": lambda run: run.env.append_transform(halve("observation")),
     "policy: moved weights": move_weights,
     "policy: a hook": lambda run: run.collector.policy.register_forward_hook(lambda _, __, data: halve("action")(data)),
     "policy: a patched part": lambda run: after(run.collector.policy[0], "forward", halve("loc")),
@@ -80,6 +86,9 @@ CHANGES = {
     "collector: longer batches": lambda run: setattr(run.collector, "frames_per_batch", 9),
     "collector: truncation": lambda run: setattr(run.collector, "set_truncated", True),
     "collector: a patched rollout": lambda run: after(run.collector, "rollout", halve("action")),
+    "collector: a hook": lambda run: setattr(run.collector, "post_collect_hook", halve("action")),
+    "collector: random frames": lambda run: setattr(run.collector, "init_random_frames", 18),
+    "collector: a reset each time": lambda run: setattr(run.collector, "reset_at_each_iter", True),
     "collector: a reset": lambda run: run.collector.reset(),
 }
 
@@ -111,6 +120,31 @@ def test_each_change_takes_effect(name):
     changed, untouched = results(unchanged, 0, [name]), results(unchanged, 0, [None])
     with pytest.raises(AssertionError):
         list(map(assert_same, changed, untouched))
+
+
+#: The changes that are made to one env, and so can be made to a member of a batch.
+IN_A_MEMBER = sorted(name for name in CHANGES if name.startswith(("env:", "transform:")))
+
+
+@settings(max_examples=20)
+@given(
+    seed=st.integers(0, 99),
+    changes=st.lists(st.tuples(st.integers(0, 1), st.sampled_from(IN_A_MEMBER)), min_size=1, max_size=4),
+    is_random=st.booleans(),
+)
+def test_the_paths_agree_when_a_member_of_a_batch_changes(seed, changes, is_random):
+    found = []
+    for wrap in (unchanged, slowed):
+        members = [build(wrap, seed) for _ in range(2)]
+        batch = envs.SerialEnv(2, [lambda run=run: run.env for run in members])
+        collector = Collector(seeded(batch, seed), None if is_random else actor(), frames_per_batch=12)
+        found.append([collector.next()])
+        for index, name in changes:
+            CHANGES[name](members[index])
+            found[-1].append(collector.next())
+
+    for fast, plain in zip(*found, strict=True):
+        assert_same(fast, plain)
 
 
 def test_a_learnable_transform_gets_its_whole_gradient():

@@ -10,6 +10,7 @@ from rlcore.data import LazyTensorStorage, MultiStep, ReplayBuffer
 from rlcore.envs import GymEnv
 
 from ..support import Counter
+from .support import column
 
 
 @pytest.mark.parametrize("extend_buffer", [True, False])
@@ -26,6 +27,32 @@ def test_batches_go_into_a_buffer(extend_buffer):
 def test_one_worker_collects_ahead():
     with AsyncCollector(lambda: GymEnv("CartPole-v1"), frames_per_batch=3, total_frames=6) as collector:
         assert [batch.shape for batch in collector] == [(3,), (3,)]
+
+
+@pytest.mark.parametrize(("layout", "expected"), [("padded", [[0, 1, 0], [0, 1, 2]]), ("cat", [0, 1, 0, 1, 2])])
+def test_whole_trajectories_are_put_together_from_batches(layout, expected):
+    collector = Collector(Counter([2, 3]), frames_per_batch=2, total_frames=8, trajs_per_batch=2, traj_format=layout)
+    assert [column(batch, "count") for batch in collector] == [expected]
+
+
+def test_a_buffer_gets_no_part_of_a_trajectory_that_was_cut_off():
+    buffer = ReplayBuffer(storage=LazyTensorStorage(9))
+    collector = Collector(Counter(), frames_per_batch=2, replay_buffer=buffer, trajs_per_batch=1)
+    collector.next()
+    collector.reset()
+    collector.next()
+    assert len(buffer) == 0
+    collector.next()
+    assert column(buffer[:], "count") == [0, 1, 2]
+
+
+def test_hooks_come_before_and_after_each_batch():
+    calls = []
+    collector = Collector(Counter(), frames_per_batch=2, pre_collect_hook=lambda: calls.append("before"))
+    collector.next()
+    collector.post_collect_hook = lambda data: calls.append(column(data, "count"))
+    collector.next()
+    assert calls == ["before", "before", [2, 0]]
 
 
 def test_n_step_returns_stop_at_the_end_of_an_episode():

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from typing import Any, Self
 
@@ -14,6 +15,8 @@ from .._errors import refuse
 from .._overrides import Guarded, is_unmodified, snapshot
 from .._tensordicts import build, entries
 from ..data import ReplayBuffer
+from ._background import Background
+from ._episodes import Episodes
 from ._runner import Batch, RunnerConfig
 from ._trajectories import Numbering
 from .utils import split_trajectories
@@ -23,10 +26,12 @@ Postproc = Callable[[TensorDictBase], TensorDictBase]
 _STATE_VERSION = 1
 #: Arguments of TorchRL's that rlcore lacks, and whose default is neither None nor False.
 _TORCHRL_DEFAULTS = {"reset_when_done": True, "num_workers_per_collector": 1}
+#: Arguments of TorchRL's that only tune how it moves data.
+_WITHOUT_EFFECT = ("no_cuda_sync", "use_buffers")
 
 
 def refuse_others(owner: object, arguments: Mapping[str, object]) -> None:
-    changed = {name: value for name, value in arguments.items() if name not in _TORCHRL_DEFAULTS}
+    changed = {name: value for name, value in arguments.items() if name not in (*_TORCHRL_DEFAULTS, *_WITHOUT_EFFECT)}
     changed |= {name: arguments.get(name, default) != default for name, default in _TORCHRL_DEFAULTS.items()}
     refuse(type(owner).__name__, **changed)
 
@@ -68,6 +73,8 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
     extend_buffer: bool
     _numbering: Numbering
     _own_iterator: Iterator[TensorDictBase] | None = None
+    _episodes: Episodes | None = None
+    _background: Background | None = None
 
     def _configure(
         self,
@@ -96,6 +103,15 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
             raise TypeError("postproc and split_trajs work on whole batches. Leave extend_buffer on.")
         self.replay_buffer, self.extend_buffer = replay_buffer, extend_buffer
 
+    def _gather(self, trajs_per_batch: int | None, traj_format: str | None) -> None:
+        if trajs_per_batch is None:
+            if traj_format is not None:
+                raise ValueError("traj_format has no effect without trajs_per_batch. Pass both, or neither.")
+            return
+        if self.split_trajs or not self.extend_buffer:
+            raise ValueError("trajs_per_batch hands out whole trajectories. Leave split_trajs and extend_buffer out.")
+        self._episodes = Episodes(count("trajs_per_batch", trajs_per_batch), traj_format)
+
     @abstractmethod
     def _collect(self) -> TensorDictBase:
         """The next batch, with its trajectory ids, and its last dimension named "time"."""
@@ -117,16 +133,51 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
 
     def iterator(self) -> Iterator[Any]:
         """The batches that are left. With a `replay_buffer`, each goes there, and None takes its place."""
-        while self._frames < self.total_frames:
-            yield self._next_batch()
+        episodes = self._episodes
+        while self._frames < self.total_frames or (episodes is not None and episodes.is_ready()):
+            if episodes is None or self.replay_buffer is not None:
+                yield self._next_batch()
+            elif episodes.is_ready():
+                yield episodes.take()
+            else:
+                self._next_batch()
 
     def next(self) -> TensorDictBase | None:
         """The next batch, or None once `total_frames` have been collected."""
-        if is_unmodified(self, _ITERATION):
+        if self._episodes is None and is_unmodified(self, _ITERATION):
             return self._next_batch() if self._frames < self.total_frames else None
         if self._own_iterator is None:
             self._own_iterator = iter(self)
         return next(self._own_iterator, None)
+
+    def start(self) -> None:
+        """Fill `replay_buffer` from a thread, until `total_frames` or `async_shutdown`."""
+        if self.replay_buffer is None:
+            raise RuntimeError("start has nowhere to put the batches. Give the collector a replay_buffer.")
+        self._require_open()
+        if not self._is_running():
+            self._background = Background(iter(self))
+            self._background.start()
+
+    def _is_running(self) -> bool:
+        return self._background is not None and self._background.is_running()
+
+    def pause(self) -> AbstractContextManager[None]:
+        """A context manager that waits for the batch under way in the background, and holds back the next."""
+        return nullcontext() if self._background is None else self._background.held()
+
+    def async_shutdown(self, timeout: float | None = None) -> None:
+        """As `shutdown`. It also raises the error that ended collection in the background, if one did."""
+        self.shutdown(timeout)
+        self._raise_background_error()
+
+    def _raise_background_error(self) -> None:
+        if self._background is not None:
+            self._background.raise_error()
+
+    def _stop_background(self, timeout: float | None) -> None:
+        if self._background is not None:
+            self._background.stop(timeout)
 
     def __len__(self) -> int:
         if self.total_frames == float("inf"):
@@ -158,9 +209,10 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
                 f"This collector state has version {state_dict.get('version')}, and rlcore reads {_STATE_VERSION}. "
                 "Load it with the library and release that saved it."
             )
-        self._load(state_dict)
-        self._frames, self._batches = state_dict["frames"], state_dict["iter"] + 1
-        self._numbering.resume(state_dict["trajectories"])
+        with self.pause():
+            self._load(state_dict)
+            self._frames, self._batches = state_dict["frames"], state_dict["iter"] + 1
+            self._numbering.resume(state_dict["trajectories"])
 
     @abstractmethod
     def _load(self, state_dict: Mapping[str, Any]) -> None:
@@ -168,9 +220,17 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
 
     def _next_batch(self) -> TensorDictBase | None:
         self._require_open()
+        if self._background is not None and self._is_running() and not self._background.is_current():
+            raise RuntimeError("This collector runs in the background. Sample its replay_buffer instead of iterating.")
         data = self._collect()
         self._frames += data.numel()
         self._batches += 1
+        if self._episodes is not None:
+            self._episodes.add(self._finished(data), self._numbering.under_way())
+            if self.replay_buffer is not None:
+                for episode in self._episodes.take_all():
+                    self.replay_buffer.extend(episode)
+            return None
         if self.replay_buffer is None:
             return self._finished(data)
         for part in self._parts(data):

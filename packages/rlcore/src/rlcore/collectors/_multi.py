@@ -45,9 +45,15 @@ class _MultiCollector(RemoteCollector):
         replay_buffer: ReplayBuffer | None = None,
         extend_buffer: bool = True,
         trust_policy: bool | None = None,
+        compile_policy: bool | Mapping[str, Any] | None = None,
+        trajs_per_batch: int | None = None,
+        traj_format: str | None = None,
+        auto_register_policy_transforms: bool | None = None,
         **unsupported: object,
     ) -> None:
-        """Takes `Collector`'s arguments. Devices, `create_env_kwargs` and `policy_factory` may be one for each worker.
+        """Takes `Collector`'s arguments, apart from the hooks.
+
+        Devices, `create_env_kwargs` and `policy_factory` may be one for each worker.
 
         Args:
             create_env_fn: An env, or a function that makes one, for each worker; or just one, with `num_workers`.
@@ -60,6 +66,7 @@ class _MultiCollector(RemoteCollector):
         refuse_others(self, unsupported)
         self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         self._write_to(replay_buffer, extend_buffer)
+        self._gather(trajs_per_batch, traj_format)
         if cat_results not in (None, "stack"):
             if type(cat_results) is not int:
                 raise ValueError(f'cat_results is {cat_results!r}. Use "stack", or a dimension such as 0 or -1.')
@@ -91,11 +98,12 @@ class _MultiCollector(RemoteCollector):
             raise ValueError(
                 f"reset_idx has {len(reset_idx)} entries. Give one for each of {self.num_workers} workers."
             )
-        self._discard_pending()
-        for worker in range(self.num_workers):
-            if reset_idx is None or reset_idx[worker]:
-                self._pool.call(worker, "reset")
-                self._numbering.restart(worker)
+        with self.pause():
+            self._discard_pending()
+            for worker in range(self.num_workers):
+                if reset_idx is None or reset_idx[worker]:
+                    self._pool.call(worker, "reset")
+                    self._numbering.restart(worker)
 
     def shutdown(self, timeout: float | None = None, close_env: bool = True, raise_on_error: bool = True) -> None:
         """Close the envs and end the workers. One that is still busy after `timeout` seconds (2) is killed."""

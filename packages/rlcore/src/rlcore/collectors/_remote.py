@@ -1,6 +1,7 @@
 """Collecting from runners that live elsewhere, whether in local processes or on a Ray cluster."""
 
 import dataclasses
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
@@ -82,6 +83,7 @@ class RemoteCollector(BaseCollector):
         self._sent = self._snapshot(self._network)
         self._unsent: list[Weights] = [{} for _ in configs]
         self._busy: list[int] = []
+        self._weights_lock = threading.Lock()  # Weights may be sent while a batch is under way in the background.
         self.exploration_type, self.set_truncated = configs[0].exploration_type, configs[0].set_truncated
         self._sent_settings = [self._settings() for _ in configs]
         # As in DataLoader, workers' seeds follow from the parent's generator, so `torch.manual_seed` fixes a run.
@@ -130,15 +132,15 @@ class RemoteCollector(BaseCollector):
 
     def _request_more(self, collected: int) -> None:
         """Set idle workers going, as far as `total_frames` calls for."""
-        if self._follows_policy and self._sent:
-            self._notice_changes()
+        self._notice_changes()
         for worker in range(self.num_workers):
             ahead = collected if self._sync else collected + sum(self._shares[other] for other in self._busy)
             if worker not in self._busy and ahead < self.total_frames:
                 if self._sent_settings[worker] != (settings := self._settings()):
                     self._pool.call(worker, "configure", settings)
                     self._sent_settings[worker] = settings
-                weights, self._unsent[worker] = self._unsent[worker], {}
+                with self._weights_lock:
+                    weights, self._unsent[worker] = self._unsent[worker], {}
                 self._pool.request(worker, weights, ahead < self.init_random_frames, self.reset_at_each_iter)
                 self._busy.append(worker)
 
@@ -171,11 +173,12 @@ class RemoteCollector(BaseCollector):
         return [self._pool.call(worker, method) for worker in range(self.num_workers)]
 
     def _seed_workers(self, seed: int, static_seed: bool) -> list[int]:
-        self._discard_pending()
         seeds = [seed]
-        for worker in range(self.num_workers):
-            seeds.append(self._pool.call(worker, "seed", seeds[-1], static_seed))
-            self._numbering.restart(worker)
+        with self.pause():
+            self._discard_pending()
+            for worker in range(self.num_workers):
+                seeds.append(self._pool.call(worker, "seed", seeds[-1], static_seed))
+                self._numbering.restart(worker)
         return seeds[1:]
 
     def update_policy_weights_(
@@ -198,17 +201,20 @@ class RemoteCollector(BaseCollector):
         weights = self._snapshot(self._network if policy_or_weights is None else policy_or_weights)
         for worker in chosen:
             _weights.check_fit(weights, self._shapes[worker])
-        if self._follows_policy and self._sent:
-            self._notice_changes()
-        for worker in chosen:
-            self._unsent[worker].update(weights)
+        self._notice_changes()
+        with self._weights_lock:
+            for worker in chosen:
+                self._unsent[worker].update(weights)
 
     def _notice_changes(self) -> None:
-        present = _weights.weights_of(self._network)
-        if any(name in self._sent and not value.cpu().equal(self._sent[name]) for name, value in present.items()):
-            self._sent = self._snapshot(present)
-            for unsent in self._unsent:
-                unsent.update(self._sent)
+        if not (self._follows_policy and self._sent):
+            return
+        with self._weights_lock:
+            present = _weights.weights_of(self._network)
+            if any(name in self._sent and not value.cpu().equal(self._sent[name]) for name, value in present.items()):
+                self._sent = self._snapshot(present)
+                for unsent in self._unsent:
+                    unsent.update(self._sent)
 
     @staticmethod
     def _snapshot(source: object) -> Weights:
@@ -217,11 +223,11 @@ class RemoteCollector(BaseCollector):
 
     def state_dict(self) -> OrderedDict[str, Any]:
         self._require_open()
-        if self._follows_policy and self._sent:
+        with self.pause():
             self._notice_changes()
-        state = super().state_dict()
-        for worker, unsent in enumerate(self._unsent):
-            state[f"worker{worker}"] = self._pool.call(worker, "state_dict", unsent)
+            state = super().state_dict()
+            for worker, unsent in enumerate(self._unsent):
+                state[f"worker{worker}"] = self._pool.call(worker, "state_dict", unsent)
         return state
 
     def _load(self, state_dict: Mapping[str, Any]) -> None:
@@ -235,5 +241,6 @@ class RemoteCollector(BaseCollector):
 
     def shutdown(self, timeout: float | None = None) -> None:
         """Close the envs and end the workers. One that is still busy after `timeout` seconds (2) is killed."""
+        self._stop_background(timeout)
         self.closed = True
         self._pool.close(timeout)

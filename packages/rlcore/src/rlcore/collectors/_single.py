@@ -44,9 +44,19 @@ class Collector(BaseCollector):
         replay_buffer: Write each batch there, and yield None instead.
         extend_buffer: Write a batch with the buffer's `extend`. If False, `add` its steps one by one.
         trust_policy: Call the policy with a TensorDict, whatever its signature.
+        compile_policy: Compile the policy. A dict has the arguments of `compile_with_warmup`.
+        trajs_per_batch: Yield this many whole trajectories at a time. A `replay_buffer` gets each once it has ended.
+        traj_format: "padded", the default, gives each of those a row and adds a mask. "cat" puts them end to end.
+        auto_register_policy_transforms: Add the `InitTracker` and primers that a recurrent policy needs.
+        pre_collect_hook: Called before each batch.
+        post_collect_hook: Called with each batch, before `split_trajs` and `postproc`.
 
-    `policy`, `frames_per_batch`, `exploration_type`, `set_truncated` and `storing_device` may be set between batches.
+    `policy`, `frames_per_batch`, `exploration_type`, `set_truncated`, `storing_device` and the hooks may be set between
+    batches.
     """
+
+    pre_collect_hook: Callable[[], object] | None = None
+    post_collect_hook: Callable[[TensorDictBase], object] | None = None
 
     def __init__(
         self,
@@ -72,13 +82,21 @@ class Collector(BaseCollector):
         replay_buffer: ReplayBuffer | None = None,
         extend_buffer: bool = True,
         trust_policy: bool | None = None,
+        compile_policy: bool | Mapping[str, Any] | None = None,
+        trajs_per_batch: int | None = None,
+        traj_format: str | None = None,
+        auto_register_policy_transforms: bool | None = None,
+        pre_collect_hook: Callable[[], object] | None = None,
+        post_collect_hook: Callable[[TensorDictBase], object] | None = None,
         **unsupported: object,
     ) -> None:
         refuse_others(self, unsupported)
         self._configure(total_frames, init_random_frames, reset_at_each_iter, postproc, split_trajs)
         self._write_to(replay_buffer, extend_buffer)
-        if split_trajs and not track_traj_ids:
-            raise ValueError("split_trajs needs trajectory ids. Leave track_traj_ids on.")
+        self._gather(trajs_per_batch, traj_format)
+        if (split_trajs or trajs_per_batch) and not track_traj_ids:
+            raise ValueError("Each of split_trajs and trajs_per_batch needs trajectory ids. Leave track_traj_ids on.")
+        self.pre_collect_hook, self.post_collect_hook = pre_collect_hook, post_collect_hook
         config = RunnerConfig(**runner_options(locals()), frames=count("frames_per_batch", frames_per_batch))
         self._runner = Runner(config)
         self.env, self.policy = self._runner.env, self._runner.policy
@@ -102,9 +120,18 @@ class Collector(BaseCollector):
     def rollout(self) -> TensorDictBase:
         """The next steps, as they are before `split_trajs` and `postproc`. Iterating calls this for each batch."""
         self._require_open()
+        if self.pre_collect_hook is not None:
+            self.pre_collect_hook()
         runner = self._follow_settings()
         batch = runner.collect(self._frames < self.init_random_frames, self.reset_at_each_iter)
-        return timed(self._numbered(0, batch) if self.track_traj_ids else batch.data)
+        data = timed(self._numbered(0, batch) if self.track_traj_ids else batch.data)
+        if self.post_collect_hook is not None:
+            self.post_collect_hook(data)
+        return data
+
+    def is_running(self) -> bool:
+        """Whether it is collecting in the background."""
+        return self._is_running()
 
     def _follow_settings(self) -> Runner:
         runner = self._runner
@@ -124,21 +151,21 @@ class Collector(BaseCollector):
     def set_seed(self, seed: int, static_seed: bool = False) -> int | None:
         """Seed the env, and return the next seed. The episode under way goes on: `reset` starts one from the seed."""
         self._require_open()
-        return self.env.set_seed(seed, static_seed=static_seed)
+        with self.pause():
+            return self.env.set_seed(seed, static_seed=static_seed)
 
     def reset(self, index: Any = None) -> None:
         """Start new episodes: everywhere, or at `index` in a batched env."""
         self._require_open()
-        if index is None:
-            self._runner.reset()
-            self._numbering.restart(0)
-            return
-        if not self.env.batch_size:
-            raise ValueError("reset got an index, and the env has no batch dimension. Leave the index out.")
-        mask = torch.zeros(self.env.batch_size, dtype=torch.bool, device="cpu")
-        mask[index] = True
-        self._runner.reset(mask)
-        self._numbering.restart(0, mask.numpy())
+        mask = None
+        if index is not None:
+            if not self.env.batch_size:
+                raise ValueError("reset got an index, and the env has no batch dimension. Leave the index out.")
+            mask = torch.zeros(self.env.batch_size, dtype=torch.bool, device="cpu")
+            mask[index] = True
+        with self.pause():
+            self._runner.reset(mask)
+            self._numbering.restart(0, None if mask is None else mask.numpy())
 
     def update_policy_weights_(self, policy_or_weights: object = None, **unsupported: object) -> None:
         """Load a module's, a TensorDict's or a state dict's weights into the policy that collects.
@@ -147,23 +174,29 @@ class Collector(BaseCollector):
         """
         refuse("Collector.update_policy_weights_", **unsupported)
         self._require_open()
-        self._follow_settings()
-        if policy_or_weights is None:
-            if self._runner.original is self.policy:
-                return
-            policy_or_weights = self._runner.original
-        weights = _weights.weights_of(policy_or_weights)
-        _weights.check_fit(weights, _weights.shapes_of(self._runner.network))
-        _weights.load(self._runner.network, weights)
+        if policy_or_weights is None and self._runner.original is self.policy is self._runner.policy:
+            return
+        with self.pause():
+            runner = self._follow_settings()
+            source = _weights.network_of(runner.original) if policy_or_weights is None else policy_or_weights
+            weights = _weights.weights_of(source)
+            _weights.check_fit(weights, _weights.shapes_of(runner.network))
+            _weights.load(runner.network, weights)
 
     def state_dict(self) -> OrderedDict[str, Any]:
-        return super().state_dict() | self._follow_settings().state_dict()
+        with self.pause():
+            return super().state_dict() | self._follow_settings().state_dict()
 
     def _load(self, state_dict: Mapping[str, Any]) -> None:
         self._follow_settings().load_state_dict(state_dict)
 
+    def async_shutdown(self, timeout: float | None = None, close_env: bool = True) -> None:
+        self.shutdown(timeout, close_env)
+        self._raise_background_error()
+
     def shutdown(self, timeout: float | None = None, close_env: bool = True, raise_on_error: bool = True) -> None:
-        """Stop, and close the env unless `close_env` is False. There is no worker to wait `timeout` for."""
+        """Stop, and close the env unless `close_env` is False. A batch in the background gets `timeout` seconds."""
+        self._stop_background(timeout)
         was_open, self.closed = not self.closed, True
         try:
             if was_open and close_env:

@@ -28,6 +28,9 @@ class Numbering:
         first, self.count = self.count, self.count + int(chosen.sum())
         current[chosen] = np.arange(first, self.count)
 
+    def under_way(self) -> set[int]:
+        return {name for current in self._current for name in current.ravel().tolist()}
+
     def advance(self, worker: int, ended: Array) -> Array:
         """The ids of a batch's steps, given the steps that ended a trajectory. Time is the last dimension."""
         current = self._current[worker]

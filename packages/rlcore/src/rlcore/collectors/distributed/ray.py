@@ -115,6 +115,10 @@ class RayCollector(RemoteCollector):
         """Seed the actors in turn and start new episodes. Returns the seed that follows each one's."""
         return self._seed_workers(seed, static_seed)
 
+    def async_shutdown(self, shutdown_ray: bool = False) -> None:  # type: ignore[override]
+        self.shutdown(shutdown_ray=shutdown_ray)
+        self._raise_background_error()
+
     def shutdown(self, timeout: float | None = None, shutdown_ray: bool = False) -> None:
         """Close the envs and end the actors; with `shutdown_ray`, leave the cluster too."""
         super().shutdown(timeout)
