@@ -2,6 +2,7 @@ import time
 
 import pytest
 import torch
+from tensordict import TensorDict
 
 from rlcore._utils import timeit
 from rlcore.envs import GymWrapper
@@ -74,3 +75,25 @@ def test_times_add_up_under_a_name(monkeypatch):
             with timeit("step"):
                 pass
     assert (timeit.todict(), timeit.todict(percall=False, prefix="time")) == ({"step": 2}, {"time/step": 4})
+
+
+def test_a_figure_that_is_not_there_yet_is_passed_over(tmp_path):
+    CSVLogger("run", tmp_path).log_metrics({"speed": None, "loss": 1}, step=3)
+    assert [path.name for path in tmp_path.rglob("*.csv")] == ["loss.csv"]
+
+
+def test_a_view_puts_its_prefix_before_each_name(tmp_path):
+    view = CSVLogger("run", tmp_path).with_prefix("train/").with_prefix("critic")
+    view.log_scalar("loss", 1)
+    assert view.log_metrics({"loss": 2}) == {"train/critic/loss": 2}
+    assert (tmp_path / "run/scalars/train/critic/loss.csv").read_text() == "0,1.0\n1,2.0\n"
+
+
+@pytest.mark.slow
+def test_frames_become_an_animation(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    pytest.importorskip("matplotlib")
+    recorder = VideoRecorder(None, None)
+    recorder(TensorDict(pixels=torch.zeros(3, 4, 5, 3, dtype=torch.uint8)))
+    assert recorder.to_animation(clear=True).to_jshtml().count("data:image/png") == 3
+    assert recorder.obs == []

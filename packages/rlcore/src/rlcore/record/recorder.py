@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from tensordict import TensorDictBase
 
+from .._errors import import_extra
 from ..envs.transforms._base import Keys, UniformTransform
 from .loggers import Logger
 
@@ -82,7 +83,7 @@ class VideoRecorder(UniformTransform):
             self.dump()
         return next_tensordict
 
-    def dump(self, suffix: str | None = None, step: int | None = None) -> None:
+    def dump(self, suffix: str | None = None, step: int | None = None) -> None:  # type: ignore[override]
         """Log the frames so far under the tag, or under `tag_suffix`, and start a new video."""
         if self.obs and self.logger is not None:
             name = self.tag if suffix is None else f"{self.tag}_{suffix}"
@@ -92,6 +93,21 @@ class VideoRecorder(UniformTransform):
             )
         self.iter += 1
         self.obs, self.count = [], 0
+
+    def to_animation(
+        self, *, title: str | None = None, interval: int = 50, repeat_delay: int = 1000, clear: bool = False
+    ) -> Any:
+        """The frames so far as a Matplotlib animation, for a notebook. The times are in milliseconds."""
+        if not self.obs:
+            raise RuntimeError("VideoRecorder has no frames to show. Step its env first.")
+        figure, axes = import_extra("matplotlib.pyplot", "video").subplots()
+        axes.set_axis_off()
+        axes.set_title(title or "")
+        images = [[axes.imshow(frame.movedim(0, -1).numpy(), animated=True)] for frame in self.obs]
+        if clear:
+            self.obs, self.count = [], 0
+        animate = import_extra("matplotlib.animation", "video").ArtistAnimation
+        return animate(figure, images, interval=interval, repeat_delay=repeat_delay, blit=True)
 
     def clone(self) -> "VideoRecorder":
         twin = super().clone()

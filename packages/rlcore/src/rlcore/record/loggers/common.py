@@ -43,11 +43,19 @@ class Logger(Guarded, ABC):
     def log_histogram(self, name: str, data: Any, **kwargs: Any) -> None: ...
 
     def log_metrics(self, metrics: Metrics, step: int | None = None, *, keys_sep: str = "/") -> dict[str, Any]:
-        """Log each entry as a scalar, and return them as Python's numbers. `keys_sep` joins a TensorDict's keys."""
+        """Log each entry as a scalar, and return them as Python's numbers. `keys_sep` joins a TensorDict's keys.
+
+        An entry that is None has no figure yet, as a progress bar's rate has none at first. It is passed over.
+        """
         plain = as_numbers(metrics, keys_sep)
         for name, value in plain.items():
-            self.log_scalar(name, value, step=step)
+            if value is not None:
+                self.log_scalar(name, value, step=step)
         return plain
+
+    def with_prefix(self, prefix: str) -> "Logger | _Prefixed":
+        """A view that logs to this logger, with `prefix` and a slash before each name."""
+        return _Prefixed(self, _stripped(prefix)) if prefix else self
 
     def flush(self, timeout: float | None = None) -> None:
         """Write out whatever is held back."""
@@ -60,6 +68,32 @@ class Logger(Guarded, ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(exp_name={self.exp_name!r}, log_dir={self.log_dir!r})"
+
+
+class _Prefixed:
+    def __init__(self, logger: Logger, prefix: str) -> None:
+        self._logger, self.prefix = logger, prefix
+
+    def with_prefix(self, prefix: str) -> "_Prefixed":
+        return _Prefixed(self._logger, f"{self.prefix}/{_stripped(prefix)}") if prefix else self
+
+    def log_metrics(self, metrics: Metrics, step: int | None = None, *, keys_sep: str = "/", **options: Any) -> Any:
+        named = {f"{self.prefix}/{name}": value for name, value in as_numbers(metrics, keys_sep).items()}
+        return self._logger.log_metrics(named, step, **options)
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        found = getattr(self._logger, attribute)
+        if attribute not in ("log_scalar", "log_video", "log_histogram", "log_str"):
+            return found
+        return lambda name, *arguments, **options: found(f"{self.prefix}/{name}", *arguments, **options)
+
+
+def _stripped(prefix: str) -> str:
+    if not prefix.strip("/"):
+        raise ValueError(f"The prefix {prefix!r} has only slashes. Give a name, such as 'train'.")
+    return prefix.strip("/")
 
 
 def as_numbers(metrics: Metrics, separator: str) -> dict[str, Any]:
