@@ -207,6 +207,13 @@ def bench_result(repo, fixture):
     repo.write({"result.json": benchmarks.rlbench(repo.path, "compare", "HEAD~", "HEAD", "--json", code=1).out})
 
 
+def bench_result_with_causes(repo, fixture):
+    repo.commit("Quick", benchmarks.project(suite=benchmarks.ONE_BENCHMARK + "def test_int(benchmark): benchmark(int)"))
+    repo.commit("Slow", {"src/lib.py": benchmarks.SLOW})
+    command = "compare", "HEAD~", "HEAD", "--affected", "--min-memory-change=10", "--json"
+    repo.write({"result.json": benchmarks.rlbench(repo.path, *command, code=1).out})
+
+
 def bench_history(repo, fixture):
     repo.commit("Quick", benchmarks.project())
     benchmarks.rlbench(repo.path, "run", "HEAD")

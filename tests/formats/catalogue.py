@@ -90,6 +90,7 @@ FORMATS = {
     "comment": Format("comment.txt", "tools.release.github.comments:FORMAT"),
     "bench_settings": Format("pyproject.toml", "rlbench.settings:FORMAT"),
     "bench_result": Format("result.json", "rlbench.results:FORMAT"),
+    "bench_result_with_causes": Format("result.json", "rlbench.results:FORMAT"),
     "bench_history": Format(".benchmarks/history.jsonl", "rlbench.history:FORMAT"),
     "buffer": Format("buffer.zip", "rlcore.data.replay_buffers._checkpoint:VERSION", _newer_zip),
 }

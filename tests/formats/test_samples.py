@@ -194,6 +194,12 @@ def read_bench_result(repo, file, fixture):
     assert 1000 < row["low_pct"] <= row["change_pct"] <= row["high_pct"]
 
 
+def read_bench_result_with_causes(repo, file, fixture):
+    slower, unreached = rlbench(repo.path, "merge", file, "--json", code=1).json["benchmarks"]
+    assert (slower["causes"][0]["function"], slower["memory"]["larger"]) == ("work", False)
+    assert unreached["verdict"] == "unreached"
+
+
 def read_bench_history(repo, file, fixture):
     [run], damaged = bench_histories.read(file)
     timing = run.benchmarks["benchmarks/test_lib.py::test_work"]

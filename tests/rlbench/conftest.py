@@ -6,8 +6,9 @@ from .samples import ENVIRONMENT, ONE_PAIR
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _environment():
+def _environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         for name, value in ENVIRONMENT.items():
             patch.setenv(name, value)
         yield

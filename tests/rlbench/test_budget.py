@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from rlbench.measuring import pairs
+from rlbench.measuring.trials import Trial
 from rlbench.measuring.turns import Benchmark, Run
 
 
 def settled(monkeypatch, names, head_seconds, budget, start_seconds=0):
     """Each benchmark's trial, where a call on the base takes one second, and so does a measurement unless "dear"."""
-    trials = [pairs.Trial(Benchmark(name), threshold=3) for name in names]
+    trials = [Trial(Benchmark(name), threshold=3) for name in names]
     worker = SimpleNamespace(benchmarks=set(names), death=None, used_own_code=True)
     measured, spent = [], []
 
@@ -29,7 +30,7 @@ def settled(monkeypatch, names, head_seconds, budget, start_seconds=0):
     monkeypatch.setattr(pairs, "time", SimpleNamespace(monotonic=lambda: sum(spent)))
     monkeypatch.setattr(pairs.Pairs, "fresh", fresh)
     side = SimpleNamespace(python="python")
-    pairs.Pairs(SimpleNamespace(settings=None), side, side, budget, lambda *_: None).settle(trials, len(names))
+    pairs.Pairs(SimpleNamespace(settings=None), side, side, budget, lambda *_: None, None).settle(trials, len(names))
     return trials
 
 

@@ -57,3 +57,15 @@ def test_a_broken_gitpython_is_not_taken_for_a_folder_outside_git(repo):
     done = compare_with_nothing(repo.path, GIT_PYTHON_GIT_EXECUTABLE="no-such-program")
     assert done.returncode == 2
     assert "GitPython, which runs git, could not be imported" in done.stderr
+
+
+def test_a_filter_that_only_this_clone_has_is_applied_on_export(tmp_path):
+    repo = Repository.create(tmp_path / "repo")
+    for way in ("clean", "smudge"):
+        repo.git("config", f"filter.lfs.{way}", "tr a-z n-za-m")
+    commit = repo.commit("Start", {".gitattributes": "*.bin filter=lfs\n", "weights.bin": "real"})
+    assert repo.git("show", "HEAD:weights.bin") == "erny"
+
+    git.Repository.around(repo.path).export(commit, tmp_path / "copy")
+
+    assert (tmp_path / "copy/weights.bin").read_text() == "real"

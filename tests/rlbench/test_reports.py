@@ -60,17 +60,6 @@ def test_so_does_one_that_lacks_a_character_of_the_help():
     assert (result.exit_code, "\\xb1" in result.stdout) == (0, True)
 
 
-def test_a_pass_says_how_many_undecided_benchmarks_look_slower(tmp_path):
-    rows = [{"name": "t", "id": "t", "verdict": "inconclusive", "low_pct": low, "high_pct": 360} for low in (320, -9)]
-    result = {"passed": True, "base": {"name": "a"}, "head": {"name": "b", "commit": "b" * 40}, "benchmarks": rows}
-    (tmp_path / "result.json").write_text(json.dumps(result))
-
-    lines = rlbench(tmp_path, "merge", "result.json").out.splitlines()
-
-    assert lines[0] == "b (bbbbbbbbbb) against a"
-    assert lines[-1] == "Passed, with 2 benchmarks undecided, of which 1 may well be slower."
-
-
 def test_names_stay_text(tmp_path):
     name = "t[a|b `c` <img src=x> @team **d**\n\x1b[2J]"
 

@@ -41,7 +41,7 @@ def first_decision(scores, suite_size=1):
 
 
 @pytest.mark.parametrize(("change", "expected"), [(50, "slower"), (-50, "faster")])
-@pytest.mark.parametrize(("suite_size", "needed"), [(1, 8), (10, 11), (145, 15)])
+@pytest.mark.parametrize(("suite_size", "needed"), [(1, 9), (10, 13), (145, 17)])
 def test_a_larger_suite_asks_for_more_evidence(change, expected, suite_size, needed):
     assert first_decision(pairs(20, change), suite_size) == (expected, needed)
 
@@ -171,10 +171,26 @@ def test_a_score_counts_for_more_the_larger_it_is_but_never_doubles_the_evidence
 
 def test_no_gambler_is_ruined_by_one_wild_score():
     assert rule.evidence([-1000]) > 0
-    assert decide([Score(-1000, -1000), *pairs(12, 50)]) == "slower"
+    assert decide([Score(-1000, -1000), *pairs(14, 50)]) == "slower"
 
 
 @pytest.mark.parametrize(("change_pct", "ratio"), [(100, 2), (-50, 1 / 2), (3, 1.03)])
 def test_points_are_the_logarithm_of_the_ratio(change_pct, ratio):
     assert rule.points(change_pct) == pytest.approx(100 * math.log(ratio))
     assert rule.as_percent(100 * math.log(ratio)) == pytest.approx(change_pct)
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        pytest.param(pairs(2), True, id="hardly measured"),
+        pytest.param(pairs(3), False, id="screened"),
+        pytest.param(pairs(4, 5, typical_noise=8, total_noise=8), True, id="looks slower"),
+        pytest.param(pairs(4, -20), False, id="looks faster"),
+        pytest.param(pairs(4, typical_noise=45, total_noise=45), True, id="could be half as slow again"),
+        pytest.param([Score(n, n) for n in range(-25, 35)], False, id="shown to be noisy"),
+        pytest.param(pairs(60, 5), True, id="surely slower, by an unproved amount"),
+    ],
+)
+def test_an_undecided_benchmark_may_pass_only_if_it_does_not_look_slower(scores, expected):
+    assert rule.may_be_slower(scores, THRESHOLD_PCT) == expected

@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 from rlbench import rule
-from tools.benchmarks.gate_simulation import Noise, unchanged_suites, verdict
+from tools.benchmarks.gate.simulation import Noise, unchanged_suites, verdict
 
 USUAL = Noise(bias=1.3, jitter=0.8)
 
@@ -34,11 +34,12 @@ def chances_under_gross_noise(suite_size):
 
 
 @pytest.mark.parametrize("size", [1, 145])
-def test_at_most_one_unchanged_suite_in_a_hundred_cries_wolf_whatever_its_size(size):
+def test_the_betting_test_keeps_to_its_share_of_one_false_alarm_in_a_hundred(size):
+    assert sum(rule.FALSE_ALARMS) == pytest.approx(0.01)
     chances = chances_under_gross_noise(size)
 
     for false_alarm in ("slower", "faster"):
-        assert 0.001 < size * chances[false_alarm] <= 0.01
+        assert 0.0004 < size * chances[false_alarm] <= rule.FALSE_ALARMS.betting
 
 
 def test_unchanged_suites_with_the_usual_noise_pass():

@@ -70,7 +70,7 @@ def test_the_base_cannot_borrow_a_module_that_only_the_head_has(repo, monkeypatc
     repo.commit("Head", {"src/lib.py": HEAD, "src/new.py": ""})
     monkeypatch.setenv("PYTHONPATH", str(repo.path / "src"))
 
-    assert verdicts(compare(repo)) == {"test_whose": "same", "test_new": "added"}
+    assert verdicts(compare(repo, code=2)) == {"test_whose": "same", "test_new": "inconclusive"}
 
 
 def test_two_folders_with_two_interpreters_and_a_suite_of_neither(tmp_path):

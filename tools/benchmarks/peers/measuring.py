@@ -59,9 +59,10 @@ def measure(marks: str, keyword: str, device: str, budget: float) -> Rows:
         command += [f"--budget={budget}", f"--pytest-arg=-m={marks}", f"--pytest-arg=--device={device}"]
         command += ["-k", keyword] if keyword else []
         done = subprocess.run(command, env=os.environ | {"RL_BASE_LIBRARY": "torchrl"}, stdout=subprocess.PIPE)
-    if done.returncode not in (0, 1):
+    result = json.loads(done.stdout or "{}")
+    if "benchmarks" not in result:
         raise SuiteError("rlbench could not compare the libraries.")
-    return {row["name"]: from_rlbench(row) for row in json.loads(done.stdout)["benchmarks"]}
+    return {row["name"]: from_rlbench(row) for row in result["benchmarks"]}
 
 
 def from_rlbench(row: dict[str, Any]) -> Row:

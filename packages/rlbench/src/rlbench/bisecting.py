@@ -5,7 +5,7 @@ Each step asks whether a commit is nearer to GOOD or to BAD, which takes far few
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -13,15 +13,18 @@ from typing import Literal
 import msgspec
 
 from . import rule
-from .comparing import Request, require_benchmarks
 from .errors import BenchError
 from .git import Repository
 from .judging import measured_row
-from .measuring.pairs import Pairs, Trial
+from .measuring.forks import Forks
+from .measuring.jobs import Job
+from .measuring.pairs import Pairs
+from .measuring.trials import Trial
 from .measuring.turns import Benchmark
-from .measuring.workers import Job, started
+from .measuring.workers import require_benchmarks, started
 from .processes import scratch_folder
 from .project import Origin
+from .request import Request
 from .results import FORMAT, Row, short_names
 from .sides.side import Side, prepare
 from .sides.suite import share
@@ -118,7 +121,7 @@ class _Search:
             Trial(Benchmark.marked(test, marked), self.job.settings.threshold(test))
             for test, marked in worker.benchmarks.items()
         ]
-        self._pairs(self.good, self.bad).settle(trials, len(trials))
+        self._settle(self.good, self.bad, trials)
         if not any(trial.decision for trial in trials):
             problem = next((problem.message for trial in trials for problem in trial.problems.values()), None)
             advice = f"It must run at both ends.\n{ending(problem)}" if problem else "Raise --budget."
@@ -147,11 +150,13 @@ class _Search:
 
     def _measure(self, base: Side, head: Side, like: Benchmark, threshold: float, whole: float | None = None) -> Trial:
         trial = Trial(Benchmark(like.id, like.parallel, like.apart), threshold, whole)
-        self._pairs(base, head).settle([trial], suite_size=1)
+        self._settle(base, head, [trial])
         return trial
 
-    def _pairs(self, base: Side, head: Side) -> Pairs:
-        return Pairs(self.job, base, head, time.monotonic() + self.job.settings.budget, self.request.progress)
+    def _settle(self, base: Side, head: Side, trials: list[Trial]) -> None:
+        deadline = time.monotonic() + self.job.settings.budget
+        with closing(Forks(self.job, head)) as forks:
+            Pairs(self.job, base, head, deadline, self.request.progress, forks).settle(trials, len(trials))
 
     def _row(self, trial: Trial) -> Row:
         row = measured_row(trial, self.job.settings)

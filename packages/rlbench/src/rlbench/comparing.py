@@ -1,43 +1,28 @@
-"""`compare`: setting both sides up, finding what each can run, and giving every benchmark a verdict."""
+"""`compare`: setting both sides up, choosing what to measure, and putting the result together."""
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from .errors import BenchError
-from .judging import OUT_OF_TIME, alone_row, measured_row
-from .measuring.alone import run_alone
-from .measuring.pairs import Pairs, Progress, Trial
-from .measuring.turns import Benchmark
-from .measuring.workers import Job, Problem, Worker, started
+from .answers import concluded
+from .instructions import counting, require_valgrind
+from .measuring.workers import started
+from .memory import require_memory_gauge
 from .processes import scratch_folder
-from .project import Origin, Project
+from .project import Origin
+from .reach.changes import Change
+from .reach.selection import ReachesAll
+from .request import Request
 from .results import Comparison, Label, Row, Shard, by_importance, short_names
-from .settings import Settings, matches
-from .sides.side import Side, prepare
-from .sides.suite import locate, share
-from .text import counted, ending
+from .running import Findings, run_suite
+from .settings import matches
+from .sides.side import Side, build, copy
+from .sides.suite import share
 
-
-@dataclass(frozen=True)
-class Request:
-    project: Project
-    settings: Settings
-    keyword: str | None
-    progress: Progress
-
-    def job(self, head: Side, *others: Side) -> Job:
-        sides = (head, *others)
-        for index, name in enumerate(self.settings.source):
-            if not any(side.paths[index].is_dir() for side in sides):
-                raise BenchError(f"{head.origin.label} has no folder {name}. Correct --source.")
-        # With two interpreters, a module that one side provides may be a dependency of the other.
-        modules = {name for side in sides if len({side.python for side in sides}) == 1 for name in side.modules()}
-        origins = {side.origin.folder or self.project.root for side in sides}
-        return Job(locate(self.project, head, self.settings.suite), self.settings, self.keyword, modules, origins)
+Pythons = tuple[str | None, str | None]
 
 
 def compare(
@@ -45,137 +30,89 @@ def compare(
     base: Origin,
     head: Origin,
     shard: Shard | None = None,
-    pythons: tuple[str | None, str | None] = (None, None),
+    pythons: Pythons = (None, None),
+    affected: bool = False,
 ) -> Comparison:
     start = time.monotonic()
+    settings = request.settings
+    require_memory_gauge(settings)
+    if settings.instructions:
+        require_valgrind()
     with scratch_folder() as scratch:
-        sides = []
-        for role, origin, python in zip(("base", "head"), (base, head), pythons, strict=True):
-            request.progress(f"Setting up {origin.label}", 0, 0)
-            sides.append(prepare(request.project, origin, scratch / role, request.settings, python))
-        job = request.job(sides[1], sides[0])
-        original = share(job.suite, sides[1], sides[0])
-        request.progress("Collecting", 0, 0)
-        pairs = Pairs(job, sides[0], sides[1], time.monotonic() + request.settings.budget, request.progress)
-        rows, ids, notes = _compare(pairs, original, shard or Shard(1, 1))
+        found = _compare(request, scratch, (base, head), shard or Shard(1, 1), pythons, affected)
     if shard:
-        shard = replace(shard, suite=hashlib.sha256(ascii(ids).encode()).hexdigest())
-    names = short_names(ids)
+        shard = replace(shard, suite=hashlib.sha256(ascii(found.ids).encode()).hexdigest())
+    names = short_names(found.ids)
     result = Comparison(
-        passed=not any(row.blocks for row in rows),
+        passed=False,
+        rule="instructions" if settings.instructions else "paired",
         base=Label(base.label, base.commit),
         head=Label(head.label, head.commit),
-        benchmarks=by_importance(replace(row, name=names[row.id]) for row in rows),
+        benchmarks=by_importance(replace(row, name=names[row.id]) for row in found.rows),
         shard=shard,
         seconds=round(time.monotonic() - start, 1),
-        notes=notes,
+        notes=found.notes + _unused_patterns(request, found.ids),
+        max_undecided_pct=settings.max_undecided,
     )
-    if not shard:
-        require_something(result)
-    return result
+    return concluded(result)
 
 
-def require_something(result: Comparison) -> None:
-    if result.compared_nothing():
-        reasons = "\n".join(f"{row.name}: {row.verdict}. {row.note}" for row in result.benchmarks[:3])
-        cause = "No benchmark ran on both sides"
-        if any(row.note.startswith(OUT_OF_TIME) for row in result.benchmarks):
-            cause = "Raise --budget, or choose fewer benchmarks with -k"
-        raise BenchError(f"Nothing was compared. {cause}.\n{ending(reasons or 'All were skipped.')}")
+def _compare(
+    request: Request, scratch: Path, origins: Sequence[Origin], shard: Shard, pythons: Pythons, affected: bool
+) -> Findings:
+    folders = scratch / "base", scratch / "head"
+    roots = [copy(request.project, origin, folder) for origin, folder in zip(origins, folders, strict=True)]
+
+    def built(index: int) -> Side:
+        request.progress(f"Setting up {origins[index].label}", 0, 0)
+        return build(request.project, origins[index], folders[index], roots[index], request.settings, pythons[index])
+
+    notes = []
+    change = None
+    if affected and any(pythons):
+        notes.append("Every benchmark was measured, because a side has an interpreter of its own.")
+    elif affected:
+        change = Change(request, *folders)
+    if change and change.is_only_prose() and (ids := change.known_unreached()):
+        return _all_unreached(ids, shard)
+    head = built(1)
+    if change and change.is_only_prose() and (ids := _unreached_by_prose(request, change, head)):
+        return _all_unreached(ids, shard)
+    base = built(0)
+
+    job = request.job(head, base)
+    base_has_suite = job.suite.path.is_absolute() or bool(job.suite.files(base))
+    if original := share(job.suite, head, base):
+        notes.append("The suite differs between the sides, so the head's copy ran on both.")
+    try:
+        unreached = change.unreached(job, base, head) if change else set()
+    except ReachesAll as reason:
+        unreached = set()
+        notes.append(f"The change may reach every benchmark, because {reason}.")
+    if request.settings.instructions:
+        job = counting(job)
+    found = run_suite(request, job, (base, head), original, base_has_suite, shard, unreached)
+    return Findings(found.rows, found.ids, notes + found.notes)
 
 
-def require_benchmarks(worker: Worker, job: Job) -> None:
-    if worker.death or (worker.errors and not worker.benchmarks):
-        message = worker.death.message if worker.death else next(iter(worker.errors.values()))
-        advice = "Check -k and --pytest-arg, and make" if job.keyword or job.settings.pytest_args else "Make"
-        raise BenchError(f"pytest cannot collect the suite. {advice} it run under plain pytest.\n{ending(message)}")
-    if not worker.benchmarks:
-        matching = f" that matches -k {job.keyword!r}" if job.keyword else ""
-        raise BenchError(
-            f"{job.suite.path} has no test{matching} that uses the `benchmark` fixture. Check --suite and -k."
-        )
+def _unreached_by_prose(request: Request, change: Change, head: Side) -> list[str]:
+    """Every benchmark, if no code names what changed and the suite can be collected. Then no map is needed."""
+    job = request.job(head)
+    if change.is_named(job, head):
+        return []
+    request.progress("Collecting", 0, 0)
+    with started(job, [("head", head)]) as (worker,):
+        return [] if worker.errors else list(worker.benchmarks)
 
 
-def _compare(pairs: Pairs, original: Side | None, shard: Shard) -> tuple[list[Row], list[str], list[str]]:
-    """This shard's rows, the whole suite's ids, and notes. `original` is the base with its own, different suite."""
-    job, settings = pairs.job, pairs.job.settings
-    before = None
-    if original:
-        with started(job, [("base", original)]) as (before,):
-            pass
-    with pairs.fresh() as (base, head):
-        before = before or base
-        if not before.benchmarks and (head.death or not head.errors or head.errors.keys() <= before.errors.keys()):
-            require_benchmarks(head, job)
-        tests = {**before.benchmarks, **head.benchmarks}
-        unexplained = [path for path in head.errors if not any(test.startswith(path) for test in tests)]
-        ids = sorted([*tests, *unexplained])
-        mine = set(ids[shard.index - 1 :: shard.count])
-        new = _new(head, before)
-        trials = [
-            Trial(Benchmark.marked(test, marked), settings.threshold(test))
-            for test, marked in head.benchmarks.items()
-            if test in mine and test in base.benchmarks and test not in new
-        ]
-        size = len(head.benchmarks)
-        pairs.measure((base, head), trials, size, wanted=trials)
-    pairs.settle(trials, size)
-
-    rows = [measured_row(trial, settings) for trial in trials if not trial.abandoned]
-    problems = {trial.benchmark.id: dict(trial.problems) for trial in trials if trial.abandoned}
-    for test in mine - {trial.benchmark.id for trial in trials}:
-        problems[test] = {
-            role: w.absence(test) for role, w in (("base", base), ("head", head)) if test not in w.benchmarks
-        }
-        if test in new:
-            problems[test]["base"] = Problem("skipped", "")
-    rows += _uncompared(pairs, problems, original, before, tests)
-    return rows, ids, _notes(job, trials, ids, suites_differ=original is not None)
+def _all_unreached(ids: Sequence[str], shard: Shard) -> Findings:
+    ids = sorted(ids)
+    return Findings([Row(name=test, id=test, verdict="unreached") for test in shard.part(ids)], ids, [])
 
 
-def _notes(job: Job, trials: Sequence[Trial], ids: Sequence[str], suites_differ: bool) -> list[str]:
-    settings = job.settings
-    notes = ["The suite differs between the sides, so the head's copy ran on both."] if suites_differ else []
-    if late := sum(trial.open for trial in trials):
-        notes.append(f"The budget of {settings.budget:g} s ran out with {counted(late, 'benchmark')} undecided.")
-    if not job.keyword:
-        unused = [p for p in (*settings.thresholds, *settings.accept) if not any(matches(p, test) for test in ids)]
-        notes += [f"No benchmark matches {pattern!r}, which has a threshold or is accepted." for pattern in unused]
-    return notes
-
-
-def _new(head: Worker, before: Worker) -> set[str]:
-    """What the base's own suite lacks. Where it has none, or cannot collect it, nothing is known to be new."""
-    missing = head.benchmarks.keys() - before.benchmarks.keys() if before.benchmarks else set()
-    return {test for test in missing if before.absence(test).kind == "skipped"}
-
-
-def _uncompared(
-    pairs: Pairs,
-    problems: dict[str, dict[str, Problem]],
-    original: Side | None,
-    before: Worker,
-    marks: Mapping[str, bool],
-) -> Sequence[Row]:
-    """Rows for the benchmarks that at least one side cannot run. `before` has collected the base's own suite."""
-
-    def benchmarks(tests: Sequence[str]) -> list[Benchmark]:
-        return [Benchmark.marked(test, marks.get(test, False)) for test in tests]
-
-    head_only = sorted(test for test, found in problems.items() if "head" not in found)
-    runs = dict(zip(head_only, run_alone(pairs.job, "head", pairs.head, benchmarks(head_only)), strict=True))
-    for test, run in runs.items():
-        if run.problem:
-            problems[test]["head"] = run.problem
-    if original:
-        # The head's copy of a benchmark may be what is broken, so ask the base's own copy how things were.
-        both = sorted(test for test, found in problems.items() if len(found) == 2)
-        for test in both:
-            problems[test]["base"] = before.absence(test)
-        again = [test for test in both if test in before.benchmarks]
-        for test, run in zip(again, run_alone(pairs.job, "base", original, benchmarks(again)), strict=True):
-            del problems[test]["base"]
-            if run.problem:
-                problems[test]["base"] = run.problem
-    rows = (alone_row(test, found.get("base"), found.get("head"), runs.get(test)) for test, found in problems.items())
-    return [row for row in rows if row]
+def _unused_patterns(request: Request, ids: Sequence[str]) -> list[str]:
+    if request.keyword:
+        return []
+    patterns = (*request.settings.thresholds, *request.settings.accept)
+    unused = [pattern for pattern in patterns if not any(matches(pattern, test) for test in ids)]
+    return [f"No benchmark matches {pattern!r}, which has a threshold or is accepted." for pattern in unused]

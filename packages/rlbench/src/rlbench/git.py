@@ -81,6 +81,11 @@ class Repository:
             shutil.copy(common / "shallow", folder / ".git")
         if (common / "lfs").exists():
             copy.run("config", "lfs.storage", str(common / "lfs"))
+        # Filters such as LFS's may be set up for this clone alone, and without them a file is only a pointer.
+        for setting in (self.ask("config", "--null", "--get-regexp", r"^(filter|lfs)\.") or "").split("\0")[:-1]:
+            key, has_value, value = setting.partition("\n")
+            if key != "lfs.storage":
+                copy.run("config", "--", key, value if has_value else "true")
         if tags := self.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
             (folder / ".git/packed-refs").write_bytes(os.fsencode(f"{tags}\n"))
         (folder / ".git/HEAD").write_text(f"{commit}\n")

@@ -15,15 +15,15 @@ from typing import Annotated
 
 import msgspec
 
-from .comparing import Request, require_benchmarks
 from .errors import BenchError
 from .git import Repository
 from .judging import gist
 from .measuring.alone import run_alone
 from .measuring.turns import Benchmark
-from .measuring.workers import started
+from .measuring.workers import require_benchmarks, started
 from .processes import scratch_folder
 from .project import Origin
+from .request import Request
 from .sides.side import prepare
 from .text import decode
 

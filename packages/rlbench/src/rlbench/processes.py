@@ -6,8 +6,9 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-_GUARDIAN = Path(__file__).with_name("guardian.py")
+_GUARDIAN = Path(__file__).with_name("worker") / "guardian.py"
 _KEPT_OUTPUT = 20_000
 
 
@@ -39,10 +40,15 @@ class Guarded:
             self._process.stdin.close()
             self._process.wait()
             if not self._log.closed:
-                with self._log:
-                    self._log.seek(max(0, self._log.seek(0, 2) - _KEPT_OUTPUT))
-                    self.output = self._log.read().decode(errors="replace")
+                self.output = close_log(self._log)
         return self._process.returncode
+
+
+def close_log(log: IO[bytes]) -> str:
+    """Returns the end of what was written to it."""
+    with log:
+        log.seek(max(0, log.seek(0, 2) - _KEPT_OUTPUT))
+        return log.read().decode(errors="replace")
 
 
 @contextmanager

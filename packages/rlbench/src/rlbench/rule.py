@@ -15,8 +15,18 @@ from itertools import accumulate, combinations_with_replacement
 from statistics import fmean, median
 from typing import Literal, NamedTuple
 
-FALSE_ALARMS = 0.01
-"""The share of unchanged suites that may fail. The same share may show a false `faster`."""
+
+class Allowances(NamedTuple):
+    betting: float
+    agreeing: float
+    apart: float
+
+
+FALSE_ALARMS = Allowances(betting=0.004, agreeing=0.002, apart=0.004)
+"""The share of unchanged suites that each test may fail, 1% in all. As many may show a false `faster`.
+
+The first test is here, and the other two are in `screening`.
+"""
 MIN_PAIRS = 5
 MAX_PAIRS = 30
 MAX_PAIRS_IF_SUSPECT = 60
@@ -29,6 +39,8 @@ _MARGIN = 5 / 3
 _TOTAL_MARGIN = 10 / 3
 _CLEAR_GAP = 1
 _PAIRS_TO_PLACE = 3
+PAIRS_TO_SCREEN = 3
+_GROSS_PCT = 50
 
 Decision = Literal["slower", "faster", "same", "inconclusive"]
 
@@ -57,7 +69,7 @@ def decide(scores: Sequence[Score], threshold_pct: float, suite_size: int) -> De
     if abs(change) >= threshold:
         sign = math.copysign(1, change)
         proof = fmean(evidence([sign * score for score in kind]) for kind in (typical, total))
-        if proof >= suite_size / FALSE_ALARMS:
+        if proof >= suite_size / FALSE_ALARMS.betting:
             return "slower" if change > 0 else "faster"
     elif (
         abs(by_total) < threshold
@@ -67,6 +79,25 @@ def decide(scores: Sequence[Score], threshold_pct: float, suite_size: int) -> De
         return "same"
     suspect = max(change, by_total) >= threshold
     return "inconclusive" if len(scores) >= (MAX_PAIRS_IF_SUSPECT if suspect else MAX_PAIRS) else None
+
+
+def decide_counts(scores: Sequence[Score], threshold_pct: float) -> Decision:
+    """For counts of instructions, one pair is enough."""
+    change = estimate(scores).change
+    if abs(change) < points(threshold_pct):
+        return "same"
+    return "slower" if change > 0 else "faster"
+
+
+def may_be_slower(scores: Sequence[Score], threshold_pct: float) -> bool:
+    """Whether it would be wrong to pass a benchmark that is undecided on these scores."""
+    if len(scores) < PAIRS_TO_SCREEN:
+        return True
+    threshold, found = points(threshold_pct), estimate(scores)
+    if found.high >= max(points(_GROSS_PCT), threshold):
+        return True
+    # After all of its pairs, an interval that still holds zero shows only that the benchmark is noisy.
+    return found.change >= threshold and (found.low > 0 or len(scores) < MAX_PAIRS)
 
 
 def is_straggler(scores: Sequence[Score], threshold_pct: float, share_open: float) -> bool:
@@ -89,9 +120,14 @@ def place(scores: Sequence[Score], whole: float) -> Decision | None:
 
 def estimate(scores: Sequence[Score]) -> Estimate:
     """The change in time per call: by the typical turn, unless the totals clearly tell another story."""
+    if totals_differ(scores):
+        return interval([score.total for score in scores])
+    return interval([score.typical for score in scores])
+
+
+def totals_differ(scores: Sequence[Score]) -> bool:
     gap = interval([score.total - score.typical for score in scores])
-    by_total = gap.low > _CLEAR_GAP or gap.high < -_CLEAR_GAP
-    return interval([score.total if by_total else score.typical for score in scores])
+    return gap.low > _CLEAR_GAP or gap.high < -_CLEAR_GAP
 
 
 def evidence(scores: Sequence[float]) -> float:

@@ -13,6 +13,7 @@ from .text import decode
 
 FORMAT = 1
 TURN_TIME = 0.001
+MAX_UNDECIDED = 25.0
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
@@ -30,11 +31,19 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_field
     min_calls: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 40
     max_time: Positive = 1.0
     turn_time: Positive = TURN_TIME
+    max_undecided: Annotated[float, msgspec.Meta(ge=0, le=100)] = MAX_UNDECIDED
+    min_memory_change: Positive | None = None
+    instructions: bool = False
+    fork: bool = True
     history: str = ".benchmarks/history.jsonl"
 
     def threshold(self, test_id: str) -> float:
         """The smallest change that matters to this benchmark, in percent."""
         return lookup(self.thresholds, test_id) or self.min_change
+
+    def accepts(self, test_id: str, change_pct: float) -> bool:
+        allowed = lookup(self.accept, test_id)
+        return allowed is not None and change_pct <= allowed
 
 
 def load(folder: Path) -> Settings | None:

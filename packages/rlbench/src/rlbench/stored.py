@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from .comparing import require_something
+from .answers import concluded
 from .errors import BenchError
 from .results import FORMAT, Comparison, Label, Row, Verdict, by_importance, short_names
 from .text import decode
@@ -79,14 +79,12 @@ def merged(files: Sequence[Path]) -> Comparison:
     rows = by_importance(row for part in parts for row in part.benchmarks)
     result = msgspec.structs.replace(
         parts[0],
-        passed=not any(row.blocks for row in rows),
         benchmarks=rows,
         shard=None,
         seconds=max(part.seconds for part in parts),
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
     )
-    require_something(result)
-    return result
+    return concluded(result)
 
 
 def _plain_row(name: str, test: str, base: _Stats | None, head: _Stats | None) -> Row:
@@ -111,7 +109,7 @@ def _read(file: Path, kind: type[T], writer: str) -> T:
     try:
         document = json.loads(decode(file.read_bytes()))
         if kind is Comparison and isinstance(document, dict):
-            if "error" in document:
+            if "error" in document and "benchmarks" not in document:
                 raise BenchError(f"{file} is from a shard that could not run: {document['error']}")
             if (found := document.get("format", FORMAT)) != FORMAT:
                 raise BenchError(f"{file} has format {found!r}, and this version reads {FORMAT}. Upgrade rlbench.")

@@ -41,8 +41,14 @@ def counted(count: int, noun: str) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    unit, size = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("μs", 1e-6)) if seconds >= s), ("ns", 1e-9))
-    return f"{seconds / size:.4g} {unit}"
+    unit, length = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("μs", 1e-6)) if seconds >= s), ("ns", 1e-9))
+    return f"{seconds / length:.4g} {unit}"
+
+
+def size(count: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(count)
 
 
 def percent(change: float | None) -> str:

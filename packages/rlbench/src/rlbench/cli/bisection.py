@@ -8,7 +8,7 @@ import click
 from .. import bisecting
 from ..reports.terminal import interval
 from ..text import duration, percent, printable
-from .common import Invocation, invocation, min_change_option, suite_options
+from .common import Invocation, invocation, min_change_option, no_fork_option, suite_options
 
 
 @click.command()
@@ -16,6 +16,7 @@ from .common import Invocation, invocation, min_change_option, suite_options
 @click.argument("bad")
 @suite_options
 @min_change_option
+@no_fork_option
 @invocation
 def bisect(run: Invocation, good: str, bad: str, **flags: Any) -> None:
     """Name the commit after GOOD that made a benchmark slower.

@@ -14,9 +14,9 @@ from typing import Any, NoReturn, TypeVar
 import click
 import msgspec
 
-from ..comparing import Request
 from ..errors import BenchError
 from ..project import Origin, Project
+from ..request import Request
 from ..text import defused, printable
 from .progress import progress_bar
 
@@ -56,17 +56,24 @@ class Invocation:
         """End with exit 1, once the result has been shown."""
         raise click.exceptions.Exit(1)
 
+    def no_answer(self, reason: str) -> NoReturn:
+        """End with exit 2, once what is known has been shown."""
+        self.tell(f"error: {reason}")
+        raise click.exceptions.Exit(2)
+
     @contextmanager
     def request(
         self, project: Project, head: Origin, keyword: str | None, accept: Iterable[str] = (), **flags: Any
     ) -> Iterator[Request]:
         """The project's settings under the flags that were given, with a progress bar."""
         settings = project.settings(head)
+        if flags.pop("no_fork", False):
+            settings = msgspec.structs.replace(settings, fork=False)
         flags["accept"] = settings.accept | dict.fromkeys(accept, math.inf)
         flags["pytest_args"] = (*settings.pytest_args, *flags["pytest_args"])
         settings = msgspec.structs.replace(settings, **{name: value for name, value in flags.items() if value})
         with progress_bar() as progress:
-            yield Request(project, settings, keyword, progress)
+            yield Request(project, settings, keyword, progress, self.tell)
 
 
 def invocation(function: Callable[..., None]) -> Callable[..., None]:
@@ -105,6 +112,7 @@ def number_option(name: str, metavar: str, help_text: str) -> Callable[[F], F]:
 
 
 min_change_option = number_option("--min-change", "PERCENT", "The smallest change that matters. Default: 3.")
+no_fork_option = click.option("--no-fork", is_flag=True, help="Start every worker as a new process.")
 
 
 def suite_options(command: F) -> F:

@@ -10,7 +10,16 @@ from .. import comparing, stored
 from ..reports import markdown as markdown_report
 from ..reports import terminal
 from ..results import Comparison, Shard
-from .common import Invocation, invocation, markdown_option, min_change_option, suite_options, write
+from .common import (
+    Invocation,
+    invocation,
+    markdown_option,
+    min_change_option,
+    no_fork_option,
+    number_option,
+    suite_options,
+    write,
+)
 
 
 def _shard(context: click.Context, option: click.Parameter, value: str | None) -> Shard | None:
@@ -27,6 +36,10 @@ def _shard(context: click.Context, option: click.Parameter, value: str | None) -
 @suite_options
 @min_change_option
 @click.option("--accept", multiple=True, metavar="NAME", help="Let this benchmark be slower. * matches anything.")
+@click.option("--affected", is_flag=True, help="Measure only the benchmarks that the change can reach.")
+@number_option("--min-memory-change", "PERCENT", "Also fail if a call's peak memory grows by this much.")
+@click.option("--instructions", is_flag=True, help="Count instructions with Valgrind, in place of timing.")
+@no_fork_option
 @click.option("--merge-base", is_flag=True, help="Compare with where HEAD left BASE.")
 @click.option("--shard", callback=_shard, metavar="I/N", help="Measure one of N parts. See `merge`.")
 @click.option("--base-python", metavar="PATH", help="The base's interpreter. Default: this one.")
@@ -37,6 +50,7 @@ def compare(
     run: Invocation,
     base: str,
     head: str,
+    affected: bool,
     merge_base: bool,
     shard: Shard | None,
     base_python: str | None,
@@ -57,7 +71,7 @@ def compare(
         write(run.path(markdown), "### Benchmarks\n\nThe comparison did not finish.\n")
     first, second = (str(run.path(Path(name))) if name and "/" in name else name for name in (base_python, head_python))
     with run.request(project, after, **flags) as request:
-        result = comparing.compare(request, before, after, shard, (first, second))
+        result = comparing.compare(request, before, after, shard, (first, second), affected)
     _conclude(run, result, markdown)
 
 
@@ -84,5 +98,7 @@ def _conclude(run: Invocation, result: Comparison, markdown: Path | None) -> Non
     if markdown:
         write(run.path(markdown), markdown_report.comment(result))
     run.show(result, terminal.lines(result))
+    if result.error:
+        run.no_answer(result.error)
     if not result.passed:
         run.answer_no()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..measuring.pairs import Progress
+from ..request import Progress
 from ..text import defused, printable
 
 _REDRAW_SECONDS = 0.1

@@ -4,8 +4,9 @@ import random
 from collections.abc import Iterator, Sequence
 
 from ..sides.side import Side
+from .jobs import Job
 from .turns import Benchmark, Run, measure
-from .workers import Job, started
+from .workers import started
 
 
 def run_alone(job: Job, role: str, side: Side, benchmarks: Sequence[Benchmark]) -> Iterator[Run]:

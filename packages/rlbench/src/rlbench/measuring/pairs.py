@@ -5,71 +5,25 @@ Each process has a speed of its own, which no number of calls averages out. So a
 
 import random
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .. import rule
 from ..errors import BenchError
+from ..request import Progress
 from ..sides.side import Side
-from .samples import Sample, sample
+from .forks import Forks
+from .jobs import Job
+from .samples import sample
+from .trials import Trial
 from .turns import Benchmark, measure
-from .workers import Job, Problem, Worker, started
+from .workers import Problem, Worker, started
 
 # With few benchmarks open, starting the processes is most of a pair's cost, so each is timed for longer.
 _FEW = 32
 _MOST_EFFORT = 4
 _PAIRS_TO_CONVICT = 16
-_PAIRS_TO_SCREEN = 3
-
-Progress = Callable[[str, int, int], None]
-"""Is told what is going on, how much is done, and how much there is."""
-
-
-@dataclass
-class Trial:
-    """One benchmark's progress towards a verdict."""
-
-    benchmark: Benchmark
-    threshold: float
-    whole: float | None = None
-    """In a bisection, the slowdown that is being looked for, in points."""
-    samples: list[Sample] = field(default_factory=list)
-    decision: rule.Decision | None = None
-    problems: dict[str, Problem] = field(default_factory=dict)
-    """The latest on each side that has had one."""
-    failures: Counter[str] = field(default_factory=Counter)
-    abandoned: bool = False
-    seconds: float = 0
-    """The wall time of its latest pair, with set-up."""
-
-    @property
-    def open(self) -> bool:
-        return self.decision is None and not self.abandoned
-
-    @property
-    def suspect(self) -> bool:
-        """Whether it is open and looks slower so far."""
-        if not self.open or len(self.samples) < 2:
-            return False
-        estimate = rule.estimate(self.scores())
-        return estimate.low > 0 and estimate.change >= rule.points(self.threshold)
-
-    def scores(self) -> list[rule.Score]:
-        return [sample.score for sample in self.samples]
-
-    def add(self, sample: Sample, suite_size: int) -> None:
-        self.samples.append(sample)
-        placed = rule.place(self.scores(), self.whole) if self.whole else None
-        self.decision = placed or rule.decide(self.scores(), self.threshold, suite_size)
-
-    def stumble(self, role: str, problem: Problem) -> None:
-        """A first failure may be chance, or both sides wanting one port or file, so it is tried again apart."""
-        self.problems[role] = problem
-        self.failures[role] += 1
-        self.abandoned |= problem.kind != "failed" or self.failures[role] > 1
-        self.benchmark.apart = True
 
 
 @dataclass(frozen=True)
@@ -79,13 +33,15 @@ class Pairs:
     head: Side
     deadline: float
     progress: Progress
+    forks: Forks
 
     @contextmanager
     def fresh(self) -> Iterator[tuple[Worker, Worker]]:
         sides = random.sample([("base", self.base), ("head", self.head)], 2)
-        with started(self.job, sides, hash_seed=random.randrange(1, 2**32)) as workers:
+        with started(self.job, sides, random.randrange(1, 2**32), self.forks.server()) as workers:
             by_role = {role: worker for (role, _), worker in zip(sides, workers, strict=True)}
             yield by_role["base"], by_role["head"]
+        self.forks.learn(workers)
 
     def settle(self, trials: Sequence[Trial], suite_size: int) -> None:
         pair_seconds = 0.0
@@ -104,12 +60,17 @@ class Pairs:
     ) -> None:
         """Give each of the `wanted` trials one more sample, or as many of them as these workers live for."""
         roles = dict(zip(("base", "head"), workers, strict=True))
-        queue = sorted((trial for trial in wanted if _collected(trial, roles)), key=lambda trial: trial.benchmark.apart)
+        queue = sorted(
+            (trial for trial in wanted if self._collected(trial, roles)), key=lambda trial: trial.benchmark.apart
+        )
         following = [None if trial.benchmark.apart else trial.benchmark.id for trial in queue[1:]]
         seed, pair = random.randrange(2**31), 1 + max((len(trial.samples) for trial in queue), default=0)
         for place, (trial, next_id) in enumerate(zip(queue, [*following, None], strict=False), 1):
             if (start := time.monotonic()) >= self.deadline or any(worker.death for worker in workers):
                 return
+            if trial.benchmark.parallel:
+                self.forks.await_quiet()
+                start = time.monotonic()
             decided = sum(not trial.open for trial in trials)
             self.progress(f"Pair {pair}, benchmark {place} of {len(queue)}", decided, len(trials))
             benchmark = trial.benchmark
@@ -121,12 +82,28 @@ class Pairs:
             elif base.problem or head.problem:
                 for role, run in (("base", base), ("head", head)):
                     if run.problem:
-                        trial.stumble(role, run.problem)
+                        self._stumble(trial, role, run.worker, run.problem)
+            elif trial.counted and (base.parallel or head.parallel):
+                for role in roles:
+                    trial.stumble(role, Problem("idle", "It works in other processes or threads, so it must be timed."))
             elif (base.parallel or head.parallel) and not benchmark.parallel:
                 trial.benchmark = Benchmark.marked(benchmark.id, multiprocess=True)
             else:
-                trial.add(sample(base, head, interleaved=not benchmark.apart), suite_size)
+                trial.add(sample(base, head, interleaved=not benchmark.apart), trials, suite_size)
         self._require_own_code(workers, trials)
+
+    def _collected(self, trial: Trial, workers: dict[str, Worker]) -> bool:
+        lacking = {role: worker for role, worker in workers.items() if trial.benchmark.id not in worker.benchmarks}
+        for role, worker in lacking.items():
+            self._stumble(trial, role, worker, worker.absence(trial.benchmark.id))
+        return not lacking
+
+    def _stumble(self, trial: Trial, role: str, worker: Worker, problem: Problem) -> None:
+        """Forking may be the cause, so nothing that goes wrong in a fork is held against a benchmark."""
+        if worker.forked:
+            self.forks.forbid()
+        else:
+            trial.stumble(role, problem)
 
     def _require_own_code(self, workers: Sequence[Worker], trials: Sequence[Trial]) -> None:
         """With two interpreters, the code under test may be installed in them."""
@@ -142,7 +119,7 @@ class Pairs:
 
 def _most_urgent(trials: list[Trial], start_seconds: float) -> list[Trial]:
     """Those that look slower. Else all but those that have had a chance to, and cost more than starting a pair does."""
-    cheap = [trial for trial in trials if len(trial.samples) < _PAIRS_TO_SCREEN or trial.seconds <= start_seconds]
+    cheap = [trial for trial in trials if len(trial.samples) < rule.PAIRS_TO_SCREEN or trial.seconds <= start_seconds]
     return [trial for trial in trials if trial.suspect] or cheap or trials
 
 
@@ -152,10 +129,3 @@ def _give_up_on_stragglers(trials: Sequence[Trial]) -> None:
     if all(rule.is_straggler(trial.scores(), trial.threshold, len(left) / len(trials)) for trial in left):
         for trial in left:
             trial.decision = "inconclusive"
-
-
-def _collected(trial: Trial, workers: dict[str, Worker]) -> bool:
-    lacking = {role: worker for role, worker in workers.items() if trial.benchmark.id not in worker.benchmarks}
-    for role, worker in lacking.items():
-        trial.stumble(role, worker.absence(trial.benchmark.id))
-    return not lacking

@@ -14,6 +14,7 @@ class Sample:
     base_seconds: float
     head_seconds: float
     head_max_seconds: float
+    head_went_first: bool
 
 
 def sample(base: Run, head: Run, interleaved: bool) -> Sample:
@@ -22,7 +23,8 @@ def sample(base: Run, head: Run, interleaved: bool) -> Sample:
         typical = median(_ratio(sum(before[at : at + 2]), sum(after[at : at + 2])) for at in range(0, len(before), 2))
     else:
         typical = _ratio(median(before), median(after))
-    return Sample(Score(typical, _ratio(base.mean(), head.mean())), base.mean(), head.mean(), max(after))
+    score = Score(typical, _ratio(base.mean(), head.mean()))
+    return Sample(score, base.mean(), head.mean(), max(after), head.went_first)
 
 
 def _ratio(before: float, after: float) -> float:

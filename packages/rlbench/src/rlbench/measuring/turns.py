@@ -52,6 +52,9 @@ class Run:
     ended: bool = False
     problem: Problem | None = None
     parallel: bool = False
+    went_first: bool = False
+    findings: Any = None
+    """What the worker's meter learned besides the times."""
     crowded: bool = False
     """It could not get ready while the other side was, perhaps because both want one lock, port or device."""
 
@@ -63,7 +66,7 @@ class Run:
         if not self.ended:
             self.ended, self.problem = True, self.worker.death
         if event:
-            self.parallel = event["parallel"]
+            self.parallel, self.findings = event["parallel"], event["findings"]
             if event["outcome"] != "passed":
                 self.problem = Problem(event["outcome"], event["message"])
         return {}
@@ -84,6 +87,7 @@ def measure(
     """A run for each worker. `following` is their next test, whose fixtures can stay up."""
     runs = [Run(worker) for worker in workers]
     shuffled = random.sample(runs, len(runs))
+    shuffled[0].went_first = True
     known, estimates = benchmark.call_seconds, []
     for group in [[run] for run in shuffled] if benchmark.apart else [shuffled]:
         for run in group:

@@ -25,37 +25,73 @@ def comment(result: Comparison) -> str:
 
 def _document(result: Comparison, count: int) -> str:
     shown = result.benchmarks[:count]
-    notable, same = [row for row in shown if row.verdict != "same"], [row for row in shown if row.verdict == "same"]
-    parts = [
-        f"### {'✅' if result.passed else '❌'} {wording.headline(result)}",
-        wording.totals(result),
-        f"{_code(wording.side(result.head))} against {_code(wording.side(result.base))}. "
-        "Change is in operations a second, so positive is faster. Ops on Repo HEAD is the base's.",
-    ]
+    notable = [row for row in shown if not wording.is_routine(row)]
+    same = [row for row in shown if wording.is_routine(row) and row.verdict == "same"]
+    unreached = [row for row in shown if row.verdict == "unreached"]
+    table = _instructions_table if result.rule == "instructions" else _table
+    sides = f"{_code(wording.side(result.head))} against {_code(wording.side(result.base))}."
+    if result.rule != "instructions":
+        sides += " Change is in operations a second, so positive is faster. Ops on Repo HEAD is the base's."
+    parts = [f"### {_sign(result)} {wording.headline(result)}", wording.totals(result), sides]
     if result.rule == "plain":
         parts.append(f"> {wording.PLAIN_RULE}")
+    if result.error:
+        parts.append(_quoted(result.error.splitlines()[0]))
     if notable:
-        parts.append(_table(notable))
-    if noted := [row for row in shown if row.note]:
-        parts.append("\n".join(f"- {_code(row.name)}: {_code(row.note.splitlines()[0])}" for row in noted))
-    parts += [f"> {note if _PROSE.fullmatch(note) else _code(note)}" for note in result.notes[:_MOST_NOTES]]
+        parts.append(table(notable))
+    if remarks := [f"- {_code(row.name)}: {_code(line)}" for row in shown for line in _remarks(row)]:
+        parts.append("\n".join(remarks))
+    parts += map(_quoted, result.notes[:_MOST_NOTES])
     if same:
-        parts.append(f"<details><summary>{result.count('same')} unchanged</summary>\n\n{_table(same)}\n\n</details>")
+        parts.append(_folded(f"{result.count('same')} unchanged", table(same)))
+    if unreached:
+        names = ", ".join(_code(row.name) for row in unreached)
+        parts.append(_folded(f"{result.count('unreached')} that the change cannot reach", names))
     if left_out := len(result.benchmarks) - count:
         parts.append(f"To fit in a comment, this leaves out {counted(left_out, 'row')}. The JSON has them all.")
     return "\n\n".join(parts) + "\n"
 
 
+def _sign(result: Comparison) -> str:
+    if result.passed:
+        return "✅"
+    return "⚠️" if result.error else "❌"
+
+
+def _remarks(row: Row) -> list[str]:
+    return row.note.splitlines()[:1] + wording.details(row)
+
+
+def _quoted(note: str) -> str:
+    return f"> {note if _PROSE.fullmatch(note) else _code(note)}"
+
+
+def _folded(summary: str, content: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>"
+
+
 def _table(rows: Iterable[Row]) -> str:
-    header = [*wording.FAMILIAR_COLUMNS, "95% interval", "Verdict"]
-    lines = [header, [":--", *["--:"] * (len(header) - 2), ":--"], *map(_cells, rows)]
+    return _grid([*wording.FAMILIAR_COLUMNS, "95% interval", "Verdict"], map(_cells, rows))
+
+
+def _instructions_table(rows: Iterable[Row]) -> str:
+    cells = ([_name(row), *wording.instructions(row), percent(row.change_pct), wording.verdict(row)] for row in rows)
+    return _grid(["Name", "Base", "Head", "Instructions per call", "Verdict"], cells)
+
+
+def _grid(header: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [header, [":--", *["--:"] * (len(header) - 2), ":--"], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _name(row: Row) -> str:
+    return _code(row.name).replace("|", "\\|")
 
 
 def _cells(row: Row) -> Iterator[str]:
     *figures, change = wording.familiar_cells(row)
     bold = "**" if row.verdict in ("slower", "faster", "failed") else ""
-    yield _code(row.name).replace("|", "\\|")
+    yield _name(row)
     yield from figures
     yield change and f"{bold}{change}{bold}"
     yield " to ".join(_in_ops(end) for end in (row.high_pct, row.low_pct) if end is not None)

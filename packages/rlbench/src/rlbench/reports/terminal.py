@@ -20,8 +20,12 @@ def lines(result: Comparison) -> Iterator[str]:
         rows = result.benchmarks
         header = [*wording.FAMILIAR_COLUMNS, "Verdict"]
         cells = [[row.name, *wording.familiar_cells(row), row.verdict] for row in rows]
+    elif result.rule == "instructions":
+        rows = _shown(result)
+        header = ["Name", "Base", "Head", "Instructions per call", "Verdict"]
+        cells = [[row.name, *wording.instructions(row), percent(row.change_pct), wording.verdict(row)] for row in rows]
     else:
-        rows = [row for row in result.benchmarks if row.verdict != "same" or result.count("same") <= _SAME_SHOWN]
+        rows = _shown(result)
         header = ["Name", "Base", "Head", "Time per call", "95% interval", "Pairs", "Verdict"]
         cells = [_cells(row) for row in rows]
     if rows:
@@ -29,10 +33,10 @@ def lines(result: Comparison) -> Iterator[str]:
         yield click.style(heading, bold=True)
         for row, line in zip(rows, body, strict=True):
             yield click.style(line, fg=_COLOURS.get(row.verdict))
-            if row.note:
-                yield textwrap.indent(printable(row.note), "    ")
+            for detail in filter(None, [row.note, *wording.details(row)]):
+                yield textwrap.indent(printable(detail), "    ")
     if hidden := len(result.benchmarks) - len(rows):
-        yield f"{hidden} unchanged benchmarks are not shown; --json and --markdown list them."
+        yield f"{hidden} unchanged or unreached benchmarks are not shown; --json and --markdown list them."
     yield ""
     yield from map(printable, result.notes)
     if result.rule == "plain":
@@ -57,6 +61,12 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def interval(low_pct: float | None, high_pct: float | None) -> str:
     return "" if low_pct is None else f"{percent(low_pct)} to {percent(high_pct)}"
+
+
+def _shown(result: Comparison) -> list[Row]:
+    if sum(map(wording.is_routine, result.benchmarks)) <= _SAME_SHOWN:
+        return result.benchmarks
+    return [row for row in result.benchmarks if not wording.is_routine(row)]
 
 
 def _cells(row: Row) -> list[str]:

@@ -1,7 +1,7 @@
 """What the terminal and the comment both say."""
 
-from ..results import Comparison, Label, Row
-from ..text import counted, duration
+from ..results import Comparison, Label, Row, Verdict
+from ..text import counted, duration, size
 
 FAMILIAR_COLUMNS = ("Name", "Max", "Mean", "Ops", "Ops on Repo HEAD", "Change")
 PLAIN_RULE = (
@@ -10,19 +10,45 @@ PLAIN_RULE = (
 
 
 def headline(result: Comparison) -> str:
-    blocking = [row.verdict for row in result.benchmarks if row.blocks]
-    parts = [
-        f"{counted(blocking.count('slower'), 'benchmark')} got slower" if "slower" in blocking else "",
-        f"{counted(blocking.count('failed'), 'benchmark')} failed" if "failed" in blocking else "",
-    ]
-    if blocking:
-        return f"Failed: {' and '.join(filter(None, parts))}"
-    if accepted := result.count("slower"):
+    if failures := _failures(result):
+        return f"Failed: {' and '.join(failures)}"
+    if not result.passed:
+        return "No answer"
+    if accepted := sum(row.accepted or bool(row.memory and row.memory.accepted) for row in result.benchmarks):
         return f"Passed, with {counted(accepted, 'accepted regression')}"
     if undecided := result.count("inconclusive"):
-        warning = f", of which {result.suspects()} may well be slower" if result.suspects() else ""
-        return f"Passed, with {counted(undecided, 'benchmark')} undecided{warning}"
+        return f"Passed, with {counted(undecided, 'benchmark')} undecided"
+    if result.count("unreached") == len(result.benchmarks):
+        return "Passed: the change reaches no benchmark"
     return "Passed: nothing got slower"
+
+
+def _failures(result: Comparison) -> list[str]:
+    verdicts = [row.verdict for row in result.benchmarks if not row.accepted]
+    counts = {
+        "got slower": verdicts.count("slower"),
+        "failed": verdicts.count("failed"),
+        "took more memory": sum(row.takes_too_much_memory for row in result.benchmarks),
+    }
+    return [f"{counted(count, 'benchmark')} {what}" for what, count in counts.items() if count]
+
+
+def details(row: Row) -> list[str]:
+    """The lines under a row, besides its note."""
+    lines = [f"{c.share_pct:.0f}% of the added time is in {c.function} ({c.file}:{c.line})" for c in row.causes]
+    if row.memory and row.memory.larger:
+        accepted = " (accepted)" if row.memory.accepted else ""
+        lines.append(f"Peak memory grew from {size(row.memory.base_bytes)} to {size(row.memory.head_bytes)}{accepted}")
+    return lines
+
+
+def is_routine(row: Row) -> bool:
+    """Whether a report may fold it away."""
+    return row.verdict in ("same", "unreached") and not details(row)
+
+
+def instructions(row: Row) -> list[str]:
+    return [f"{count:,}" if count else "" for count in (row.base_instructions, row.head_instructions)]
 
 
 def totals(result: Comparison) -> str:
@@ -31,7 +57,8 @@ def totals(result: Comparison) -> str:
         "Improved": result.count("faster"),
         "Worsened": result.count("slower"),
     }
-    rare = {v.title(): result.count(v) for v in ("failed", "inconclusive", "added", "removed") if result.count(v)}
+    others: tuple[Verdict, ...] = ("failed", "inconclusive", "added", "removed", "unreached")
+    rare = {verdict.title(): result.count(verdict) for verdict in others if result.count(verdict)}
     return " ".join(f"{name}: {count}." for name, count in (counts | rare).items())
 
 
@@ -43,6 +70,8 @@ def side(label: Label) -> str:
 
 
 def verdict(row: Row) -> str:
+    if row.unanswered:
+        return f"{row.verdict} (needs an answer)"
     return f"{row.verdict} (accepted)" if row.accepted else row.verdict
 
 
@@ -56,5 +85,5 @@ def familiar_cells(row: Row) -> list[str]:
 def _ops(seconds: float | None) -> str:
     if not seconds:
         return ""
-    prefix, size = next(((prefix, size) for prefix, size in (("M", 1e6), ("K", 1e3)) if 1 / seconds >= size), ("", 1))
-    return f"{1 / seconds / size:.4f} {prefix}Ops/s"
+    prefix, unit = next(((prefix, unit) for prefix, unit in (("M", 1e6), ("K", 1e3)) if 1 / seconds >= unit), ("", 1))
+    return f"{1 / seconds / unit:.4f} {prefix}Ops/s"

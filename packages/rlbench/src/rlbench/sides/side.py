@@ -32,10 +32,14 @@ class Side:
 
 
 def prepare(project: Project, origin: Origin, folder: Path, settings: Settings, python: str | None = None) -> Side:
+    return build(project, origin, folder, copy(project, origin, folder), settings, python)
+
+
+def build(project: Project, origin: Origin, folder: Path, root: Path, settings: Settings, python: str | None) -> Side:
+    """Make a side of the files that `copy` put in `folder`."""
     if (interpreter := shutil.which(python or sys.executable)) is None:
         raise BenchError(f"Cannot find the interpreter {python}. Give the path of a `python` program.")
     interpreter = str(Path(interpreter).absolute())
-    root = _copy(project, origin, folder / "tree")
     if settings.source:
         paths = [root / _inside(project, name) for name in settings.source]
         if not any(path.is_dir() for path in paths):
@@ -50,8 +54,9 @@ def prepare(project: Project, origin: Origin, folder: Path, settings: Settings, 
     return Side(origin, folder, root, interpreter, (root / "src", root), installed=False)
 
 
-def _copy(project: Project, origin: Origin, tree: Path) -> Path:
-    """Put the side's files in `tree`, and return the project's root among them."""
+def copy(project: Project, origin: Origin, folder: Path) -> Path:
+    """Put the side's files in `folder`, and return the project's root among them."""
+    tree = folder / "tree"
     if origin.folder is None:
         assert project.repo
         assert origin.commit

@@ -35,23 +35,34 @@ class Clock:
             os.close(self._schedstat)
 
     def time(self, stretch: Callable[[], None]) -> float:
-        if (synchronize := _cuda_synchronizer()) is not None:
-            # The device keeps working while this thread is off the core, so only the wall clock is true.
-            synchronize()
-            start = perf_counter_ns()
-            stretch()
-            synchronize()
-            return (perf_counter_ns() - start) / 1e9
-        queued, blocked = self._scheduling()
-        cpu, start = thread_time_ns(), perf_counter_ns()
+        self.start()
         stretch()
-        wall, cpu = perf_counter_ns() - start, thread_time_ns() - cpu
+        return self.stop()
+
+    def start(self) -> None:
+        self._synchronize = _cuda_synchronizer()
+        if self._synchronize:
+            self._synchronize()
+        self._queued, self._blocked = self._scheduling()
+        self._cpu, self._wall = thread_time_ns(), perf_counter_ns()
+
+    def stop(self) -> float:
+        """The seconds since `start`."""
+        if self._synchronize:
+            # The device keeps working while this thread is off the core, so only the wall clock is true.
+            self._synchronize()
+            return (perf_counter_ns() - self._wall) / 1e9
+        wall, cpu = perf_counter_ns() - self._wall, thread_time_ns() - self._cpu
         if not self._pinned or self._schedstat is None:
             return wall / 1e9
-        queued_after, blocked_after = self._scheduling()
+        queued, blocked = self._scheduling()
         # If it never blocked, the rest of the wall time went to other processes or to the hypervisor.
-        own = cpu if blocked_after == blocked else max(cpu, wall - (queued_after - queued))
+        own = cpu if blocked == self._blocked else max(cpu, wall - (queued - self._queued))
         return min(own, wall) / 1e9
+
+    def findings(self) -> object:
+        """What it has learned besides the times, as JSON."""
+        return None
 
     def _scheduling(self) -> tuple[int, int]:
         """How long this thread has queued for a core, and how often it has blocked."""

@@ -29,6 +29,10 @@ class OwnCode:
         self.used = False
         self.foreign: str | None = None
 
+    def places(self) -> list[str]:
+        """The files and folders that hold the side's code and the suite."""
+        return [self.folder, *self._suite]
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name.partition(".")[0] not in self._names:
             return None
@@ -37,7 +41,7 @@ class OwnCode:
         elsewhere = None
         for finder in sys.meta_path:
             if finder is not self and (spec := finder.find_spec(name, path, target)):
-                if not spec.has_location or _within(spec.origin or "", [self.folder, *self._suite]):
+                if not spec.has_location or within(spec.origin or "", self.places()):
                     return spec
                 elsewhere = spec.origin
         if elsewhere:
@@ -48,21 +52,21 @@ class OwnCode:
         """Look at each module that was loaded since the last look."""
         for key in sys.modules.keys() - self._seen:
             self._seen.add(key)
-            attributes = _attributes(sys.modules.get(key))
+            module = attributes(sys.modules.get(key))
             # The key may be an alias for someone else's module.
-            name, file = str(attributes.get("__name__")), attributes.get("__file__")
-            if not isinstance(file, str) or not os.path.isabs(file) or _within(file, self._suite):  # noqa: PTH117
+            name, file = str(module.get("__name__")), module.get("__file__")
+            if not isinstance(file, str) or not os.path.isabs(file) or within(file, self._suite):  # noqa: PTH117
                 continue
-            if _within(file, [self.folder]):
+            if within(file, [self.folder]):
                 self.used |= not file.endswith(f"{os.sep}conftest.py") and name.partition(".")[0] not in _TEST_PACKAGES
             elif name.partition(".")[0] in self._names or self._is_in_a_checkout(file):
                 self.foreign = f"{name} from {file}"
 
     def _is_in_a_checkout(self, file: str) -> bool:
-        return any(_within(file, [origin]) and not _is_installed(file, origin) for origin in self._origins)
+        return any(within(file, [origin]) and not _is_installed(file, origin) for origin in self._origins)
 
 
-def _attributes(module: object) -> dict[str, object]:
+def attributes(module: object) -> dict[str, object]:
     """Without waking a lazy module, as any ordinary access would."""
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
@@ -79,5 +83,5 @@ def _holds_installs(folder: Path) -> bool:
     return any(folder.glob("*.dist-info/RECORD"))
 
 
-def _within(file: str, places: Sequence[str]) -> bool:
+def within(file: str, places: Sequence[str]) -> bool:
     return any(file == place or file.startswith(place + os.sep) for place in places)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from rlbench import rule
 
+from .running import Campaign
+
 THRESHOLD_PCT = 3
 
 
@@ -48,6 +50,15 @@ def unchanged_suites(rng: random.Random, suites: int, size: int) -> Counter[str]
     for _ in range(suites):
         found.update({verdict(rng, Noise.draw(rng), size) for _ in range(size)})
     return found
+
+
+def simulated(campaign: Campaign) -> None:
+    """The betting rule alone, on suites of 145 and as many single changes of each size."""
+    rng, runs = random.Random(0), campaign.runs
+    print(f"Of {runs} unchanged suites, so many hold each verdict: {dict(unchanged_suites(rng, runs, 145))}")
+    for typical, total in ((1, 1), (2, 2), (3, 3), (5, 5), (10, 10), (0, 15)):
+        verdicts = Counter(verdict(rng, Noise.draw(rng), 145, typical, total) for _ in range(runs))
+        print(f"A typical call {typical:+}% and the total {total:+}%: {dict(verdicts)}")
 
 
 def _student_2(rng: random.Random) -> float:

@@ -8,17 +8,18 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def guard(command: list[str]) -> int:
+def guard(start: Callable[[], int]) -> int:
+    """`start` makes a child that leads a process group, and returns its id. Returns the child's exit status."""
     if sys.platform == "linux":
         # Orphans become our children, even those that start a session of their own.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
-    child = os.posix_spawnp(command[0], command, os.environ, file_actions=[no_input], setpgroup=0)
+    child = start()
     threading.Thread(target=_kill_when_abandoned, args=(child,), daemon=True).start()
     while (ended := os.wait())[0] != child:
         pass
@@ -29,6 +30,12 @@ def guard(command: list[str]) -> int:
             os.waitpid(orphan, 0)
     code = os.waitstatus_to_exitcode(ended[1])
     return code if code >= 0 else 128 - code
+
+
+def _spawn() -> int:
+    command = sys.argv[1:]
+    no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
+    return os.posix_spawnp(command[0], command, os.environ, file_actions=[no_input], setpgroup=0)
 
 
 def _kill_when_abandoned(child: int) -> None:
@@ -51,4 +58,4 @@ def _children() -> list[int]:
 
 
 if __name__ == "__main__":
-    sys.exit(guard(sys.argv[1:]))
+    sys.exit(guard(_spawn))

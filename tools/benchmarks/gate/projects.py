@@ -1,12 +1,12 @@
-"""The sample projects that `gate.py` measures rlbench on. Each is a real package with a pytest-benchmark suite.
+"""The sample projects that rlbench is measured on. Each is a real package with a pytest-benchmark suite.
 
-A benchmark repeats a small kernel 20 times, so a plant of 21 or 22 repeats is 5% or 10% more work.
+A benchmark repeats a small kernel 100 times, so each further repeat is 1% more work.
 """
 
 from collections.abc import Mapping
 from pathlib import Path
 
-REPEATS = 20
+REPEATS = 100
 
 _PYPROJECT = """
 [build-system]
@@ -18,7 +18,7 @@ name = "sample"
 version = "{version}"
 """
 
-_PYTHON_KERNELS = """
+_KERNELS = """
 import hashlib, json, re, zlib
 
 def kernels(size):
@@ -38,24 +38,6 @@ def kernels(size):
     ]
 """
 
-_TORCH_KERNELS = """
-import torch
-
-def kernels(size):
-    x, y, layer = torch.randn(size, 8), torch.randn(size, 8), torch.nn.Linear(8, 8)
-    index = torch.randint(size, (size,))
-    return [
-        lambda: x + y,
-        lambda: x @ y.T[:, :8],
-        lambda: x.softmax(-1),
-        lambda: torch.stack([x, y]),
-        lambda: x[index],
-        lambda: layer(x),
-        lambda: x.cumsum(0),
-        lambda: torch.where(x > 0, x, y),
-    ]
-"""
-
 _LIBRARY = """
 import itertools, json, pathlib, time
 
@@ -64,9 +46,9 @@ PLANTS = json.loads(pathlib.Path(__file__).with_name("plants.py").read_text())
 {kernels}
 
 def workload(number):
-    choices = kernels(16 << number // 8 % 5)
-    kernel, plant, calls = choices[number % 8], PLANTS.get(str(number)), itertools.count(1)
-    repeats = {repeats} + {{"+5%": 1, "+10%": 2}}.get(plant, 0)
+    choices = kernels(4 << number // 8 % 5)
+    kernel, plant, calls = choices[number % 8], PLANTS.get(str(number), ""), itertools.count(1)
+    repeats = {repeats} + (int(plant[:-1]) if plant.endswith("%") else 0)
 
     def work():
         for _ in range(repeats):
@@ -90,11 +72,10 @@ def test_work(benchmark, number):
 """
 
 
-def write(folder: Path, version: str, count: int, plants: Mapping[int, str] = {}, torch: bool = False) -> None:
-    kernels = _TORCH_KERNELS if torch else _PYTHON_KERNELS
+def write(folder: Path, version: str, count: int, plants: Mapping[int, str] = {}) -> None:
     files = {
         "pyproject.toml": _PYPROJECT.format(version=version),
-        "src/sample/__init__.py": _LIBRARY.format(version=version, kernels=kernels, repeats=REPEATS),
+        "src/sample/__init__.py": _LIBRARY.format(version=version, kernels=_KERNELS, repeats=REPEATS),
         "src/sample/plants.py": "{" + ", ".join(f'"{number}": "{plant}"' for number, plant in plants.items()) + "}",
         "benchmarks/test_work.py": _SUITE.format(count=count),
     }
