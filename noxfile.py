@@ -111,7 +111,7 @@ def tests_lower_bounds(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Gate your work's speed against its merge base with main. Arguments after -- go to `rlbench compare`."""
     installing.workspace(session, "test")
-    automation.compare(session, "--merge-base")
+    automation.compare(session, "--merge-base", "--affected")
 
 
 @nox.session(name="bench-nightly")

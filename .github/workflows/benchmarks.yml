@@ -25,6 +25,12 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/nox
+      # The map of what each benchmark runs. An older one needs only bringing up to date.
+      - uses: actions/cache/restore@v5
+        with:
+          path: ~/.cache/rlbench
+          key: rlbench-map-${{ github.sha }}
+          restore-keys: rlbench-map-
       - run: nox -s bench -- --markdown "$GITHUB_STEP_SUMMARY" --json > "$RUNNER_TEMP/benchmarks.json"
         env:
           # A pull request's HEAD is GitHub's trial merge, which differs from its first parent by that change alone.
@@ -34,6 +40,11 @@ jobs:
             ${{ github.event.merge_group.base_sha ||
             github.event_name == 'push' && !github.event.created && !github.event.forced && github.event.before ||
             'HEAD^1' }}
+      - uses: actions/cache/save@v5
+        if: ${{ github.event_name == 'push' && !cancelled() }}
+        with:
+          path: ~/.cache/rlbench
+          key: rlbench-map-${{ github.sha }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -127,8 +127,9 @@ def test_a_cache_is_saved_only_by_an_event_that_may_write_it():
         for step in (step for job in workflow["jobs"].values() for step in job["steps"]):
             action = step.get("uses", "").partition("@")[0]
             if action in ("actions/cache", "actions/cache/save"):
-                assert workflow[ON].keys() <= {"push", "schedule", "workflow_dispatch"}
-                saved.append((step["with"]["path"], step["with"]["restore-keys"]))
+                only_on_push = "github.event_name == 'push' &&" in step.get("if", "")
+                assert only_on_push or workflow[ON].keys() <= {"push", "schedule", "workflow_dispatch"}
+                saved.append((step["with"]["path"], step["with"]["key"].partition("$")[0]))
             elif action == "actions/cache/restore":
                 restored.append((step["with"]["path"], step["with"]["restore-keys"]))
-    assert saved == restored != []
+    assert sorted(saved) == sorted(restored) != []
