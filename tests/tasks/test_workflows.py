@@ -129,7 +129,7 @@ def test_a_cache_is_saved_only_by_an_event_that_may_write_it():
             if action in ("actions/cache", "actions/cache/save"):
                 only_on_push = "github.event_name == 'push' &&" in step.get("if", "")
                 assert only_on_push or workflow[ON].keys() <= {"push", "schedule", "workflow_dispatch"}
-                saved.append((step["with"]["path"], step["with"]["key"].partition("$")[0]))
+                saved.append((step["with"]["path"], step["with"]["key"].split("${{ github.")[0]))
             elif action == "actions/cache/restore":
                 restored.append((step["with"]["path"], step["with"]["restore-keys"]))
     assert sorted(saved) == sorted(restored) != []
