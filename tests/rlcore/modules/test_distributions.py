@@ -97,3 +97,10 @@ def test_a_one_hot_sample_passes_a_gradient(method):
 def test_a_one_hot_sample_shape_may_be_none(method):
     distribution = OneHotCategorical(torch.zeros(2, 3), grad_method=method)
     assert distribution.sample(None).shape == distribution.rsample(None).shape == (2, 3)
+
+
+def test_the_mode_of_a_tanh_normal_is_its_likeliest_action():
+    distribution = TanhNormal(torch.tensor([[0.3], [-0.2], [0.0]]), torch.tensor([[0.4], [1.0], [0.2]]))
+    grid = torch.linspace(-0.999, 0.999, 4001)
+    likeliest = grid[distribution.log_prob(grid[:, None, None]).argmax(0)]
+    torch.testing.assert_close(distribution.get_mode()[:, 0], likeliest, rtol=0, atol=2e-3)

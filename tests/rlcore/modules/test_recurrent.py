@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from tensordict import TensorDict
@@ -11,6 +13,7 @@ from rlcore.modules import (
     LSTMModule,
     OrnsteinUhlenbeckProcessModule,
     get_primers_from_module,
+    recurrent_mode,
     set_recurrent_mode,
 )
 
@@ -43,3 +46,21 @@ def test_ornstein_uhlenbeck_noise_is_correlated_within_an_episode():
     correlations = torch.stack(actions[-3:]).corrcoef()
     assert correlations[0, 1] > 0.9
     assert correlations[1, 2].abs() < 0.2
+
+
+def test_each_thread_has_its_own_mode():
+    with set_recurrent_mode(True), ThreadPoolExecutor(1) as other:
+        assert other.submit(recurrent_mode).result() is None
+
+
+def test_recomputing_gives_the_gradients_of_the_weights_that_were_used():
+    data = TensorDict(observation=torch.ones(2, 5, 3), is_init=torch.eye(2, 5).bool()[..., None], batch_size=[2, 5])
+    found = []
+    for recompute in ("none", "full"):
+        torch.manual_seed(0)
+        memory = GRUModule(3, 4, in_key="observation", out_key="embed", recurrent_recompute=recompute)
+        weights = {name: (each.detach() * 2).requires_grad_() for name, each in memory.named_parameters()}
+        with set_recurrent_mode(True):
+            total = torch.func.functional_call(memory, weights, data.clone())["embed"].sum()
+        found.append(torch.autograd.grad(total, list(weights.values())))
+    torch.testing.assert_close(*found)

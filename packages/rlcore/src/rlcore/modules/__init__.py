@@ -32,7 +32,7 @@ from .tensordict_module import (
     recurrent_mode,
     set_recurrent_mode,
 )
-from .utils import get_primers_from_module
+from .utils import get_env_transforms_from_module, get_primers_from_module
 
 __all__ = [
     "MLP",
@@ -61,6 +61,7 @@ __all__ = [
     "TanhModule",
     "TanhNormal",
     "ValueOperator",
+    "get_env_transforms_from_module",
     "get_primers_from_module",
     "recurrent_mode",
     "set_recurrent_mode",

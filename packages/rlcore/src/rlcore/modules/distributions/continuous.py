@@ -18,6 +18,7 @@ Scale = Tensor | float | Callable[[Tensor], Tensor]
 
 _LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 _LOG_4 = math.log(4)
+_MODE_STEPS = 200
 
 
 def _as_scale(scale: Scale, loc: Tensor) -> Tensor:
@@ -64,10 +65,18 @@ class IndependentNormal(Independent[Normal], Guarded):
         *,
         validate_args: bool = False,
     ) -> None:
+        self.upscale, self.tanh_loc = upscale, tanh_loc
+        super().__init__(self._normal(loc, scale, validate_args), event_dim, validate_args=False)
+
+    def update(self, loc: Tensor, scale: Scale) -> None:
+        """Take other parameters."""
+        Independent.__init__(self, self._normal(loc, scale, False), self.reinterpreted_batch_ndims, validate_args=False)
+
+    def _normal(self, loc: Tensor, scale: Scale, validate_args: bool) -> Normal:
         scale = _as_scale(scale, loc)
-        if tanh_loc:
-            loc = (loc / upscale).tanh() * upscale
-        super().__init__(Normal(loc, scale, validate_args=validate_args), event_dim, validate_args=False)
+        if self.tanh_loc:
+            loc = (loc / self.upscale).tanh() * self.upscale
+        return Normal(loc, scale, validate_args=validate_args)
 
     @property
     def deterministic_sample(self) -> Tensor:
@@ -103,7 +112,6 @@ class TanhNormal(Distribution, Guarded):
         tanh_loc: bool = False,
         safe_tanh: bool = True,
     ) -> None:
-        spread = _as_scale(scale, loc)
         self.low, self.high = low, high = _as_bound(low, loc), _as_bound(high, loc)
         self._centre, self._radius = (high + low) / 2, (high - low) / 2
         self._is_unit = False
@@ -111,11 +119,17 @@ class TanhNormal(Distribution, Guarded):
             if not 0 < self._radius < math.inf:
                 raise ValueError(f"TanhNormal got low={low} and high={high}. Give finite bounds, with low below high.")
             self._is_unit = bool(low == -1 and high == 1)
-        if tanh_loc:
-            loc = (loc / upscale).tanh() * upscale + self._centre
+        self.upscale, self.tanh_loc, self._is_safe, self._event_dims = upscale, tanh_loc, safe_tanh, event_dims
+        self.update(loc, scale)
+
+    def update(self, loc: Tensor, scale: Scale) -> None:
+        """Take other parameters."""
+        spread, event_dims = _as_scale(scale, loc), self._event_dims
+        if self.tanh_loc:
+            loc = (loc / self.upscale).tanh() * self.upscale + self._centre
         if loc.shape != spread.shape:
             loc, spread = torch.broadcast_tensors(loc, spread)  # type: ignore[no-untyped-call]
-        self.loc, self.scale, self._is_safe = loc, spread, safe_tanh
+        self.loc, self.scale = loc, spread
         split = loc.ndim - (min(1, loc.ndim) if event_dims is None else event_dims)
         if split < 0:
             raise ValueError(f"TanhNormal got event_dims={event_dims} for a loc of shape {tuple(loc.shape)}. Lower it.")
@@ -138,6 +152,14 @@ class TanhNormal(Distribution, Guarded):
     @property
     def mode(self) -> Tensor:
         raise NotImplementedError("TanhNormal has no mode in closed form. Use ExplorationType.DETERMINISTIC.")
+
+    def get_mode(self) -> Tensor:
+        """The likeliest action. Before the tanh it solves u = loc + 2·scale²·tanh(u), on loc's side of zero."""
+        loc, pull = self.loc.detach(), 2 * self.scale.detach().square()
+        unbounded = loc + torch.where(loc < 0, -pull, pull)
+        for _ in range(_MODE_STEPS):
+            unbounded = loc + pull * unbounded.tanh()
+        return self._squash(unbounded)
 
     @property
     def mean(self) -> Tensor:

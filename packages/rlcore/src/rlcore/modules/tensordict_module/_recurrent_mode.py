@@ -1,23 +1,32 @@
 """Whether recurrent modules take one step at a time, or read the last batch dimension as time."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from ..._overrides import Guarded
 
-_mode: bool | None = None
+
+class _State(threading.local):
+    """Each thread has its own mode, so that one may collect while another trains."""
+
+    def __init__(self) -> None:
+        self.mode: bool | None = None
+
+
+_state = _State()
 
 
 def recurrent_mode() -> bool | None:
     """What `set_recurrent_mode` has chosen, or None outside it."""
-    return _mode
+    return _state.mode
 
 
 class set_recurrent_mode(Guarded):
     """A context manager or a decorator. With True or "recurrent", data is a sequence; with False or "sequential", not.
 
-    Losses and value estimators call their networks with it on.
+    Losses call their networks with it on. An estimator that you call yourself does not.
     """
 
     def __init__(self, mode: bool | str | None = True) -> None:
@@ -26,12 +35,10 @@ class set_recurrent_mode(Guarded):
         self.mode = mode == "recurrent" if isinstance(mode, str) else mode
 
     def __enter__(self) -> None:
-        global _mode
-        self._before, _mode = _mode, self.mode
+        self._before, _state.mode = _state.mode, self.mode
 
     def __exit__(self, *_: object) -> None:
-        global _mode
-        _mode = self._before
+        _state.mode = self._before
 
     def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(func)

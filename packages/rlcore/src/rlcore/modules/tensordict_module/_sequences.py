@@ -4,10 +4,13 @@ Inputs are `[row, time, features]`, and `starts` is `[row, time]`. Each of `stat
 only those at the starts are read. The resulting states have that shape too: zeros, but for each sequence's last step.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.utils.checkpoint import checkpoint
 
 Result = tuple[Tensor, list[Tensor]]
 
@@ -58,6 +61,24 @@ def looped(network: nn.RNNBase, inputs: Tensor, states: list[Tensor], starts: Te
         history.append(present)
     ends = starts.roll(-1, 1)[..., None, None]
     return torch.stack(outputs, 1), [torch.stack(each, 1) * ends for each in zip(*history, strict=True)]
+
+
+def recomputed(run: Callable[..., Result], network: nn.RNNBase, *arguments: object) -> Result:
+    """`run`, keeping nothing for the backward pass but its inputs, and the weights that the network has just now."""
+    runner = _Runner(run, network)
+    result: Result = checkpoint(
+        torch.func.functional_call, runner, dict(runner.named_parameters()), arguments, use_reentrant=False
+    )
+    return result
+
+
+class _Runner(nn.Module):
+    def __init__(self, run: Callable[..., Result], network: nn.RNNBase) -> None:
+        super().__init__()
+        self.run, self.network = run, network
+
+    def forward(self, *arguments: object) -> Result:
+        return self.run(self.network, *arguments)
 
 
 def _cell(network: nn.RNNBase, layer: int, value: Tensor, states: list[Tensor]) -> list[Tensor]:

@@ -46,7 +46,7 @@ class WithSpec(TensorDictModuleBase, Guarded):
         if spec is not None and not isinstance(spec, TensorSpec):
             raise TypeError(f"{owner} got a {type(spec).__name__} as its spec. Give one such as env.action_spec.")
         if isinstance(spec, Composite):
-            if strangers := [key for key in spec.keys(True, True) if key not in keys]:
+            if strangers := [key for key in spec.keys(True, True) if not _is_within(key, keys)]:
                 raise ValueError(f"{owner} writes {keys}, but its spec describes {strangers}. Make the keys agree.")
             self._spec = spec.clone()
         elif spec is None:
@@ -65,6 +65,10 @@ class WithSpec(TensorDictModuleBase, Guarded):
             self._spec = _moved(self._spec, fn)
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
+
+
+def _is_within(key: NestedKey, groups: list[NestedKey]) -> bool:
+    return any(as_path(key)[: len(as_path(group))] == as_path(group) for group in groups)
 
 
 def _moved(spec: Any, move: Callable[[torch.Tensor], torch.Tensor]) -> Any:
@@ -102,3 +106,10 @@ class SafeModule(TensorDictModule, WithSpec):
         super().__init__(module, in_keys, out_keys, inplace=inplace)
         self.safe = safe
         self._adopt_spec(spec, self.out_keys, safe)
+
+    def random(self, tensordict: TensorDictBase) -> TensorDictBase:
+        """Write a draw from the spec of the first output, whatever the inputs."""
+        return tensordict.set(self.out_keys[0], self._spec[self.out_keys[0]].rand(tensordict.batch_size))
+
+    def random_sample(self, tensordict: TensorDictBase) -> TensorDictBase:
+        return self.random(tensordict)

@@ -156,6 +156,9 @@ class AdditiveGaussianModule(_Exploration):
 class _OrnsteinUhlenbeck(torch.nn.Module):
     """The process itself. It keeps no state: the noise so far and the count of steps are given to it."""
 
+    noise_key = "_ou_prev_noise"
+    steps_key = "_ou_steps"
+
     def __init__(
         self, theta: float, mu: float, sigma: float, dt: float, x0: Any, sigma_min: float | None, annealing_steps: int
     ) -> None:
@@ -220,7 +223,7 @@ class OrnsteinUhlenbeckProcessModule(_Exploration):
         self._adopt_spec(self._spec, self.out_keys, safe)
         self.ou = _OrnsteinUhlenbeck(theta, mu, sigma, dt, x0, sigma_min, n_steps_annealing).to(device)
         self.is_init_key, self.safe = is_init_key, safe
-        self.out_keys = [self.action_key, "_ou_prev_noise", "_ou_steps"]
+        self.out_keys = [self.action_key, self.ou.noise_key, self.ou.steps_key]
 
     def step(self, frames: int = 1) -> None:
         """Lower `eps` by this many frames' share. Nothing else does."""
@@ -230,19 +233,21 @@ class OrnsteinUhlenbeckProcessModule(_Exploration):
         if exploration_type() not in (None, ExplorationType.RANDOM):
             return tensordict
         action = tensordict[self.action_key]
+        action = action if action.is_floating_point() else action.float()
         noise, steps = self._carried(tensordict, action)
         noise, carried = self.ou(noise, _spread(steps, action))
-        tensordict.set("_ou_prev_noise", carried).set("_ou_steps", steps + 1)
+        tensordict.set(self.ou.noise_key, carried).set(self.ou.steps_key, steps + 1)
         action, spec = action + self.eps * noise, self._spec.get(self.action_key, None)
         return tensordict.set(self.action_key, action if spec is None else spec.project(action))
 
     def _carried(self, data: TensorDictBase, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        noise, steps = data.get("_ou_prev_noise", None), data.get("_ou_steps", None)
+        noise, steps = data.get(self.ou.noise_key, None), data.get(self.ou.steps_key, None)
         if noise is None or steps is None:
-            return torch.zeros_like(action), action.new_zeros(data.batch_size, dtype=torch.int64)
+            group = data if isinstance(self.action_key, str) else data.get(self.action_key[:-1])
+            return torch.zeros_like(action), action.new_zeros(group.batch_size, dtype=torch.int64)
         if (is_init := data.get(self.is_init_key, None)) is None:
             return noise, steps
-        is_init = is_init.reshape(steps.shape)
+        is_init = _spread(is_init.squeeze(-1) if is_init.ndim > steps.ndim else is_init, steps)
         return noise.masked_fill(_spread(is_init, noise), 0), steps.masked_fill(is_init, 0)
 
 

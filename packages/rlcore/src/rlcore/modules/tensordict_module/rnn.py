@@ -20,12 +20,6 @@ from .common import Keys, as_keys
 
 __all__ = ["GRUModule", "LSTMModule", "recurrent_mode", "set_recurrent_mode"]
 
-_TORCHRL_DEFAULTS = {
-    "recurrent_compute_dtype": torch.float32,
-    "recurrent_recompute": "none",
-    "recurrent_matmul_precision": "auto",
-}
-
 
 class _Recurrent(TensorDictModuleBase, Guarded):
     DEFAULT_IN_KEYS: ClassVar[list[NestedKey]]
@@ -38,27 +32,26 @@ class _Recurrent(TensorDictModuleBase, Guarded):
         network: nn.RNNBase,
         python_based: bool,
         recurrent_backend: str,
+        recurrent_recompute: str,
         *,
         in_key: NestedKey | None = None,
         in_keys: Keys | None = None,
         out_key: NestedKey | None = None,
         out_keys: Keys | None = None,
         default_recurrent_mode: bool | None = None,
-        **unsupported: object,
     ) -> None:
         super().__init__()
-        refuse(
-            str(type(self).__name__),
-            **{name: value != _TORCHRL_DEFAULTS.get(name) for name, value in unsupported.items()},
-            **{"batch_first=False": not network.batch_first},
-            bidirectional=network.bidirectional,
-            proj_size=network.proj_size > 0,
-            recurrent_backend=recurrent_backend not in ("pad", "scan", "auto"),
-        )
+        if network.bidirectional or not network.batch_first:
+            raise ValueError("The network must have batch_first=True, and cannot be bidirectional.")
+        is_known = recurrent_backend in ("pad", "scan", "auto")
+        refuse(str(type(self).__name__), proj_size=network.proj_size > 0, **{f"{recurrent_backend=}": not is_known})
+        if recurrent_recompute not in ("none", "full"):
+            raise ValueError(f'recurrent_recompute is {recurrent_recompute!r}. Use "none" or "full".')
         self.add_module(self._name, network)
         self.in_keys = [*self._keys("in", in_key, in_keys, self.DEFAULT_IN_KEYS), "is_init"]
         self.out_keys = self._keys("out", out_key, out_keys, self.DEFAULT_OUT_KEYS)
-        self._is_looped = python_based or recurrent_backend == "scan"
+        self.recurrent_backend, self.recurrent_recompute = recurrent_backend, recurrent_recompute
+        self._is_looped = python_based
         self._default_mode = bool(default_recurrent_mode)
 
     def _keys(self, side: str, key: NestedKey | None, keys: Keys | None, states: list[NestedKey]) -> list[Any]:
@@ -73,6 +66,18 @@ class _Recurrent(TensorDictModuleBase, Guarded):
     def recurrent_mode(self) -> bool:
         mode = recurrent_mode()
         return self._default_mode if mode is None else mode
+
+    @property
+    def canonical_keys(self) -> list[NestedKey]:
+        return [*self.in_keys, *self.out_keys]
+
+    def canonicalize(self, data: TensorDictBase, *, inplace: bool = False) -> TensorDictBase:
+        """The data, with this module's entries contiguous. rlcore's modules take any layout."""
+        data = data if inplace else data.copy()
+        for key in self.canonical_keys:
+            if (value := data.get(key, None)) is not None:
+                data.set(key, value.contiguous())
+        return data
 
     def make_python_based(self) -> Self:
         """Compute with plain tensor operations. Under `vmap` or `torch.compile`, it does so anyway."""
@@ -121,7 +126,16 @@ class _Recurrent(TensorDictModuleBase, Guarded):
         if not is_looped and inputs.shape[1] == 1:
             return _sequences.call(network, inputs, [state[:, 0] for state in states])
         starts = is_init | (torch.arange(inputs.shape[1], device=is_init.device) == 0)
-        return (_sequences.looped if is_looped else _sequences.packed)(network, inputs, states, starts)
+        run = _sequences.looped if is_looped else _sequences.packed
+        if self.recurrent_recompute == "full" and not is_in_func_transform():
+            return _sequences.recomputed(run, network, inputs, states, starts)
+        return run(network, inputs, states, starts)
+
+
+def _refuse_precision(dtype: torch.dtype, matmul: str) -> None:
+    """These are settings of TorchRL's Triton backend."""
+    given = {"recurrent_compute_dtype": dtype != torch.float32, "recurrent_matmul_precision": matmul != "auto"}
+    refuse("recurrent module", **given)
 
 
 def _sizes(input_size: int | None, hidden_size: int | None) -> tuple[int, int]:
@@ -138,7 +152,9 @@ class LSTMModule(_Recurrent):
     Args:
         in_keys, out_keys: Instead of `in_key` and `out_key`: the value's key, and then those of the state.
         lstm: A network to use, instead of building one.
-        python_based: As `make_python_based`. So is `recurrent_backend="scan"`.
+        python_based: As `make_python_based`.
+        recurrent_backend: "pad", "scan" and "auto" give the same result, and all run in torch's own kernel.
+        recurrent_recompute: "full" saves memory, by running each sequence again in the backward pass.
         default_recurrent_mode: The mode outside `set_recurrent_mode`.
     """
 
@@ -159,6 +175,9 @@ class LSTMModule(_Recurrent):
         bidirectional: bool = False,
         python_based: bool = False,
         recurrent_backend: str = "pad",
+        recurrent_compute_dtype: torch.dtype = torch.float32,
+        recurrent_recompute: str = "none",
+        recurrent_matmul_precision: str = "auto",
         *,
         lstm: nn.LSTM | None = None,
         device: Device | None = None,
@@ -167,7 +186,8 @@ class LSTMModule(_Recurrent):
         if lstm is None:
             layout = (num_layers, bias, batch_first, dropout, bidirectional, proj_size)
             lstm = nn.LSTM(*_sizes(input_size, hidden_size), *layout, device=device)
-        super().__init__(lstm, python_based, recurrent_backend, **options)
+        _refuse_precision(recurrent_compute_dtype, recurrent_matmul_precision)
+        super().__init__(lstm, python_based, recurrent_backend, recurrent_recompute, **options)
 
 
 class GRUModule(_Recurrent):
@@ -189,6 +209,9 @@ class GRUModule(_Recurrent):
         bidirectional: bool = False,
         python_based: bool = False,
         recurrent_backend: str = "pad",
+        recurrent_compute_dtype: torch.dtype = torch.float32,
+        recurrent_recompute: str = "none",
+        recurrent_matmul_precision: str = "auto",
         *,
         gru: nn.GRU | None = None,
         device: Device | None = None,
@@ -197,4 +220,5 @@ class GRUModule(_Recurrent):
         if gru is None:
             layout = (num_layers, bias, batch_first, dropout, bidirectional)
             gru = nn.GRU(*_sizes(input_size, hidden_size), *layout, device=device)
-        super().__init__(gru, python_based, recurrent_backend, **options)
+        _refuse_precision(recurrent_compute_dtype, recurrent_matmul_precision)
+        super().__init__(gru, python_based, recurrent_backend, recurrent_recompute, **options)
