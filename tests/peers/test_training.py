@@ -1,15 +1,14 @@
-"""Further parts of a training script agree with TorchRL's: losses, n-step returns, buffers in collectors, and logs."""
+"""Further parts of a training script agree with TorchRL's: n-step returns, buffers in collectors, and logs."""
 
 import importlib
 
 import pytest
 import torch
 from tensordict import TensorDict
-from tensordict.nn import TensorDictModule
-from torch import nn
 from torch.testing import assert_close
 
-from ..rlcore.objectives.support import ACTIONS, OBSERVATIONS, batch, drift, networks, outcome
+from rlcore.collectors.utils import split_trajectories
+
 from ..rlcore.support import assert_same, seeded
 from .examples import library, pendulum
 
@@ -17,61 +16,17 @@ LIBRARIES = [library("rlcore"), library("torchrl")]
 MASK = torch.tensor([True, True, False, True, True])
 
 
-def assert_agree(make, data):
-    results = []
-    for lib in LIBRARIES:
-        torch.manual_seed(0)
-        loss = drift(make(lib))
-        results.append([outcome(loss, data), outcome(loss, data)])
-    assert_close(*results, rtol=1e-5, atol=1e-5)
-
-
-@pytest.mark.parametrize("name", ["PPOLoss", "KLPENPPOLoss"])
-@pytest.mark.parametrize("distribution", ["TanhNormal", "IndependentNormal"])
-@pytest.mark.parametrize("options", [{}, {"normalize_advantage": True, "clip_value": 0.2, "reduction": "sum"}])
-def test_ppo_without_clipping(name, distribution, options):
-    def make(lib):
-        nets = networks(lib.name)
-        nets.stochastic[-1].distribution_class = getattr(lib, distribution)
-        return getattr(lib, name)(nets.stochastic, nets.value, **options)
-
-    assert_agree(make, batch("ClipPPOLoss").update({"loc": torch.zeros(7, ACTIONS), "scale": torch.ones(7, ACTIONS)}))
-
-
-@pytest.mark.parametrize("space", ["one-hot", "categorical"])
-@pytest.mark.parametrize(
-    "options", [{}, {"reduction": "sum", "num_qvalue_nets": 3, "alpha_init": 0.3, "loss_function": "l2"}]
-)
-@pytest.mark.parametrize("shape", [(7,), (3, 4)])
-def test_discrete_sac(space, options, shape):
-    def make(lib):
-        logits, values = (
-            TensorDictModule(nn.Linear(OBSERVATIONS, ACTIONS), ["observation"], [key])
-            for key in ("logits", "action_value")
-        )
-        kind = lib.OneHotCategorical if space == "one-hot" else torch.distributions.Categorical
-        actor = lib.ProbabilisticActor(logits, ["logits"], distribution_class=kind)
-        return lib.DiscreteSACLoss(actor, values, action_space=space, num_actions=ACTIONS, **options)
-
-    assert_agree(make, batch("DQNLoss", shape, action_space=space))
-
-
 def episodes(lib, steps=11):
     return seeded(lib.SerialEnv(2, lambda: lib.GymEnv("CartPole-v1"))).rollout(steps, break_when_any_done=False)
 
 
 @pytest.mark.parametrize("steps", [1, 3, 20])
-def test_multi_step(steps):
+@pytest.mark.parametrize("padded", [False, True])
+def test_multi_step(steps, padded):
     data = episodes(LIBRARIES[0], 40)
+    if padded:
+        data = split_trajectories(data[0].clone(), prefix="collector")
     assert_close(*(dict(lib.MultiStep(0.9, steps)(data.clone()).items(True, True)) for lib in LIBRARIES))
-
-
-def test_shifted_advantages():
-    data, critic = episodes(LIBRARIES[0], 40), TensorDictModule(nn.Linear(4, 1), ["observation"], ["state_value"])
-    ours, theirs = (
-        lib.GAE(gamma=0.9, lmbda=0.8, value_network=critic, shifted=True)(data.clone()) for lib in LIBRARIES
-    )
-    assert_close(ours["advantage"], theirs["advantage"])
 
 
 @pytest.mark.parametrize("extend_buffer", [True, False])

@@ -5,7 +5,13 @@ from types import SimpleNamespace
 
 import torch
 from tensordict import TensorDict
-from tensordict.nn import NormalParamExtractor, TensorDictModule, TensorDictSequential
+from tensordict.nn import (
+    CompositeDistribution,
+    InteractionType,
+    NormalParamExtractor,
+    TensorDictModule,
+    TensorDictSequential,
+)
 from torch import nn
 
 OBSERVATIONS, ACTIONS, HIDDEN = 4, 3, 6
@@ -44,6 +50,35 @@ def networks(library="rlcore", shared=False, layers=None, action="action", **opt
             network(mlp(HIDDEN, ACTIONS), ["hidden"], ["action_value"]), action_space=space, action_key=action
         ),
     )
+
+
+def composite_actor(library="rlcore"):
+    """An actor whose action has a continuous part and a discrete one."""
+    modules = importlib.import_module(f"{library}.modules")
+    moves = nn.Sequential(nn.Linear(OBSERVATIONS, 2 * ACTIONS), NormalParamExtractor())
+    body = TensorDictSequential(
+        TensorDictModule(moves, ["observation"], [("params", "move", "loc"), ("params", "move", "scale")]),
+        TensorDictModule(nn.Linear(OBSERVATIONS, ACTIONS), ["observation"], [("params", "tool", "logits")]),
+    )
+    parts = {"move": modules.TanhNormal, "tool": torch.distributions.Categorical}
+    return modules.ProbabilisticActor(
+        body,
+        ["params"],
+        distribution_class=CompositeDistribution,
+        distribution_kwargs={"distribution_map": parts, "name_map": {name: ("action", name) for name in parts}},
+        default_interaction_type=InteractionType.RANDOM,
+        return_log_prob=True,
+    )
+
+
+def discrete_sac(library="rlcore", space="one-hot", **options):
+    modules, objectives = (importlib.import_module(f"{library}.{name}") for name in ("modules", "objectives"))
+    logits, values = (
+        TensorDictModule(nn.Linear(OBSERVATIONS, ACTIONS), ["observation"], [key]) for key in ("logits", "action_value")
+    )
+    kind = modules.OneHotCategorical if space == "one-hot" else torch.distributions.Categorical
+    actor = modules.ProbabilisticActor(logits, ["logits"], distribution_class=kind)
+    return objectives.DiscreteSACLoss(actor, values, action_space=space, num_actions=ACTIONS, **options)
 
 
 def make(name, library="rlcore", nets=None, listed=False, **options):
@@ -103,11 +138,11 @@ def outcome(loss, data, call=None, seed=0):
     """The loss's entries, the priorities that it wrote, and each term's gradient for each parameter."""
     data, parameters = data.clone(), dict(loss.named_parameters())
     torch.manual_seed(seed)
-    entries = dict((loss if call is None else call)(data).items())
-    found = {key: value.detach() for key, value in entries.items()}
+    result = (loss if call is None else call)(data)
+    found = {str(key): value.detach() for key, value in result.items(True, True)}
     if (priority := data.get("td_error", None)) is not None:
         found["priority"] = priority
-    for key, term in entries.items():
+    for key, term in result.items():
         if key.startswith("loss") and term.requires_grad:
             gradients = torch.autograd.grad(
                 term.sum(), [*parameters.values()], retain_graph=True, materialize_grads=True

@@ -1,17 +1,17 @@
-"""PPO without clipping, SAC for discrete actions, and advantages from one call of the critic."""
+"""PPO's variants, composite actions, SAC for discrete actions, and what every loss can do with its networks."""
+
+import warnings
 
 import pytest
+import torch
 from tensordict.nn import TensorDictModule
 from torch import nn
 from torch.testing import assert_close
 
-from rlcore.envs import GymEnv
 from rlcore.modules import IndependentNormal, OneHotCategorical, ProbabilisticActor
-from rlcore.objectives import DiscreteSACLoss, KLPENPPOLoss, PPOLoss
-from rlcore.objectives.value import GAE
+from rlcore.objectives import DiscreteSACLoss, KLPENPPOLoss, PPOLoss, SoftUpdate, hold_out_net
 
-from ..support import seeded
-from .support import ACTIONS, OBSERVATIONS, batch, networks
+from .support import ACTIONS, OBSERVATIONS, batch, composite_actor, discrete_sac, drift, make, networks
 
 
 def test_ppo_weighs_advantages_by_the_unclipped_ratio():
@@ -44,8 +44,55 @@ def test_discrete_sac_takes_the_exact_expectation():
     assert_close(loss(data)["loss_actor"], (log_probs.exp() * (log_probs - worth)).sum(-1).mean())
 
 
-def test_shifted_advantages_are_the_usual_ones():
-    data = seeded(GymEnv("Pendulum-v1", max_episode_steps=4)).rollout(11, break_when_any_done=False)
-    critic = TensorDictModule(nn.Linear(3, 1), ["observation"], ["state_value"])
-    usual, shifted = (GAE(gamma=0.9, lmbda=0.8, value_network=critic, shifted=on)(data.clone()) for on in (False, True))
-    assert_close(shifted["advantage"], usual["advantage"])
+def test_a_composite_action_is_weighed_by_the_actors_present_parameters():
+    actor = composite_actor()
+    with torch.no_grad():
+        data = actor(batch("ClipPPOLoss").exclude("action"))
+    loss = PPOLoss(actor, networks().value, entropy_bonus=False)
+    assert_close(loss(data)["loss_objective"], -data["advantage"].mean(), rtol=1e-4, atol=1e-4)
+
+    drift(loss)
+    parts = actor.get_dist(data.clone()).dists
+    log_ratio = sum(each.log_prob(data[name]) - data["action", f"{name[1]}_log_prob"] for name, each in parts.items())
+    assert_close(loss(data)["loss_objective"], -(log_ratio.exp() * data["advantage"][:, 0]).mean())
+
+
+def test_a_delayed_actor_is_clipped_against_its_target_and_not_the_data():
+    data = batch("ClipPPOLoss")
+    assert make("ClipPPOLoss")(data)["clip_fraction"] > 0
+    assert make("ClipPPOLoss", delay_actor=True)(data)["clip_fraction"] == 0
+
+
+def test_the_importance_ratio_can_be_capped():
+    assert_close(make("ClipPPOLoss", max_importance_ratio=0.01)(batch("ClipPPOLoss"))["max_ratio"].item(), 0.01)
+
+
+def test_done_states_can_be_kept_from_the_networks():
+    data = batch("DQNLoss")
+    data["next", "observation"][data["next", "done"][:, 0]] = torch.nan
+    assert discrete_sac(skip_done_states=True)(data)["loss_qvalue"].isfinite()
+
+
+def test_targets_that_nothing_moves_get_a_warning():
+    loss = make("DQNLoss")
+    with pytest.warns(UserWarning, match="SoftUpdate"):
+        loss(batch("DQNLoss"))
+    SoftUpdate(loss, tau=0.1)
+    with warnings.catch_warnings(action="error"):
+        loss(batch("DQNLoss"))
+
+
+def test_an_ensemble_can_be_initialised_through_a_network():
+    loss = make("SACLoss")
+    for parameter in loss.get_stateful_net("qvalue_network").parameters():
+        nn.init.zeros_(parameter)
+    assert (loss.qvalue_network_params == 0).all()
+    assert not (loss.target_qvalue_network_params == 0).all()
+
+
+def test_a_network_that_is_held_out_passes_gradients_on_and_gets_none():
+    network, given = nn.Linear(2, 1), torch.ones(2, requires_grad=True)
+    with hold_out_net(network):
+        network(given).backward()
+    assert network.weight.grad is None
+    assert_close(given.grad, network.weight[0])

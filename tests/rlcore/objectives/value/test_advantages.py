@@ -160,8 +160,8 @@ def test_a_reward_that_would_broadcast_is_refused(make):
 
 def test_bad_arguments_are_named(make):
     make(shifted=False, num_chunks=None, shifted_budget=1)
-    with pytest.raises(NotImplementedError, match="does not support num_chunks"):
-        make(shifted=True, num_chunks=2)
+    with pytest.raises(ValueError, match="value_chunk_size and num_chunks"):
+        make(value_chunk_size=3, num_chunks=2)
     with pytest.raises(TypeError, match="has no argument gama"):
         make(gama=0.5)
     with pytest.raises(NotImplementedError, match="does not support valid"):

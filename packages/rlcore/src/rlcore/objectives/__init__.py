@@ -21,6 +21,7 @@ from .utils import (
     default_value_kwargs,
     distance_loss,
     group_optimizers,
+    hold_out_net,
 )
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "default_value_kwargs",
     "distance_loss",
     "group_optimizers",
+    "hold_out_net",
 ]
 
 _scope.explain_missing_names(__name__)

@@ -7,11 +7,12 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor
 
-from .._tensordicts import NestedKey
+from .._tensordicts import NestedKey, as_path
+from ._keys import as_list
 from ._networks.memo import Memo
 from ._networks.network import Network
 from ._networks.planned import PlannedNetwork
-from ._states import States
+from ._states import Entries, States
 from ._weights import Weights
 
 _MASK_KEYS = (("collector", "mask"), "shifted_valid")
@@ -39,9 +40,9 @@ class Batch:
         self._loss, self.data = loss, data
         self._prepare_network, self._target_weights = prepare_network, target_weights
         self.now = States(str(type(loss).__name__), data, (), {})
-        key = loss.tensor_keys.action
-        if getattr(action := self.now.get(key), "requires_grad", False):  # It would lead a term back into the actor.
-            self.now = self.now.plus({key: action.detach()})
+        for key in as_list(loss.tensor_keys.action):
+            if getattr(action := self.now.get(key), "requires_grad", False):  # It would lead a term into the actor.
+                self.now = self.now.plus({key: action.detach()})
         self._memo = Memo()
         self._networks: dict[str, Network] = {}
         self._mask = self._find_mask(loss.loss_mask_key)
@@ -84,6 +85,28 @@ class Batch:
                 f"have shape {list(shape)}. Reshape it, and check that both are encoded alike."
             )
         return action
+
+    def action_part(self, key: NestedKey | list[NestedKey], name: NestedKey) -> Tensor:
+        """The part of a composite action that its distribution calls `name`: at the root, or under the action's key."""
+        group = self.now.get(key) if not isinstance(key, list) else None
+        is_inside = isinstance(group, TensorDictBase) and group.get(name, None) is not None
+        part: Tensor = self.now[(*as_path(key), *as_path(name)) if is_inside else name]  # type: ignore[arg-type]
+        return part.detach()
+
+    def ongoing(self) -> tuple[States, Callable[[Tensor], Tensor]]:
+        """The next states that are not done, and what puts a result for each of those among zeros for the others."""
+        after = self.next
+        goes_on = ~after[self._loss.tensor_keys.done].reshape(self.data.shape)
+
+        def spread(values: Tensor) -> Tensor:
+            return values.new_zeros(*goes_on.shape, *values.shape[1:]).index_put((goes_on,), values)
+
+        return States(after.owner, after.data[goes_on], after.where, {}), spread
+
+    def extend_states(self, entries: Entries) -> None:
+        """Add to the present states what an estimator has found, which may be a mask."""
+        self.now = self.now.plus(entries)
+        self._mask = self._find_mask(self._loss.loss_mask_key)
 
     def reduce(self, term: Tensor, leading: int = 0) -> Tensor:
         """Weigh, mask and reduce a term of shape `[*batch]`, or with `leading` more dimensions in front."""

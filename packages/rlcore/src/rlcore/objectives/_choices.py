@@ -1,30 +1,22 @@
-"""Discrete actions in a loss: how they are encoded, and the value of the one that was taken."""
+"""The value of the discrete action that was taken."""
 
 from torch import Tensor
 
 from .._tensordicts import NestedKey
-from ..data import Categorical, Composite, OneHot
 from ._batch import Batch
 
 
-def encoding_of(owner: str, space: object) -> str:
-    if isinstance(space, Composite) and len(leaves := list(space.values(True, True))) == 1:
-        space = leaves[0]
-    if isinstance(space, OneHot) or space in ("one_hot", "one-hot"):
-        return "one_hot"
-    if isinstance(space, Categorical) or space == "categorical":
-        return "categorical"
-    if space is None:
-        raise ValueError(f'{owner} cannot tell how actions are encoded. Pass action_space="one-hot" or "categorical".')
-    raise NotImplementedError(f'{owner} does not support the action space {space!r}. Use "one-hot" or "categorical".')
+def value_of_choice(
+    batch: Batch, key: NestedKey, values: Tensor, action: Tensor, encoding: str, leading: int = 0
+) -> Tensor:
+    """The value, `[*batch]`, of each step's action among `values`, `[*batch, actions]`.
 
-
-def value_of_choice(batch: Batch, key: NestedKey, values: Tensor, action: Tensor, encoding: str) -> Tensor:
-    """The value, `[*batch]`, of each step's action among `values`, `[*batch, actions]`."""
-    is_one_hot = encoding == "one_hot"
-    shapes = [values.shape] if is_one_hot else [values.shape[:-1], (*values.shape[:-1], 1)]
-    if not any(action.shape == shape for shape in shapes):
+    Both may have `leading` more dimensions in front. The values of an action's several parts add up.
+    """
+    shape, is_index = values.shape[leading:], encoding == "categorical"
+    shapes = [shape[:-1], (*shape[:-1], 1)] if is_index else [shape]
+    if not any(action.shape == each for each in shapes):
         batch.action(key, shapes[0])  # type: ignore[arg-type]
-    if is_one_hot:
+    if not is_index:
         return (values * action).sum(-1)
-    return values.gather(-1, action.long().reshape(shapes[1])).squeeze(-1)
+    return values.gather(-1, action.long().reshape(shapes[1]).expand(*values.shape[:-1], 1)).squeeze(-1)

@@ -1,8 +1,18 @@
 """The groups of keys that several losses accept. Rewards and flags are read under "next"."""
 
 import dataclasses
+from typing import Any
 
 from .._tensordicts import NestedKey
+
+
+def is_key(key: object) -> bool:
+    return isinstance(key, str) or (isinstance(key, tuple) and len(key) > 0 and all(map(is_key, key)))
+
+
+def as_list(keys: NestedKey | list[Any]) -> list[NestedKey]:
+    """A composite action has a list of keys, where any other has one."""
+    return keys if isinstance(keys, list) else [keys]
 
 
 @dataclasses.dataclass

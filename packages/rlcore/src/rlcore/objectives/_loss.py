@@ -14,6 +14,8 @@ from .._tensordicts import NestedKey, as_key, as_path, build
 from ..data import Composite, TensorSpec
 from ..modules import OneHotCategorical
 from ._batch import Batch
+from ._composite import log_prob_of_parts
+from ._keys import as_list
 from ._networks.memo import Memo
 from ._networks.network import Network
 from ._networks.planned import PlannedNetwork
@@ -44,8 +46,9 @@ class Loss(LossModule):
     """A loss whose `_entries` turns a `Batch` into the entries of its result."""
 
     default_value_estimator = ValueEstimators.TD0
-    loss_mask_key: NestedKey | None = "auto"
     _uses_vmap = True
+    #: The keys that may be given as a list.
+    _listed_keys: ClassVar[tuple[str, ...]] = ()
     _original_methods: ClassVar[Snapshot]
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -72,7 +75,7 @@ class Loss(LossModule):
         keys = self.tensor_keys
         inputs = [key for name in self._members for key in getattr(self, name).in_keys]
         outcomes = [keys.reward, keys.done, keys.terminated, *inputs]
-        own = [getattr(keys, name) for name in ("action", "sample_log_prob") if getattr(keys, name, None)]
+        own = [key for name in ("action", "sample_log_prob") for key in as_list(getattr(keys, name, []))]
         return list(dict.fromkeys([*own, *inputs, *map(in_next, outcomes)]))
 
     def forward(self, *arguments: Any, **entries: Any) -> Any:
@@ -88,11 +91,16 @@ class Loss(LossModule):
         return self._result(tensordict)
 
     def _result(self, data: TensorDictBase) -> TensorDictBase:
-        batch = Batch(self, data, self._network, self._target_weights)
+        batch = Batch(self, data, self._network, self._used_target_weights)
         entries = self._entries(batch, batch if self._has_own_terms() else data)
         if self._keeps_batch_size:
             return build({key: value for key, value in entries.items() if key.startswith("loss")}, data.batch_size)
         return build(entries, torch.Size())
+
+    def _checked_key(self, name: str, key: NestedKey | list[NestedKey]) -> Any:
+        if len(as_list(key)) != 1 and name not in self._listed_keys:
+            raise NotImplementedError(f"{type(self).__name__} does not support several {name} keys. Give one.")
+        return super()._checked_key(name, key)
 
     def _has_own_terms(self) -> bool:
         """Whether no term's method has been replaced. A user's own expects a TensorDict, and not a `Batch`."""
@@ -106,12 +114,13 @@ class Loss(LossModule):
             return steps
         if not is_tensor_collection(steps):
             raise TypeError(f"{type(self).__name__} got a {type(steps).__name__}. Pass a TensorDict.")
-        return Batch(self, steps, self._network, self._target_weights)
+        return Batch(self, steps, self._network, self._used_target_weights)
 
     def _network(self, name: str, memo: Memo) -> Network:
         """A network under the weights that are being trained: on the fast path, if it has a plan."""
         module, members = getattr(self, name), self._members[name]
-        network = Network(module, self._weights(name), members, self.deterministic_sampling_mode, self._uses_vmap)
+        randomness = self.vmap_randomness if self._uses_vmap else None
+        network = Network(module, self._weights(name), members, self.deterministic_sampling_mode, randomness)
         steps = self._planners[name].plan(module, network.weights, members is not None)
         return network if steps is None else PlannedNetwork(network, steps, memo)
 
@@ -172,7 +181,7 @@ def scalars(values: Tensor, key: NestedKey) -> Tensor:
 def log_prob_of_action(batch: Batch, distribution: Distribution, key: NestedKey) -> Tensor:
     """The log-probability of the batch's action, which must not broadcast against the distribution."""
     if isinstance(distribution, CompositeDistribution):
-        raise NotImplementedError("rlcore's losses do not support CompositeDistribution. Use one action.")
+        return log_prob_of_parts(distribution, lambda name: batch.action_part(key, name))
     is_one_hot = isinstance(distribution, OneHotCategorical)
     event_shape = distribution.logits.shape[-1:] if is_one_hot else distribution.event_shape  # type: ignore[attr-defined]
     return distribution.log_prob(batch.action(key, distribution.batch_shape + event_shape))

@@ -1,14 +1,17 @@
 """What the policy-gradient losses share: an actor, a critic, advantages, and an entropy bonus."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
-from tensordict.nn import TensorDictModuleBase
+from tensordict.nn import CompositeDistribution, TensorDictModuleBase
 from torch import Tensor
 from torch.distributions import Distribution
 
-from .._errors import refuse
+from .._tensordicts import NestedKey, as_key, as_path, nest
+from ..modules import set_recurrent_mode
+from . import _composite
 from ._batch import Batch
 from ._keys import OnPolicyKeys
 from ._loss import Loss, Steps, checked_distance, log_prob_of_action, parameters_if
@@ -16,6 +19,8 @@ from ._terms import clipped_value_loss, distance_loss, entropy
 from ._weights import buffers_kept
 from .common import LossModule
 from .utils import ValueEstimators
+
+EntropyCoeff = float | Tensor | Mapping[NestedKey, float] | None
 
 
 class OnPolicyLoss(Loss):
@@ -26,7 +31,9 @@ class OnPolicyLoss(Loss):
         pass
 
     default_value_estimator = ValueEstimators.GAE
+    _listed_keys = ("action", "sample_log_prob")
     _prefers_stored_features = False
+    _part_coeffs: dict[NestedKey, float] | None = None
     actor_network: Any
     critic_network: Any
     clip_value: Tensor | None
@@ -39,12 +46,13 @@ class OnPolicyLoss(Loss):
         loss_critic_type: str,
         clip_value: float | Tensor | None,
         delay_value: bool = False,
+        delay_actor: bool = False,
     ) -> None:
         if actor is None or not hasattr(actor, "get_dist"):
             raise TypeError("actor_network is missing, or has no get_dist. Build it with ProbabilisticActor.")
         if clip_value is True or (isinstance(clip_value, int | float) and clip_value < 0):
             raise ValueError(f"clip_value is {clip_value}. Give the largest change of a value, as a positive number.")
-        self.convert_to_functional(actor, "actor_network")
+        self.convert_to_functional(actor, "actor_network", create_target_params=delay_actor)
         if critic is None:
             self.critic_network = None
         else:
@@ -55,11 +63,12 @@ class OnPolicyLoss(Loss):
         self._register_settings(clip_value=None if clip_value is False else clip_value)
         self.make_value_estimator()
         actions, log_probs = getattr(actor, "dist_sample_keys", []), getattr(actor, "log_prob_keys", [])
-        if len(actions) == 1 and len(log_probs) == 1:
-            self.set_keys(action=actions[0], sample_log_prob=log_probs[0])
+        if actions and log_probs:
+            self.set_keys(action=list(actions), sample_log_prob=list(log_probs))
 
-    def _adopt_entropy(self, entropy_bonus: bool, samples: int, coeff: float | Tensor | None) -> None:
-        refuse(str(type(self).__name__), **{"a mapping as entropy_coeff": isinstance(coeff, dict)})
+    def _adopt_entropy(self, entropy_bonus: bool, samples: int, coeff: EntropyCoeff) -> None:
+        if isinstance(coeff, Mapping):
+            self._part_coeffs, coeff = {as_key(as_path(key)): float(value) for key, value in coeff.items()}, 1.0
         if samples < 1:
             raise ValueError(f"samples_mc_entropy is {samples}. Give 1 or more.")
         self.entropy_bonus, self.samples_mc_entropy = entropy_bonus, samples
@@ -106,15 +115,39 @@ class OnPolicyLoss(Loss):
         keys, data, weights = self.tensor_keys, batch.data.copy(), {}
         if "target_critic_network_params" in self._modules:
             weights["target_params"] = self.target_critic_network_params
-        with torch.no_grad(), buffers_kept(self.critic_network):
+        with torch.no_grad(), buffers_kept(self.critic_network), set_recurrent_mode(True):
             self.value_estimator(data, **weights)
-        batch.now = batch.now.plus({key: data.get(key) for key in (keys.advantage, keys.value_target, keys.value)})
+        found = (keys.advantage, keys.value_target, keys.value, "shifted_valid")
+        batch.extend_states({key: data.get(key) for key in found if key in data})
 
     def _entropy_entries(self, batch: Batch, distribution: Distribution) -> dict[str, Tensor]:
         if not self.entropy_bonus:
             return {}
+        if isinstance(distribution, CompositeDistribution):
+            return self._composite_entropy_entries(batch, distribution)
+        if self._part_coeffs is not None:
+            raise ValueError("entropy_coeff names an action's parts, but the actor's action has none. Give a number.")
         value = self._entropy(distribution)
         return {"entropy": value.detach().mean(), "loss_entropy": batch.reduce(-self.entropy_coeff * value)}
+
+    def _composite_entropy_entries(self, batch: Batch, distribution: CompositeDistribution) -> dict[str, Any]:
+        parts = _composite.entropies(distribution, self.samples_mc_entropy)
+        ndim = min(part.ndim for part in parts.values())
+        bonus = _composite.total([self._coeff_of(name) * part for name, part in parts.items()], ndim)
+        named = [(as_path(_composite.suffixed(name, "_entropy")), part.detach()) for name, part in parts.items()]
+        return {
+            "composite_entropy": nest([(path, part.unsqueeze(-1)) for path, part in named], torch.Size()),
+            "entropy": _composite.total([part for _, part in named], ndim).mean(),
+            "loss_entropy": batch.reduce(-self.entropy_coeff * bonus),
+        }
+
+    def _coeff_of(self, part: NestedKey) -> float:
+        if self._part_coeffs is None:
+            return 1.0
+        for suffix in ("", "_entropy", "_log_prob"):
+            if (key := _composite.suffixed(part, suffix)) in self._part_coeffs:
+                return self._part_coeffs[key]
+        raise KeyError(f"entropy_coeff has no weight for the action's part {part!r}. Add one.")
 
     def _entropy(self, distribution: Distribution) -> Tensor:
         return entropy(distribution, self.samples_mc_entropy)

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from tensordict.nn import InteractionType, TensorDictModuleBase
+from tensordict import TensorDict
+from tensordict.nn import CompositeDistribution, InteractionType, TensorDictModuleBase
 from torch import Tensor, nn
 
+from .._tensordicts import as_path
 from ..data import Composite, TensorSpec
 from ._batch import Batch
+from ._composite import parts_of, total
 from ._loss import Loss, action_spec_in, checked_distance, scalars
 from ._networks.network import Network
 from ._states import States
@@ -124,13 +127,22 @@ class EntropyLoss(EnsembleLoss):
         if (action := action_spec_in(spec, key)) is None:
             return None
         group = spec[key[:-1]] if isinstance(spec, Composite) and isinstance(key, tuple) else spec
-        return -float(math.prod(action.shape[len(group.shape) if isinstance(group, Composite) else 0 :]))
+        lead = len(group.shape) if isinstance(group, Composite) else 0
+        parts = action.values(True, True) if isinstance(action, Composite) else [action]
+        return -float(sum(math.prod(part.shape[lead:]) for part in parts))
 
     def _explore(self, actor: Network, states: States) -> tuple[States, Tensor]:
         """The states with an action drawn from the actor, and its log-probability."""
         distribution, states = actor.distribution(states, InteractionType.RANDOM)
-        action, log_prob = draw(distribution)
-        return states.plus({self.tensor_keys.action: action}), log_prob
+        key = self.tensor_keys.action
+        if not isinstance(distribution, CompositeDistribution):
+            action, log_prob = draw(distribution)
+            return states.plus({key: action}), log_prob
+        parts = {name: draw(each) for name, each in parts_of(distribution).items()}
+        group, path = TensorDict(batch_size=states.data.batch_size), as_path(key)
+        for name, (part, _) in parts.items():  # A part's name may already start with the action's key.
+            group.set(as_path(name)[len(path) :] if as_path(name)[: len(path)] == path else name, part)
+        return states.plus({key: group}), total([log_prob for _, log_prob in parts.values()], states.data.ndim)
 
     def _check_action(self, batch: Batch, explored: States) -> None:
         batch.action(self.tensor_keys.action, explored[self.tensor_keys.action].shape)

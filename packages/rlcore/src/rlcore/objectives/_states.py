@@ -42,9 +42,10 @@ class States:
         return States(self.owner, self.data, self.where, {**self.written, **entries})
 
     def as_tensordict(self, keys: Iterable[NestedKey]) -> TensorDictBase:
-        """A shallow copy of the data, with whichever of `keys` have been written over it."""
+        """A shallow copy of the data, with all that has been written at or under `keys`."""
         copy: TensorDictBase = self.data.copy()
-        for key in keys:
-            if key in self.written:
-                copy.set(key, self.written[key])
+        wanted = [as_path(key) for key in keys]
+        for key, value in self.written.items():
+            if any(as_path(key)[: len(path)] == path for path in wanted):
+                copy.set(key, value)
         return copy

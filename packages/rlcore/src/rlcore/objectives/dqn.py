@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from .._tensordicts import NestedKey, as_key
 from ..data import TensorSpec
 from ..modules import QValueActor, QValueModule
+from ..modules.tensordict_module._qvalue import encoding_of
 from ._batch import Batch
-from ._choices import encoding_of, value_of_choice
+from ._choices import value_of_choice
 from ._keys import ReplayKeys
 from ._loss import Loss, Steps, Weighting, checked_distance, scalars
 from ._networks.network import Network

@@ -1,20 +1,33 @@
 """Proximal policy optimisation."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from tensordict.nn import TensorDictModuleBase
+from tensordict.nn import CompositeDistribution, TensorDictModuleBase
 from torch import Tensor
 from torch.distributions import Distribution, kl_divergence
 
 from .._errors import refuse
 from ._batch import Batch
-from ._loss import Steps
-from ._on_policy import OnPolicyLoss
+from ._composite import log_prob_of_parts, parts_of, total
+from ._keys import as_list
+from ._loss import Steps, log_prob_of_action
+from ._on_policy import EntropyCoeff, OnPolicyLoss
 from ._terms import clipped_surrogate_loss, effective_sample_size, explained_variance, standardized
 
 __all__ = ["ClipPPOLoss", "KLPENPPOLoss", "PPOLoss"]
+
+
+class _Comparison(NamedTuple):
+    """The actor beside the policy that collected the data, and the one to stay near. Logs are `[*batch, 1]`."""
+
+    policy: Distribution
+    log_ratio: Tensor
+    #: None if that is the one that collected the data.
+    proximal: Distribution | None
+    log_proximal_ratio: Tensor
 
 
 class PPOLoss(OnPolicyLoss):
@@ -26,10 +39,16 @@ class PPOLoss(OnPolicyLoss):
     Args:
         critic_coeff: The weight of the critic's term, 1 by default.
         normalize_advantage: Whether to standardise the advantages, over all but `normalize_advantage_exclude_dims`.
+        entropy_coeff: For a composite action, it may map each part's key to its own weight.
+        delay_actor: Whether the subclasses keep the actor near a target copy, rather than near pi_old. Hilton et al.,
+            "Batch size-invariance for policy optimization", 2021.
+        max_importance_ratio: A cap on r, which keeps its gradient.
     """
 
     entropy_coeff: Tensor
     critic_coeff: Tensor | None
+    delay_actor = False
+    max_importance_ratio: float | None = None
 
     def __init__(
         self,
@@ -38,7 +57,7 @@ class PPOLoss(OnPolicyLoss):
         *,
         entropy_bonus: bool = True,
         samples_mc_entropy: int = 1,
-        entropy_coeff: float | None = None,
+        entropy_coeff: EntropyCoeff = None,
         critic_coeff: float | None = None,
         loss_critic_type: str = "smooth_l1",
         normalize_advantage: bool = False,
@@ -49,7 +68,7 @@ class PPOLoss(OnPolicyLoss):
         reduction: str | None = None,
         clip_value: float | None = None,
         delay_actor: bool = False,
-        max_importance_ratio: None = None,
+        max_importance_ratio: float | None = None,
         device: torch.device | str | None = None,
         log_explained_variance: bool = True,
         advantage_key: None = None,
@@ -59,16 +78,14 @@ class PPOLoss(OnPolicyLoss):
         actor: TensorDictModuleBase | None = None,
         critic: TensorDictModuleBase | None = None,
     ) -> None:
-        refuse(
-            str(type(self).__name__),
-            advantage_norm=advantage_norm,
-            delay_actor=delay_actor,
-            max_importance_ratio=max_importance_ratio,
-        )
+        refuse(str(type(self).__name__), advantage_norm=advantage_norm)
+        if max_importance_ratio is not None and not max_importance_ratio > 0:
+            raise ValueError(f"max_importance_ratio is {max_importance_ratio}. Give a positive number.")
         keys = {"advantage_key": advantage_key, "value_target_key": value_target_key, "value_key": value_key}
         super().__init__(reduction, False, gamma=gamma, **keys)
         actor, critic = actor_network if actor is None else actor, critic_network if critic is None else critic
-        self._adopt_networks(actor, critic, separate_losses, loss_critic_type, clip_value)
+        self._adopt_networks(actor, critic, separate_losses, loss_critic_type, clip_value, delay_actor=delay_actor)
+        self.delay_actor, self.max_importance_ratio = delay_actor, max_importance_ratio
         self._adopt_entropy(entropy_bonus, samples_mc_entropy, entropy_coeff)
         self._register_settings(critic_coeff=None if critic is None else 1.0 if critic_coeff is None else critic_coeff)
         self.normalize_advantage = normalize_advantage
@@ -84,9 +101,6 @@ class PPOLoss(OnPolicyLoss):
         if device is not None:
             self.to(device)
 
-    def reset(self) -> None:
-        """Forget what has been adapted to earlier batches."""
-
     def loss_critic(self, tensordict: Steps) -> tuple[Tensor, Tensor | None, Tensor | None]:
         """The critic's weighted term, not yet reduced, the share that was clamped, and the explained variance."""
         loss, clamped, value, target = self._critic_error(tensordict)
@@ -97,9 +111,9 @@ class PPOLoss(OnPolicyLoss):
         distribution, log_prob, advantage = self._policy(batch)
         if self.normalize_advantage:
             advantage = standardized(advantage, self.normalize_advantage_exclude_dims)
-        log_ratio = log_prob - self._old_log_prob(batch, log_prob.shape)
-        entries = self._objective(batch, distribution, log_ratio, advantage)
-        entries["kl_approx"] = -log_ratio.detach().mean()
+        compared = self._compare(batch, distribution, log_prob)
+        entries = self._objective(batch, compared, advantage)
+        entries["kl_approx"] = -compared.log_proximal_ratio.detach().mean()
         entries |= self._entropy_entries(batch, distribution)
         if self.critic_coeff is not None:
             loss, clamped, explained = self.loss_critic(self._critic_steps(batch))
@@ -108,13 +122,25 @@ class PPOLoss(OnPolicyLoss):
                 entries["explained_variance"] = explained
         return entries
 
-    def _objective(self, batch: Batch, policy: Distribution, log_ratio: Tensor, advantage: Tensor) -> dict[str, Tensor]:
+    def _compare(self, batch: Batch, policy: Distribution, log_prob: Tensor) -> _Comparison:
+        log_ratio = uncapped = log_prob - self._old_log_prob(batch, log_prob.shape)
+        if self.max_importance_ratio is not None:
+            log_ratio = log_ratio - (log_ratio.detach() - math.log(self.max_importance_ratio)).clamp_min(0)
+        if not self.delay_actor:
+            return _Comparison(policy, log_ratio, None, uncapped)
+        with torch.no_grad():
+            proximal, _ = batch.target("actor_network").distribution(batch.now)
+            proximal_log_prob = log_prob_of_action(batch, proximal, self.tensor_keys.action)
+        return _Comparison(policy, log_ratio, proximal, log_prob - proximal_log_prob.unsqueeze(-1))
+
+    def _objective(self, batch: Batch, compared: _Comparison, advantage: Tensor) -> dict[str, Tensor]:
         """The actor's term, and its statistics."""
-        return {"loss_objective": batch.reduce(-(log_ratio.exp() * advantage).squeeze(-1))}
+        return {"loss_objective": batch.reduce(-(compared.log_ratio.exp() * advantage).squeeze(-1))}
 
     def _old_log_prob(self, batch: Batch, shape: torch.Size) -> Tensor:
         key = self.tensor_keys.sample_log_prob
-        stored: Tensor = batch.now[key]
+        parts: list[Tensor] = [batch.now[each] for each in as_list(key)]
+        stored = parts[0] if len(parts) == 1 else total(parts, len(shape) - 1)
         if stored.shape != shape[:-1] and stored.shape != shape:
             raise RuntimeError(
                 f"{key!r} has shape {list(stored.shape)}, but the actor's log-probabilities have {list(shape[:-1])}. "
@@ -143,7 +169,7 @@ class ClipPPOLoss(PPOLoss):
         clip_epsilon: float | Sequence[float] = 0.2,
         entropy_bonus: bool = True,
         samples_mc_entropy: int = 1,
-        entropy_coeff: float | None = None,
+        entropy_coeff: EntropyCoeff = None,
         critic_coeff: float | None = None,
         loss_critic_type: str = "smooth_l1",
         normalize_advantage: bool = False,
@@ -154,13 +180,15 @@ class ClipPPOLoss(PPOLoss):
         reduction: str | None = None,
         clip_value: bool | float | None = None,
         delay_actor: bool = False,
-        max_importance_ratio: None = None,
+        max_importance_ratio: float | None = None,
         device: torch.device | str | None = None,
         log_explained_variance: bool = True,
         functional: bool = True,
         actor: TensorDictModuleBase | None = None,
         critic: TensorDictModuleBase | None = None,
     ) -> None:
+        if isinstance(clip_epsilon, Sequence) and len(clip_epsilon) != 2:
+            raise ValueError(f"clip_epsilon is {clip_epsilon}. Give a number, or a sequence of length 2.")
         low, high = clip_epsilon if isinstance(clip_epsilon, Sequence) else (clip_epsilon, clip_epsilon)
         if not (0 <= low < 1 and high >= 0):
             raise ValueError(f"clip_epsilon is {clip_epsilon}. Give a number from 0 to below 1.")
@@ -197,15 +225,17 @@ class ClipPPOLoss(PPOLoss):
         objective, *others = self.out_keys
         self.out_keys = [objective, "clip_fraction", *others, "ESS", "kl_approx", "max_ratio", "mean_ratio"]
 
-    def _objective(self, batch: Batch, policy: Distribution, log_ratio: Tensor, advantage: Tensor) -> dict[str, Tensor]:
+    def _objective(self, batch: Batch, compared: _Comparison, advantage: Tensor) -> dict[str, Tensor]:
         low, high = (self.clip_epsilon,) * 2 if self._is_symmetric else (self.clip_epsilon_low, self.clip_epsilon_high)
-        ratio = log_ratio.exp()
+        ratio, log_ratio = compared.log_proximal_ratio.exp(), compared.log_ratio.detach()
         clipped = ratio.detach().clamp(1 - low, 1 + high)
+        if compared.log_proximal_ratio is not compared.log_ratio:
+            advantage = advantage * (log_ratio - compared.log_proximal_ratio.detach()).exp()
         loss = clipped_surrogate_loss(ratio, clipped, advantage).squeeze(-1)
-        ratio, log_ratio = ratio.detach(), log_ratio.detach()
+        is_clipped, ratio = clipped != ratio, log_ratio.exp()
         return {
             "loss_objective": batch.reduce(loss),
-            "clip_fraction": (clipped != ratio).mean(dtype=ratio.dtype),
+            "clip_fraction": is_clipped.mean(dtype=ratio.dtype),
             "ESS": effective_sample_size(log_ratio.squeeze(-1)),
             "max_ratio": ratio.max(),
             "mean_ratio": ratio.mean(),
@@ -248,18 +278,28 @@ class KLPENPPOLoss(PPOLoss):
     def reset(self) -> None:
         self.beta.fill_(self._first_beta)
 
-    def _objective(self, batch: Batch, policy: Distribution, log_ratio: Tensor, advantage: Tensor) -> dict[str, Tensor]:
-        old = batch.network("actor_network").distribution_of(lambda key: batch.now[key].detach())
-        try:
-            divergence = kl_divergence(old, policy)
-        except NotImplementedError:
-            sample = old.sample((self.samples_mc_kl,))
-            divergence = (old.log_prob(sample) - policy.log_prob(sample)).mean(0)
+    def _objective(self, batch: Batch, compared: _Comparison, advantage: Tensor) -> dict[str, Tensor]:
+        old = compared.proximal
+        if old is None:
+            old = batch.network("actor_network").distribution_of(lambda key: batch.now[key].detach())
+        divergence = _divergence(old, compared.policy, self.samples_mc_kl)
         constant = divergence.detach()
         penalty, mean = self.beta * constant, constant.mean()
         factor = torch.where(mean < self.dtarg / 1.5, self.decrement, 1.0)
         self.beta.mul_(torch.where(mean > self.dtarg * 1.5, self.increment, factor))
         # As in TorchRL, the value has the beta from before this call, and the gradient has the adapted one.
         penalty = penalty + self.beta.clone() * (divergence - constant)
-        loss = penalty - (log_ratio.exp() * advantage).squeeze(-1)
+        loss = penalty - (compared.log_ratio.exp() * advantage).squeeze(-1)
         return {"loss_objective": batch.reduce(loss), "kl": constant.unsqueeze(-1)}
+
+
+def _divergence(old: Distribution, new: Distribution, samples: int) -> Tensor:
+    """KL(old, new), `[*batch]`: exact if it has a closed form, and else estimated from samples."""
+    if isinstance(old, CompositeDistribution) and isinstance(new, CompositeDistribution):
+        parts = {name: each.sample((samples,)) for name, each in parts_of(old).items()}
+        return (log_prob_of_parts(old, parts.__getitem__) - log_prob_of_parts(new, parts.__getitem__)).mean(0)
+    try:
+        return kl_divergence(old, new)
+    except NotImplementedError:
+        sample = old.sample((samples,))
+        return (old.log_prob(sample) - new.log_prob(sample)).mean(0)

@@ -10,8 +10,9 @@ from torch import Tensor
 from .._errors import refuse
 from .._tensordicts import NestedKey
 from ..data import TensorSpec
+from ..modules.tensordict_module._qvalue import encoding_of
 from ._batch import Batch
-from ._choices import encoding_of, value_of_choice
+from ._choices import value_of_choice
 from ._keys import ReplayKeys, SoftCriticKeys
 from ._loss import Steps, Term, Weighting, parameters_if
 from ._networks.network import Network
@@ -34,6 +35,7 @@ class SACLoss(EntropyLoss):
         target_entropy: A number, or "auto" to take it from `action_spec` or else the actor's spec.
         delay_actor, delay_value: Only SAC's earlier form, with a `value_network`, would read these target copies.
         separate_losses: Whether the critics read, and do not train, the parameters that the actor holds too.
+        skip_done_states: Whether the actor is kept from next states that are done. Their action is then zero.
     """
 
     @dataclasses.dataclass
@@ -41,6 +43,7 @@ class SACLoss(EntropyLoss):
         pass
 
     _target_entropy_name = "_target_entropy"
+    skip_done_states = False
 
     def __init__(
         self,
@@ -68,14 +71,14 @@ class SACLoss(EntropyLoss):
         use_prioritized_weights: Weighting = "auto",
         scalar_output_mode: str | None = None,
     ) -> None:
-        refuse("SACLoss", value_network=value_network, skip_done_states=skip_done_states)
+        refuse("SACLoss", value_network=value_network)
         super().__init__(reduction, use_prioritized_weights, gamma=gamma, priority_key=priority_key)
         self.convert_to_functional(actor_network, "actor_network", create_target_params=delay_actor)
         untrained = parameters_if(separate_losses, actor_network)
         self._adopt_critics(qvalue_network, num_qvalue_nets, delay_qvalue, untrained, loss_function, deactivate_vmap)
         self._adopt_temperature(alpha_init, min_alpha, max_alpha, fixed_alpha, target_entropy, action_spec)
         self._set_scalar_output_mode(scalar_output_mode)
-        self.delay_actor, self.delay_value = delay_actor, delay_value
+        self.delay_actor, self.delay_value, self.skip_done_states = delay_actor, delay_value, skip_done_states
         self.out_keys = ["loss_actor", "loss_qvalue", "loss_alpha", "alpha", "entropy"]
 
     def actor_loss(self, tensordict: Steps) -> Term:
@@ -89,7 +92,7 @@ class SACLoss(EntropyLoss):
         """The sum of the critics' distances from their target. The statistics hold the largest "td_error"."""
         batch = self._batch(tensordict)
         with torch.no_grad():
-            explored, log_prob = self._explore(batch.network("actor_network"), batch.next)
+            explored, log_prob = self._explore_next(batch)
             self._check_action(batch, explored)
             next_value = soft_value(self._q(batch.target("qvalue_network"), explored).amin(0), log_prob, self._alpha)
         losses, errors, _, _ = self._bellman_error(batch, next_value)
@@ -99,6 +102,14 @@ class SACLoss(EntropyLoss):
         """The term that moves only `log_alpha`, not yet reduced."""
         self._project_alpha()
         return temperature_loss(self.log_alpha, log_prob, self.target_entropy)
+
+    def _explore_next(self, batch: Batch) -> tuple[States, Tensor]:
+        actor, key = batch.network("actor_network"), self.tensor_keys.action
+        if not self.skip_done_states:
+            return self._explore(actor, batch.next)
+        states, spread = batch.ongoing()
+        explored, log_prob = self._explore(actor, states)
+        return batch.next.plus({key: spread(explored[key])}), spread(log_prob)
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
         return _soft_entries(self, batch, self.qvalue_v2_loss(steps), self.actor_loss(steps), self._alpha)
@@ -112,6 +123,7 @@ class DiscreteSACLoss(EntropyLoss):
     Args:
         action_space: "one-hot", which is the default, "categorical", or a spec of either kind.
         target_entropy: A number, or "auto" for `target_entropy_weight` times the logarithm of `num_actions`.
+        skip_done_states: Whether both networks are kept from next states that are done. Their value is then zero.
     """
 
     @dataclasses.dataclass
@@ -121,6 +133,7 @@ class DiscreteSACLoss(EntropyLoss):
         log_prob: NestedKey = "log_prob"
 
     _target_entropy_name = "target_entropy"
+    delay_actor = False
 
     def __init__(
         self,
@@ -146,7 +159,6 @@ class DiscreteSACLoss(EntropyLoss):
         use_prioritized_weights: Weighting = "auto",
         scalar_output_mode: str | None = None,
     ) -> None:
-        refuse("DiscreteSACLoss", skip_done_states=skip_done_states)
         super().__init__(reduction, use_prioritized_weights, priority_key=priority_key)
         if target_entropy == "auto":
             if num_actions is None:
@@ -158,6 +170,7 @@ class DiscreteSACLoss(EntropyLoss):
         self._adopt_critics(qvalue_network, num_qvalue_nets, delay_qvalue, untrained, loss_function, deactivate_vmap)
         self._adopt_temperature(alpha_init, min_alpha, max_alpha, fixed_alpha, target_entropy, None)
         self._set_scalar_output_mode(scalar_output_mode)
+        self.skip_done_states = skip_done_states
         self.out_keys = ["loss_actor", "loss_qvalue", "loss_alpha", "alpha", "entropy"]
 
     @property
@@ -175,13 +188,12 @@ class DiscreteSACLoss(EntropyLoss):
     def qvalue_loss(self, tensordict: Steps) -> Term:
         """The sum of the critics' distances from their target. The statistics hold the largest "td_error"."""
         batch, keys = self._batch(tensordict), self.tensor_keys
+        states, spread = batch.ongoing() if self.skip_done_states else (batch.next, torch.as_tensor)
         with torch.no_grad():
-            next_value, _ = self._soft_value(batch, batch.target("qvalue_network"), batch.next)
+            next_value = spread(self._soft_value(batch, batch.target("qvalue_network"), states)[0])
         values = batch.network("qvalue_network").output(keys.action_value, batch.now)
-        chosen = [
-            value_of_choice(batch, keys.action, each, batch.now[keys.action], self.action_space) for each in values
-        ]
-        losses, errors = bellman_error(torch.stack(chosen), self._value_target(batch, next_value), self.loss_function)
+        chosen = value_of_choice(batch, keys.action, values, batch.now[keys.action], self.action_space, leading=1)
+        losses, errors = bellman_error(chosen, self._value_target(batch, next_value), self.loss_function)
         return batch.reduce(losses.sum(0)), {"td_error": errors.abs().amax(0)}
 
     def alpha_loss(self, log_prob: Tensor) -> Tensor:

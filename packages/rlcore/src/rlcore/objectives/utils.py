@@ -1,12 +1,16 @@
 """What goes with a loss: the names of value estimators, distances, and the updaters of target copies."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any
 
+from torch import nn
 from torch.optim import Optimizer
 
 from ._terms import distance_loss
 from ._updaters import HardUpdate, SoftUpdate, TargetNetUpdater
+from ._weights import constant, install, weights_of
 
 __all__ = [
     "HardUpdate",
@@ -16,6 +20,7 @@ __all__ = [
     "default_value_kwargs",
     "distance_loss",
     "group_optimizers",
+    "hold_out_net",
 ]
 
 
@@ -35,6 +40,16 @@ def default_value_kwargs(value_type: ValueEstimators) -> dict[str, Any]:
         raise NotImplementedError(f"rlcore has no value estimator {value_type!r}. Use one of {choices}.")
     has_lambda = value_type in (ValueEstimators.TDLambda, ValueEstimators.GAE)
     return {"gamma": 0.99, **({"lmbda": 0.95} if has_lambda else {}), "differentiable": True}
+
+
+@contextmanager
+def hold_out_net(network: nn.Module) -> Iterator[None]:
+    """Within this block, gradients pass through the network to its inputs, and never reach its weights."""
+    own = install(network, constant(weights_of(network)))
+    try:
+        yield
+    finally:
+        install(network, own)
 
 
 def group_optimizers(*optimizers: Optimizer | None) -> Optimizer:

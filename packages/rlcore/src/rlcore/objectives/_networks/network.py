@@ -29,19 +29,23 @@ _ACTOR = snapshot(ProbabilisticTensorDictSequential, ["get_dist", "build_dist_fr
 
 
 class Network:
-    """`members` is the size of an ensemble, whose weights and outputs have that first dimension, or else None."""
+    """`members` is the size of an ensemble, whose weights and outputs have that first dimension, or else None.
+
+    `randomness` is `torch.vmap`'s, or None to call an ensemble's members one by one.
+    """
 
     steps: list[Step] | None = None
 
     def __init__(
-        self, module: Any, weights: Weights, members: int | None, mode: InteractionType, use_vmap: bool
+        self, module: Any, weights: Weights, members: int | None, mode: InteractionType, randomness: str | None
     ) -> None:
-        self.module, self.weights, self.members, self.mode, self.use_vmap = module, weights, members, mode, use_vmap
+        self.module, self.weights, self.members = module, weights, members
+        self.mode, self.randomness = mode, randomness
 
     def frozen(self, weights: Weights | None = None, members: int | None = None) -> "Network":
         """The network under these weights or its own, held constant. Gradients still reach its inputs."""
         weights = constant(self.weights if weights is None else weights)
-        return Network(self.module, weights, members or self.members, self.mode, self.use_vmap)
+        return Network(self.module, weights, members or self.members, self.mode, self.randomness)
 
     def __call__(self, states: States) -> States:
         """The states with all that the network writes. It must not be an ensemble."""
@@ -58,10 +62,10 @@ class Network:
             return self(states)[key]  # type: ignore[no-any-return]
 
         def of_member(weights: Weights) -> Tensor:
-            return Network(self.module, weights, None, self.mode, False)(states)[key]  # type: ignore[no-any-return]
+            return Network(self.module, weights, None, self.mode, None)(states)[key]  # type: ignore[no-any-return]
 
-        if self.use_vmap and self.weights:
-            return torch.vmap(of_member, randomness="different")(self.weights)
+        if self.randomness and self.weights:
+            return torch.vmap(of_member, randomness=self.randomness)(self.weights)
         rows = [{name: stack[member] for name, stack in self.weights.items()} for member in range(self.members)]
         return torch.stack([of_member(row) for row in rows])
 

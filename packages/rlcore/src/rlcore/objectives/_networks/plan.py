@@ -15,7 +15,7 @@ from tensordict.nn import (
 from ..._overrides import is_unmodified, snapshot
 from ..._private_api.tensordict_modules import CALL_METHODS, DISTRIBUTION_METHODS, has_default_routing
 from ..._private_api.torch_state import STRUCTURE_ATTRIBUTES, WEIGHT_ATTRIBUTES, children_of, has_global_hooks
-from ..._tensordicts import NestedKey
+from ..._tensordicts import NestedKey, as_path
 from ...modules import (
     Actor,
     ProbabilisticActor,
@@ -116,9 +116,15 @@ class Planner:
 
 def _plan(module: Any, weights: Weights, is_stacked: bool) -> list[Step] | None:
     steps: list[Step] = []
-    if not _gather(module, "", is_stacked, steps) or not steps:
+    if not _gather(module, "", is_stacked, steps) or not steps or _reads_a_group(steps):
         return None
     return steps if all(name in weights for step in steps for name in step.weight_names) else None
+
+
+def _reads_a_group(steps: list[Step]) -> bool:
+    """Whether a step reads a nested TensorDict that others write into, as a composite distribution does."""
+    groups = [as_path(key)[:size] for step in steps for key in step.out_keys for size in range(1, len(as_path(key)))]
+    return any(as_path(key) in groups for step in steps for key in step.in_keys)
 
 
 def _gather(module: Any, prefix: str, is_stacked: bool, steps: list[Step]) -> bool:

@@ -25,7 +25,7 @@ class PlannedNetwork(Network):
     steps: list[Step]
 
     def __init__(self, plain: Network, steps: list[Step], memo: Memo, is_frozen: bool = False) -> None:
-        super().__init__(plain.module, plain.weights, plain.members, plain.mode, plain.use_vmap)
+        super().__init__(plain.module, plain.weights, plain.members, plain.mode, plain.randomness)
         self.steps, self.memo, self.is_frozen = steps, memo, is_frozen
 
     def frozen(self, weights: Weights | None = None, members: int | None = None) -> Network:
@@ -43,7 +43,8 @@ class PlannedNetwork(Network):
         if self.members is not None:
             return self._run_stacked(steps, states, [])[key].movedim(1, -1)
         last = steps[-1]
-        if type(last.module) is QValueModule and len(last.in_keys) == 1 and key != last.out_keys[0]:
+        is_greedy = type(last.module) is QValueModule and last.module.action_space != "mult_one_hot"
+        if is_greedy and len(last.in_keys) == 1 and key != last.out_keys[0]:
             values: Tensor = self._run(steps[:-1], states)[last.in_keys[0]]  # The greedy action itself is not needed.
             return values if key == last.out_keys[1] else values.amax(-1, keepdim=True)
         return self._run(steps, states)[key]  # type: ignore[no-any-return]
@@ -68,7 +69,7 @@ class PlannedNetwork(Network):
 
     def call(self, function: Any, states: States, mode: InteractionType) -> tuple[Any, States]:
         weights = constant(self.weights) if self.is_frozen else self.weights
-        return Network(self.module, weights, None, self.mode, self.use_vmap).call(function, states, mode)
+        return Network(self.module, weights, None, self.mode, self.randomness).call(function, states, mode)
 
     def _steps_until(self, key: NestedKey) -> list[Step]:
         count = len(self.steps)

@@ -1,6 +1,7 @@
 """What the estimator modules share: their keys, and how they call a value network. No mathematics is here."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -12,18 +13,12 @@ from torch import Tensor
 from ..._errors import refuse
 from ..._overrides import Guarded
 from ..._tensordicts import NestedKey, as_key, as_path, lookup
-from ...modules import set_recurrent_mode
 from ._inputs import checked_time_dim
+from ._moments import standardized
+from ._shifted import Slots
 
-_UNSUPPORTED_DEFAULTS = {
-    "shifted_budget": 1,
-    "auto_reset_env": False,
-    "group_key": None,
-    "value_chunk_size": None,
-    "value_chunk_dim": 0,
-    "num_chunks": None,
-    "num_chunk": None,
-}
+#: The entry in which a shifted estimate marks the steps that it had room for.
+VALID = "shifted_valid"
 
 
 class Steps(NamedTuple):
@@ -35,6 +30,10 @@ class Steps(NamedTuple):
     terminated: Tensor
 
 
+def _key_property(name: str) -> Any:
+    return property(lambda estimator: getattr(estimator.tensor_keys, name))
+
+
 class ValueEstimatorBase(TensorDictModuleBase, Guarded):
     """A module that writes an advantage and a value target into a batch of steps.
 
@@ -44,6 +43,11 @@ class ValueEstimatorBase(TensorDictModuleBase, Guarded):
         value_network: Writes the value key. If None, the batch must hold that key at its root and under "next".
         shifted: Call the network once, on the states and on only those next states that do not follow as a state.
             The batch must be consecutive steps.
+        shifted_budget: How many next states a row has room for: its last step's, and those of truncated episodes.
+            Each further one costs a step at the end of the row, which gets zeros and a False in "shifted_valid".
+        value_chunk_size, num_chunks: Call the network on pieces of this size, or on this many, along
+            `value_chunk_dim`. `num_chunk` is another name for `num_chunks`.
+        group_key: An integer entry. What the estimator standardises, it standardises within each value of this.
         differentiable: Whether gradients reach the batch's entries. They never reach the network's own weights.
         skip_existing: Whether the network's modules skip outputs that the batch already holds.
         advantage_key, value_target_key, value_key: As `set_keys`.
@@ -65,6 +69,20 @@ class ValueEstimatorBase(TensorDictModuleBase, Guarded):
     default_keys = _AcceptedKeys
     value_network: Any
     shifted = False
+    shifted_budget = 1
+    value_chunk_size: int | None = None
+    num_chunks: int | None = None
+    value_chunk_dim = 0
+    group_key: NestedKey | None = None
+
+    advantage_key = _key_property("advantage")
+    value_target_key = _key_property("value_target")
+    value_key = _key_property("value")
+    reward_key = _key_property("reward")
+    done_key = _key_property("done")
+    terminated_key = _key_property("terminated")
+    steps_to_next_obs_key = _key_property("steps_to_next_obs")
+    sample_log_prob_key = _key_property("sample_log_prob")
 
     def __init__(
         self,
@@ -78,19 +96,35 @@ class ValueEstimatorBase(TensorDictModuleBase, Guarded):
         value_key: NestedKey | None = None,
         device: torch.device | str | None = None,
         deactivate_vmap: bool = False,
-        **unsupported: object,
+        value_chunk_size: int | None = None,
+        num_chunks: int | None = None,
+        num_chunk: int | None = None,
+        value_chunk_dim: int = 0,
+        shifted_budget: int = 1,
+        group_key: NestedKey | None = None,
+        **unknown: object,
     ) -> None:
         super().__init__()
-        owner = str(type(self).__name__)
-        if unknown := unsupported.keys() - _UNSUPPORTED_DEFAULTS.keys():
-            raise TypeError(f"{owner} has no argument {', '.join(sorted(unknown))}. Check its spelling.")
-        refuse(owner, **{name: value != _UNSUPPORTED_DEFAULTS[name] for name, value in unsupported.items()})
+        if unknown:
+            raise TypeError(f"{type(self).__name__} has no argument {', '.join(sorted(unknown))}. Check its spelling.")
+        if not isinstance(shifted, bool):
+            raise ValueError(f"shifted must be a boolean, not {shifted!r}.")
+        if num_chunk is not None and num_chunks not in (None, num_chunk):
+            raise ValueError("num_chunks and num_chunk are one argument. Give one of them.")
+        num_chunks = num_chunk if num_chunks is None else num_chunks
+        if value_chunk_size is not None and num_chunks is not None:
+            raise ValueError("value_chunk_size and num_chunks exclude each other. Give one of them.")
+        counts = {"value_chunk_size": value_chunk_size, "num_chunks": num_chunks, "shifted_budget": shifted_budget}
+        for name, count in counts.items():
+            if count is not None and count < 1:
+                raise ValueError(f"{name} is {count}. Give 1 or more.")
         if value_network is not None and not hasattr(value_network, "in_keys"):
             raise TypeError("value_network has no in_keys. Wrap it in a TensorDictModule.")
         self._first_device = device
         # Not a submodule: the network's weights belong to the loss or the user, and so do their saving and moving.
         vars(self)["value_network"] = value_network
-        self.shifted = shifted
+        self.shifted, self.shifted_budget, self.group_key = shifted, shifted_budget, group_key
+        self.value_chunk_size, self.num_chunks, self.value_chunk_dim = value_chunk_size, num_chunks, value_chunk_dim
         self.differentiable = differentiable
         self.skip_existing = skip_existing
         self.deactivate_vmap = deactivate_vmap
@@ -107,7 +141,7 @@ class ValueEstimatorBase(TensorDictModuleBase, Guarded):
                 raise KeyError(f"{name} is not an accepted tensordict key. Use one of {', '.join(accepted)}.")
             if key is None:
                 raise ValueError(f"The {name} key cannot be None. Use a string, or a tuple of strings.")
-        keys = {name: as_key(as_path(key)) for name, key in keys.items()}
+        keys = {name: key if name == "sample_log_prob" else as_key(as_path(key)) for name, key in keys.items()}
         if "value" in keys and self.value_network is not None and keys["value"] not in self.value_network.out_keys:
             raise KeyError(
                 f"The value key {keys['value']!r} is not written by the value network. "
@@ -160,15 +194,29 @@ class Estimator(ValueEstimatorBase):
         with torch.set_grad_enabled(self.differentiable and torch.is_grad_enabled()):
             value, next_value = self._write_values(data, params, target_params, time_dim)
             advantage, target = self._advantage_and_target(data, value, next_value, time_dim)
+            advantage, target = self._masked(data, advantage), self._masked(data, target)
         data.set(self.tensor_keys.advantage, advantage)
         return data.set(self.tensor_keys.value_target, target)
+
+    def _valid(self, data: TensorDictBase, like: Tensor) -> Tensor | None:
+        """The steps that a shifted estimate had room for, in a shape that broadcasts over `like`."""
+        valid = lookup(data, VALID) if self.shifted else None
+        return None if valid is None else valid.reshape(*valid.shape, *[1] * (like.ndim - valid.ndim))
+
+    def _masked(self, data: TensorDictBase, values: Tensor) -> Tensor:
+        valid = self._valid(data, values)
+        return values if valid is None else torch.where(valid, values, 0)
+
+    def _standardized(self, data: TensorDictBase, values: Tensor) -> Tensor:
+        groups = None if self.group_key is None else self._read(data, self.group_key)
+        return standardized(values, self._valid(data, values), groups)
 
     def _advantage_and_target(
         self, data: TensorDictBase, value: Tensor, next_value: Tensor, time_dim: int | None
     ) -> tuple[Tensor, Tensor]:
         raise NotImplementedError(f"{type(self).__name__} does not define an advantage.")
 
-    def _steps(self, data: TensorDictBase) -> Steps:
+    def _steps(self, data: TensorDictBase, time_dim: int | None) -> Steps:
         keys = self.tensor_keys
         reward, done = self._read(data, in_next(keys.reward)), self._read(data, in_next(keys.done))
         gamma = self.gamma
@@ -180,7 +228,10 @@ class Estimator(ValueEstimatorBase):
                 )
             gamma = gamma.to(reward.device) ** steps.reshape(reward.shape)
         terminated = lookup(data, in_next(keys.terminated))
-        return Steps(gamma, reward, done, done if terminated is None else terminated)
+        terminated = done if terminated is None else terminated
+        if (valid := self._valid(data, done)) is not None:  # No sum may reach into the steps that were left out.
+            done = done | ~valid.roll(-1, self._time_dim(data, time_dim, getattr(self, "time_dim", None)))
+        return Steps(gamma, reward, done, terminated)
 
     def _time_dim(self, data: TensorDictBase, time_dim: int | None, own: int | None) -> int:
         """The call's choice, else the module's own, else the batch dimension named "time", else the last."""
@@ -204,6 +255,8 @@ class Estimator(ValueEstimatorBase):
         if self.shifted and target_params is None and self._can_shift(data):
             value, next_value = self._shifted_values(data, constants, time_dim)
         else:
+            if self.shifted:
+                data.pop(VALID, None)
             value = self._evaluate(data, (), constants)
             with torch.no_grad():
                 next_value = self._next_value(data, params if target_params is None else target_params)
@@ -212,26 +265,25 @@ class Estimator(ValueEstimatorBase):
         return value, next_value
 
     def _can_shift(self, data: TensorDictBase) -> bool:
-        """A recurrent network needs its steps in order, a compiler fixed shapes, and an n-step batch has gaps."""
-        has_gaps = lookup(data, self.tensor_keys.steps_to_next_obs) is not None
-        return not (has_gaps or torch.compiler.is_compiling() or "is_init" in self.value_network.in_keys)
+        """An n-step batch has gaps between its steps, and values that are already there need no call."""
+        return lookup(data, self.tensor_keys.steps_to_next_obs) is None and not self.skip_existing
 
     def _shifted_values(
         self, data: TensorDictBase, params: TensorDictBase | None, time_dim: int | None
     ) -> tuple[Tensor, Tensor]:
         time = self._time_dim(data, time_dim, getattr(self, "time_dim", None))
-        is_last = self._read(data, in_next(self.tensor_keys.done)).reshape(*data.shape, -1).any(-1)
-        is_last.select(time, -1).fill_(True)
-        inputs = {
-            key: torch.cat([self._read(data, key).flatten(0, data.ndim - 1), self._read(data, in_next(key))[is_last]])
-            for key in self.value_network.in_keys
-        }
-        count = len(next(iter(inputs.values())))
-        values = self._evaluate(TensorDict(inputs, [count]), (), params)
-        value = values[: data.numel()].reshape(*data.shape, *values.shape[1:])
-        next_value = value.detach().roll(-1, time)
-        next_value[is_last] = values[data.numel() :].detach()
-        return value, next_value
+        done = self._read(data, in_next(self.tensor_keys.done))
+        terminated = lookup(data, in_next(self.tensor_keys.terminated))
+        is_truncated = done & ~(done if terminated is None else terminated)
+        slots = Slots(is_truncated.reshape(*data.shape, -1).any(-1), time % data.ndim, self.shifted_budget)
+        states = TensorDict(batch_size=slots.shape)
+        for key in self.value_network.in_keys:
+            if (now := lookup(data, key)) is not None:
+                after = now if key == "is_init" else lookup(data, in_next(key))
+                states.set(key, slots.lay_out(now, now if after is None else after))
+        value, next_value = slots.read(self._evaluate(states, (), params))
+        data.set(VALID, slots.valid)
+        return value, next_value.detach()
 
     def _next_value(self, data: TensorDictBase, params: TensorDictBase | None) -> Tensor:
         if self.value_network is None:
@@ -250,15 +302,24 @@ class Estimator(ValueEstimatorBase):
             params = TensorDict.from_module(network).detach()
         weights = nullcontext() if params is None else params.to_module(network, preserve_module_state=False)
         skipping = nullcontext() if self.skip_existing is None else set_skip_existing(self.skip_existing)
-        with weights, skipping, torch.set_grad_enabled(records), set_recurrent_mode(True):
+        with weights, skipping, torch.set_grad_enabled(records):
             try:
-                states = network(states)
+                values = [self._read(network(piece), self.tensor_keys.value) for piece in self._pieces(states)]
             except Exception:
                 for key in network.in_keys:
                     self._read(data, as_key((*where, *as_path(key))))
                 raise
-        value: Tensor = self._read(states, self.tensor_keys.value)
+        value: Tensor = values[0] if len(values) == 1 else torch.cat(values, self.value_chunk_dim % states.ndim)
         return value
+
+    def _pieces(self, states: TensorDictBase) -> Sequence[TensorDictBase]:
+        if (self.value_chunk_size is None and self.num_chunks is None) or not states.numel():
+            return [states]
+        dim = self.value_chunk_dim
+        if not -states.ndim <= dim < states.ndim:
+            raise ValueError(f"value_chunk_dim is {dim}, but the batch has shape {list(states.shape)}. Choose one.")
+        size = self.value_chunk_size or -(-states.shape[dim] // (self.num_chunks or 1))
+        return states.split(size, dim)
 
     def _read(self, data: TensorDictBase, key: NestedKey) -> Any:
         entry = lookup(data, key)

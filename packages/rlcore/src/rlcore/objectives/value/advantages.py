@@ -44,9 +44,9 @@ class _ReturnEstimator(Estimator):
         """The return. The next states' values are `next_value`, or else the network's under `target_params`."""
         if next_value is None:
             next_value = self._next_value(tensordict, target_params)
-        steps = self._steps(tensordict)
+        steps = self._steps(tensordict, time_dim)
         if self.average_rewards:
-            steps = steps._replace(reward=_standardized(steps.reward))
+            steps = steps._replace(reward=self._standardized(tensordict, steps.reward))
             tensordict.set(in_next(self.tensor_keys.reward), steps.reward)
         return self._returns(tensordict, steps, next_value, time_dim)
 
@@ -121,11 +121,13 @@ class TDLambdaEstimator(_ReturnEstimator):
 class GAE(Estimator):
     """The advantage and value target of `functional.generalized_advantage_estimate`.
 
-    `average_gae` standardises the advantages, but not the targets. `vectorized` and `time_dim` are as in
-    `TDLambdaEstimator`, and other arguments are `TD0Estimator`'s, but for `average_rewards`.
+    `average_gae` standardises the advantages, but not the targets. With `auto_reset_env`, a truncated episode has no
+    final state, and bootstraps from the one before. `vectorized` and `time_dim` are as in `TDLambdaEstimator`, and
+    other arguments are `TD0Estimator`'s, but for `average_rewards`.
     """
 
     lmbda: Tensor
+    auto_reset_env = False
 
     def __init__(
         self,
@@ -134,11 +136,13 @@ class GAE(Estimator):
         average_gae: bool = False,
         vectorized: bool | None = None,
         time_dim: int | None = None,
+        auto_reset_env: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self.register_buffer("lmbda", self._as_discount(lmbda))
         self.average_gae = average_gae
+        self.auto_reset_env = auto_reset_env
         self.vectorized = vectorized
         self.time_dim = time_dim
 
@@ -171,12 +175,14 @@ class GAE(Estimator):
         self, data: TensorDictBase, value: Tensor, next_value: Tensor, time_dim: int | None
     ) -> tuple[Tensor, Tensor]:
         advantage, target = self._estimate(data, value, next_value, time_dim)
-        return _standardized(advantage) if self.average_gae else advantage, target
+        return self._standardized(data, advantage) if self.average_gae else advantage, target
 
     def _estimate(
         self, data: TensorDictBase, value: Tensor, next_value: Tensor, time_dim: int | None
     ) -> tuple[Tensor, Tensor]:
-        gamma, reward, done, terminated = self._steps(data)
+        gamma, reward, done, terminated = self._steps(data, time_dim)
+        if self.auto_reset_env:
+            reward, terminated = reward + gamma * value * self._read(data, in_next("truncated")), done
         return functional.generalized_advantage_estimate(
             gamma,
             self.lmbda,
@@ -199,9 +205,3 @@ def build_estimator(value_type: ValueEstimators, **options: Any) -> ValueEstimat
         ValueEstimators.GAE: GAE,
     }
     return classes[value_type](**defaults | options)
-
-
-def _standardized(values: Tensor) -> Tensor:
-    """With mean zero and deviation one. A lone value, which has no deviation, becomes zero."""
-    centred = values - values.mean()
-    return centred / values.std().clamp_min(1e-4) if values.numel() > 1 else centred
