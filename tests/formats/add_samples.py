@@ -9,7 +9,7 @@ import pytest
 import torch
 from tensordict import TensorDict
 
-from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer
+from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer, TensorDictRoundRobinWriter
 from tests.release.triage.stories import flake, junit
 from tests.rlbench import samples as benchmarks
 from tests.support.projects import wheel
@@ -219,10 +219,21 @@ def bench_history(repo, fixture):
     benchmarks.rlbench(repo.path, "run", "HEAD")
 
 
-def buffer(repo, fixture):
-    saved = TensorDictPrioritizedReplayBuffer(alpha=1, beta=1, storage=LazyTensorStorage(4), batch_size=2)
+def filled_buffer():
+    writer = TensorDictRoundRobinWriter(track_generations=True)
+    saved = TensorDictPrioritizedReplayBuffer(
+        alpha=1, beta=1, storage=LazyTensorStorage(4), writer=writer, batch_size=2
+    )
     for start in (0, 3):
         step = torch.arange(start, start + 3)
         saved.extend(TensorDict({"step": step, ("next", "reward"): step[:, None] / 2}, [3]))
     saved.update_priority(torch.arange(4), torch.tensor([0.0, 0.0, 0.0, 1e6]))
-    saved.dumps(repo.path)
+    return saved
+
+
+def buffer(repo, fixture):
+    filled_buffer().dumps(repo.path)
+
+
+def buffer_state(repo, fixture):
+    torch.save(filled_buffer().state_dict(), repo.path / "state.pt")

@@ -41,6 +41,13 @@ def _newer_database(file):
         database.execute(f"PRAGMA user_version = {NEWER}")
 
 
+def _newer_state(file):
+    import torch
+
+    state = torch.load(file)
+    torch.save(state | {"manifest.json": _renumbered(state["manifest.json"].encode()).decode()}, file)
+
+
 def _newer_zip(file):
     with zipfile.ZipFile(io.BytesIO(file.read_bytes())) as old, zipfile.ZipFile(file, "w") as new:
         for name in old.namelist():
@@ -93,4 +100,5 @@ FORMATS = {
     "bench_result_with_causes": Format("result.json", "rlbench.results:FORMAT"),
     "bench_history": Format(".benchmarks/history.jsonl", "rlbench.history:FORMAT"),
     "buffer": Format("buffer.zip", "rlcore.data.replay_buffers._checkpoint:VERSION", _newer_zip),
+    "buffer_state": Format("state.pt", "rlcore.data.replay_buffers._checkpoint:VERSION", _newer_state),
 }

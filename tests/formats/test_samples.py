@@ -208,10 +208,20 @@ def read_bench_history(repo, file, fixture):
 
 
 def read_buffer(repo, file, fixture):
+    check_buffer(lambda buffer: buffer.loads(repo.path))
+
+
+def read_buffer_state(repo, file, fixture):
+    import torch
+
+    check_buffer(lambda buffer: buffer.load_state_dict(torch.load(file)))
+
+
+def check_buffer(load):
     from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer
 
     buffer = TensorDictPrioritizedReplayBuffer(alpha=1, beta=1, storage=LazyTensorStorage(4))
-    buffer.loads(repo.path)
+    load(buffer)
     assert buffer[:]["step"].tolist() == [4, 5, 2, 3]
     assert buffer[:]["next", "reward"].tolist() == [[2], [2.5], [1], [1.5]]
     assert buffer.sample()["step"].tolist() == [3, 3]

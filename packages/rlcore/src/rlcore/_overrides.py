@@ -57,6 +57,11 @@ def is_unmodified(instance: Any, original: Snapshot) -> bool:
     return "forward" not in original or not has_hooks(instance)
 
 
+def is_users(method: object) -> bool:
+    """Whether this method was defined outside rlcore. None, for a method that is not there, was not."""
+    return method is not None and not _is_ours(method)
+
+
 class Guarded:
     """The base of the classes that TorchRL has too. It costs nothing until one of the ignored names is touched.
 
@@ -68,7 +73,8 @@ class Guarded:
         if _is_ours(cls):
             listed = _IGNORED.get(cls.__name__, {})
             for name in listed.get("unused", ()):
-                setattr(cls, name, _Unused(cls, name))
+                if name not in vars(cls):
+                    setattr(cls, name, _Unused(cls, name))
             for name in listed.get("fixed", ()):
                 setattr(cls, name, _Fixed(cls, name))
         elif _ignored_overrides(cls):
@@ -130,7 +136,7 @@ class _Fixed(_Guard):
 
 
 def _is_ours(definition: Any) -> bool:
-    return str(definition.__module__).startswith(f"{__package__}.")
+    return str(getattr(definition, "__module__", "")).startswith(f"{__package__}.")
 
 
 def _is_default(name: str, value: object) -> bool:

@@ -3,6 +3,7 @@
 from .. import _scope
 from .postprocs import MultiStep
 from .replay_buffers import (
+    ConditionalUpdateResult,
     ImmutableDatasetWriter,
     LazyMemmapStorage,
     LazyTensorStorage,
@@ -42,6 +43,7 @@ __all__ = [
     "Bounded",
     "Categorical",
     "Composite",
+    "ConditionalUpdateResult",
     "ImmutableDatasetWriter",
     "LazyMemmapStorage",
     "LazyTensorStorage",

@@ -1,6 +1,7 @@
 """Replay buffers, with their storages and samplers."""
 
 from .replay_buffers import (
+    ConditionalUpdateResult,
     PrioritizedReplayBuffer,
     ReplayBuffer,
     TensorDictPrioritizedReplayBuffer,
@@ -17,6 +18,7 @@ from .writers import (
 )
 
 __all__ = [
+    "ConditionalUpdateResult",
     "ImmutableDatasetWriter",
     "LazyMemmapStorage",
     "LazyTensorStorage",

@@ -1,23 +1,27 @@
 """The replay buffer, which joins a storage to a sampler under the storage's lock."""
 
-import io
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from tensordict import TensorDictBase
 
 from ..._errors import refuse
-from ..._overrides import Guarded, is_unmodified, snapshot
+from ..._overrides import Guarded, is_unmodified, is_users, snapshot
+from ..._tensordicts import NestedKey
 from . import _arguments, _checkpoint, _layout, _rows, _tracing
+from ._checkpoint import ring_of
 from ._columns import CPU
+from ._generations import ConditionalUpdateResult
 from ._layout import Leaf, Node, Shape
+from ._patching import patch_rows
 from ._prioritized import PrioritizedSampler
 from ._ring import Index, Ring
 from ._uniform import Info, RandomSampler, RowSampler, Sampler
-from .storages import READING, WRITING, ListStorage, Storage, ring_of
+from .storages import READING, WRITING, ListStorage, Storage
 from .writers import RoundRobinWriter, Writer
 
 
@@ -45,6 +49,8 @@ class ReplayBuffer(Guarded):
     #: None until a writer is given or asked for, so that most writes need not look at one.
     _writer: Writer | None = None
     _is_shared = False
+    _prioritized: PrioritizedSampler | None
+    _batches: Iterator[Any] | None = None
 
     def __init__(
         self,
@@ -76,9 +82,7 @@ class ReplayBuffer(Guarded):
         if self.dim_extend < 0:
             raise ValueError(f"dim_extend is {dim_extend}. Count dimensions from the left, starting at 0.")
         self._write_count = 0
-        self._prioritized = self._sampler if isinstance(self._sampler, PrioritizedSampler) else None
-        if self._prioritized:
-            self._prioritized._attach(self._storage)
+        self._use_sampler(self._sampler, self._storage)
         if writer is not None:
             self.set_writer(writer)
         if generator is not None:
@@ -105,6 +109,30 @@ class ReplayBuffer(Guarded):
         before = self.writer
         self._use_writer(_arguments.instantiate(writer, Writer))
         return before
+
+    def set_sampler(self, sampler: Sampler | Callable[[], Sampler]) -> Sampler:
+        """Sample with this one from now on, and return the one before."""
+        before = self._sampler
+        with self._ring.lock:
+            self._use_sampler(_arguments.instantiate(sampler, Sampler), self._storage)
+            self.set_rng(before._rng)
+        return before
+
+    def set_storage(self, storage: Storage, collate_fn: Callable[[Any], Any] | None = None) -> Storage:
+        """Keep rows in this one from now on, and return the one before."""
+        before, storage = self._storage, _arguments.instantiate(storage, Storage)
+        self._use_sampler(self._sampler, storage)
+        self.dim_extend += storage.ndim - before.ndim
+        self._storage, self._ring, self._collate_fn = storage, ring_of(storage), collate_fn
+        if self._writer is not None:
+            self._use_writer(self._writer)
+        return before
+
+    def _use_sampler(self, sampler: Sampler, storage: Storage) -> None:
+        prioritized = sampler if isinstance(sampler, PrioritizedSampler) else None
+        if prioritized:
+            prioritized._attach(storage)
+        self._sampler, self._prioritized = sampler, prioritized
 
     def _use_writer(self, writer: Writer) -> None:
         writer.register_storage(self._storage)
@@ -133,7 +161,9 @@ class ReplayBuffer(Guarded):
                 "rlcore does not share a buffer with other processes. Pass it to a collector as replay_buffer, "
                 "or leave shared out to get a copy."
             )
-        return vars(self) | {"_ring": None}  # The storage pickles it.
+        state = vars(self) | {"_ring": None}  # The storage pickles it.
+        state.pop("_batches", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _handle=_tracing.register(self))
@@ -191,6 +221,13 @@ class ReplayBuffer(Guarded):
             if is_last:
                 return
 
+    def next(self) -> Any:
+        """The next batch of an iteration that the buffer keeps, or None at its end."""
+        self._batches = self._batches or iter(self)
+        if (batch := next(self._batches, None)) is None:
+            self._batches = None
+        return batch
+
     @_tracing.eager
     def __getitem__(self, index: Any) -> Any:
         """A copy of the rows at `index`, or of one entry of all rows."""
@@ -208,8 +245,8 @@ class ReplayBuffer(Guarded):
         ring = self._ring
         with ring.lock:
             rows = self._locate(slice(None) if _is_key(index) else index)
-            if not _is_key(index) and not is_unmodified(self._storage, WRITING):
-                self._storage.set(ring.unravel(rows), self._stored_part(self._inverted(value)))
+            if not _is_key(index) and self._needs_writer():
+                self._replace(rows, self._stored_part(self._inverted(value)))
                 self.mark_update(rows.reshape(-1))
                 return
             node, columns = _rows.part(ring, index if _is_key(index) else None)
@@ -223,7 +260,64 @@ class ReplayBuffer(Guarded):
                 leaves = _layout.flatten(node, value, tuple(rows.shape), 0, self._unstored())
             ring.overwrite(rows, leaves, columns)
             if not _is_key(index):
+                ring.renew(rows.numpy())
                 self.mark_update(rows.reshape(-1))
+
+    def _replace(self, rows: torch.Tensor, data: Any) -> None:
+        write = getattr(self.writer, "write_at", self._storage.set)
+        write(self._ring.unravel(rows), data)
+
+    def set_(self, key: NestedKey, value: Any) -> "ReplayBuffer":
+        """Replace one entry of all rows."""
+        self[key] = value
+        return self
+
+    @_tracing.eager
+    def set_at_(self, key: NestedKey, value: Any, index: Any) -> "ReplayBuffer":
+        """Replace one entry of the rows at `index`."""
+        with self._ring.lock:
+            rows, (node, columns) = self._locate(index), _rows.part(self._ring, key)
+            self._ring.overwrite(rows, _layout.flatten(node, value, tuple(rows.shape)), columns)
+        return self
+
+    def update_(
+        self, input_dict_or_td: Any, clone: bool = False, *, keys_to_update: Sequence[NestedKey] | None = None
+    ) -> "ReplayBuffer":
+        """Replace these entries of all rows, or only those in `keys_to_update`. They are always copied."""
+        given = input_dict_or_td
+        all_keys = given.keys(True, True) if isinstance(given, TensorDictBase) else given
+        for key in all_keys if keys_to_update is None else keys_to_update:
+            self.set_(key, given[key])
+        return self
+
+    def read_all_in_order(self, end: int | None = None) -> Any:
+        return self[:end]
+
+    def write_all(self, data: Any, end: int | None = None) -> None:
+        self[: len(data) if end is None else end] = data
+
+    @_tracing.eager
+    def update_if_present(
+        self,
+        *,
+        index: Any,
+        generation: Any,
+        patch: Mapping[NestedKey, Any] | TensorDictBase,
+        version_key: NestedKey | None = None,
+        version: Any = None,
+        require_newer: bool = False,
+    ) -> ConditionalUpdateResult:
+        """Write the entries in `patch`, to those rows at `index` whose "index_generation" is still `generation`.
+
+        With `version_key`, a row must also hold no higher number there than `version`, which it then gets. With
+        `require_newer`, it must hold a lower one.
+        """
+        if not self.writer.tracks_generations:
+            raise RuntimeError("A conditional update needs generations. Use RoundRobinWriter(track_generations=True).")
+        with self._ring.lock:
+            present = self.writer.generations_of(index).reshape(-1)
+            is_live = (present == _arguments.cpu_tensor(generation).reshape(-1)) & (present >= 0)
+            return patch_rows(self._ring, index, is_live, patch, version_key, version, require_newer)
 
     @_tracing.eager
     def update_priority(self, index: Any, priority: Any) -> None:
@@ -271,43 +365,48 @@ class ReplayBuffer(Guarded):
         """Replace the rows, priorities, write position and generator's state with those saved in `path`."""
         with self._ring.lock:
             self._resume(_checkpoint.load(Path(path), self._storage, self._sampler, self._batch_size))
-            for name, part in self._parts_with("loads").items():
-                part.loads(Path(path, name))
-
-    def _parts_with(self, method: str) -> dict[str, Any]:
-        """Those of the user's own storage, sampler and writer that keep a state of their own in this way."""
-        parts = {"storage": self._storage, "sampler": self._sampler, "writer": self._writer}
-        return {name: part for name, part in parts.items() if hasattr(part, method)}
+            self._load_parts("loads", lambda name: Path(path, name))
 
     @_tracing.eager
     def state_dict(self) -> dict[str, Any]:
-        """What `dumps` saves, as a tensor of bytes; and the `state_dict` of any part that has one."""
+        """A copy of what `dumps` saves, and the `state_dict` of any part that has one of its own."""
         with self._ring.lock:
-            archive = _checkpoint.as_tensor(self._storage, self._sampler, self._write_count, self._batch_size)
-            return {"archive": archive} | {
-                name: part.state_dict() for name, part in self._parts_with("state_dict").items()
-            }
+            state = _checkpoint.as_state(self._storage, self._sampler, self._write_count, self._batch_size)
+            parts = {name: part.state_dict() for name, part in self._parts_with("state_dict").items()}
+            return {**state, "_batch_size": self._batch_size, **parts}
 
     @_tracing.eager
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        if not isinstance(state_dict.get("archive"), torch.Tensor):
-            raise ValueError(
-                "This is not the state of one of rlcore's buffers. Load it with the library that saved it."
-            )
-        file = io.BytesIO(state_dict["archive"].numpy(force=True).data)
         with self._ring.lock:
-            self._resume(_checkpoint.load_from(file, "The state", self._storage, self._sampler, self._batch_size))
-            for name, part in self._parts_with("load_state_dict").items():
-                if name in state_dict:
-                    part.load_state_dict(state_dict[name])
+            self._resume(_checkpoint.load_state(state_dict, self._storage, self._sampler, self._batch_size))
+            self._load_parts("load_state_dict", state_dict.get)
+
+    def _parts_with(self, method: str) -> dict[str, Any]:
+        """Those of the storage, sampler and writer to which the user has given this method, for their own state."""
+        parts = {"storage": self._storage, "sampler": self._sampler, "writer": self._writer}
+        return {name: part for name, part in parts.items() if is_users(getattr(part, method, None))}
+
+    def _load_parts(self, method: str, source: Callable[[str], Any]) -> None:
+        for name, part in self._parts_with(method).items():
+            if (saved := source(name)) is None:
+                continue
+            sampling, resets = self._sampler._state(self._storage), self._ring.resets
+            getattr(part, method)(saved)
+            if self._ring.resets != resets:  # A storage has loaded its rows again, which the sampler would take as new.
+                self._sampler._restorer(sampling, len(self._storage))(self._ring)
 
     def _resume(self, loaded: _checkpoint.Loaded) -> None:
         self._write_count, self._batch_size = loaded.write_count, loaded.batch_size
         if loaded.generator is not None:
             self.set_rng(loaded.generator)
 
-    save = dump = dumps
-    load = loads
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.dumps(path)
+
+    def load(self, path: str | os.PathLike[str]) -> None:
+        self.loads(path)
+
+    dump = save
 
     def _unstored(self) -> tuple[str, ...]:
         """Top-level keys that written data may have, and that are not kept."""
@@ -361,7 +460,8 @@ class ReplayBuffer(Guarded):
 
     def _needs_writer(self) -> bool:
         """Whether writing straight to the ring would skip a user's writer, or their storage's `set`."""
-        if self._writer is not None and not is_unmodified(self._writer, _ROUND_ROBIN):
+        writer = self._writer
+        if writer is not None and not (isinstance(writer, RoundRobinWriter) and is_unmodified(writer, _ROUND_ROBIN)):
             return True
         return not is_unmodified(self._storage, WRITING)
 
@@ -452,6 +552,8 @@ class ReplayBuffer(Guarded):
 
     def _finish(self, leaves: list[Leaf], rows: torch.Tensor, index: Index, info: Info, return_info: bool) -> Any:
         batch = self._read(leaves, rows)
+        if self._tracks_generations():
+            info = info | {"index_generation": self.writer.generations_of(index)}
         self._label(batch, rows.ndim, index, info)
         if self._transforms:
             batch = self._transformed(batch)
@@ -461,6 +563,9 @@ class ReplayBuffer(Guarded):
         if device != CPU and "priority_weight" in info:
             info["priority_weight"] = info["priority_weight"].to(device)
         return batch, {**info, "index": index}
+
+    def _tracks_generations(self) -> bool:
+        return self._writer is not None and self._writer.tracks_generations
 
     def _holds_only_tensors(self) -> bool:
         columns = self._ring.columns
@@ -484,7 +589,7 @@ class ReplayBuffer(Guarded):
         """`_sample` under `torch.compile`: as one operator in the graph, if the batch has a fixed form."""
         if type(self._sampler) not in (RandomSampler, PrioritizedSampler) or not self._holds_only_tensors():
             return self._sample(size, return_info)
-        if not is_unmodified(self._storage, READING):
+        if self._tracks_generations() or not is_unmodified(self._storage, READING):
             return self._sample(size, return_info)
         ring = self._ring
         leaves = [
@@ -526,7 +631,7 @@ class ReplayBuffer(Guarded):
 
 
 _MARKING = snapshot(ReplayBuffer, ["mark_update"])
-_ROUND_ROBIN = snapshot(RoundRobinWriter, ["add", "extend"])
+_ROUND_ROBIN = snapshot(RoundRobinWriter, ["add", "extend", "write_at"])
 
 
 class _Inverted:

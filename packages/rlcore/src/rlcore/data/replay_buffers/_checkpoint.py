@@ -1,16 +1,17 @@
 """Checkpoints: one uncompressed ZIP file, streamed in pieces and put in place by a rename.
 
-ZIP gives every member a checksum. A load fills new columns, and changes the buffer only when all has been read.
+ZIP gives every member a checksum. A state has the same members, as the entries of a dict.
+A load fills new columns, and changes the buffer only when all has been read.
 """
 
-import io
+import contextlib
 import json
 import math
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -18,9 +19,9 @@ import torch
 from ..._files import atomic_write
 from . import _arguments, _encoding, _layout
 from ._columns import Column
-from ._prioritized import PrioritizedSampler
-from ._uniform import Sampler
-from .storages import Storage, ring_of
+from ._generations import Generations
+from ._layout import Node, Shape
+from ._ring import Ring
 
 FILE = "buffer.zip"
 VERSION = 1
@@ -32,6 +33,35 @@ class CheckpointError(ValueError):
     """A checkpoint is damaged, too new, or of another kind of buffer."""
 
 
+class Storage(Protocol):
+    max_size: int
+    ndim: int
+    _ring: Ring
+
+    def __len__(self) -> int: ...
+    def _allocate(self, layout: Node, lanes: Shape, rows: int) -> list[Column]: ...
+    def _adopt(self, layout: Node | None, lanes: Shape, columns: list[Column]) -> None: ...
+
+
+class Sampler(Protocol):
+    _rng: torch.Generator | None
+
+    def _state(self, storage: Any) -> dict[str, Any]: ...
+    def _restorer(self, state: dict[str, Any], length: int) -> Callable[[Ring], None]: ...
+
+
+class NoSampler:
+    """Stands in for the sampler when a storage is saved or loaded alone."""
+
+    _rng: torch.Generator | None = None
+
+    def _state(self, storage: Any) -> dict[str, Any]:
+        return {}
+
+    def _restorer(self, state: dict[str, Any], length: int) -> Callable[[Ring], None]:
+        return lambda ring: None
+
+
 class Loaded(NamedTuple):
     """What a checkpoint holds for the buffer itself, besides its storage and its sampler."""
 
@@ -40,27 +70,33 @@ class Loaded(NamedTuple):
     generator: torch.Generator | None
 
 
+def ring_of(storage: Storage) -> Ring:
+    """A storage's rows, for the buffers, samplers, writers and checkpoints that work on them."""
+    return storage._ring
+
+
 def save(folder: Path, storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with atomic_write(folder / FILE) as file, zipfile.ZipFile(file, "w") as archive:
-            _write(archive, storage, sampler, write_count, batch_size)
+            for name, content in _small_members(storage, sampler, write_count, batch_size).items():
+                archive.writestr(name, content if isinstance(content, str) else _encoding.as_bytes(content))
+            _write_columns(archive, ring_of(storage))
     except OSError as error:
         reason = f"The buffer was not saved in {folder}: {error.strerror}. Any earlier checkpoint there is whole."
         raise OSError(error.errno, reason) from error
 
 
-def as_tensor(storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None) -> torch.Tensor:
-    """The bytes of the file that `save` would write."""
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        _write(archive, storage, sampler, write_count, batch_size)
-    return torch.frombuffer(file.getbuffer(), dtype=torch.uint8)
+def as_state(storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None) -> dict[str, Any]:
+    """Copies of all that `save` would write."""
+    ring, state = ring_of(storage), _small_members(storage, sampler, write_count, batch_size)
+    for number, column in enumerate(ring.columns):
+        rows = column.view(0, ring.length)
+        state[f"columns/{number}"] = list(rows.flat) if column.node.dtype is None else rows.clone()
+    return state
 
 
-def _write(
-    archive: zipfile.ZipFile, storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None
-) -> None:
+def _small_members(storage: Storage, sampler: Sampler, write_count: int, batch_size: int | None) -> dict[str, Any]:
     ring, generator = ring_of(storage), sampler._rng
     state = sampler._state(storage)
     manifest = {
@@ -75,14 +111,20 @@ def _write(
         "sampler": {name: None if name in ARRAY_DTYPES else value for name, value in state.items()},
         "generator": generator and generator.device.type,
     }
-    archive.writestr("manifest.json", json.dumps(manifest, indent=1))
+    members: dict[str, Any] = {"manifest.json": json.dumps(manifest)}
     if generator:
-        archive.writestr("generator", _encoding.as_bytes(generator.get_state()))
+        members["generator"] = generator.get_state()
+    if ring.generations is not None:
+        members["generations"] = torch.from_numpy(ring.generations.counts.copy())
     for name in sorted(state.keys() & ARRAY_DTYPES.keys()):
-        archive.writestr(f"sampler/{name}", state[name].view(np.uint8).data)
+        members[f"sampler/{name}"] = torch.from_numpy(state[name].copy())
+    return members
+
+
+def _write_columns(archive: zipfile.ZipFile, ring: Ring) -> None:
     for number, column in enumerate(ring.columns):
         with archive.open(f"columns/{number}", "w", force_zip64=True) as member:
-            for start, stop in _pieces(column, len(storage)):
+            for start, stop in _pieces(column, ring.length):
                 piece = column.view(start, stop)
                 if column.node.dtype is None:
                     member.write(f"{json.dumps(_encoding.encode(list(piece.flat)))}\n".encode())
@@ -102,21 +144,57 @@ def load(folder: Path, storage: Storage, sampler: Sampler, batch_size: int | Non
     path = folder / FILE
     if not path.is_file():
         raise FileNotFoundError(f"There is no {FILE} in {folder}. Give a folder that rlcore's dumps() wrote.")
-    with path.open("rb") as file:
-        return load_from(file, path, storage, sampler, batch_size)
+    with _damage_explained(path), zipfile.ZipFile(path) as archive:
+        finish = _read(_Archive(archive), path, storage, sampler, batch_size)
+    return finish()
 
 
-def load_from(file: IO[bytes], path: object, storage: Storage, sampler: Sampler, batch_size: int | None) -> Loaded:
-    """As `load`, from an open file. `path` is what errors call it."""
+def load_state(state: Mapping[str, Any], storage: Storage, sampler: Sampler, batch_size: int | None) -> Loaded:
+    """As `load`, from what `as_state` gave."""
+    if "manifest.json" not in state:
+        raise ValueError("This is not the state of one of rlcore's buffers. Load it with the library that saved it.")
+    with _damage_explained("The state"):
+        finish = _read(_State(state), "The state", storage, sampler, batch_size)
+    return finish()
+
+
+@contextlib.contextmanager
+def _damage_explained(path: object) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(file) as archive:
-            finish = _read(archive, path, storage, sampler, batch_size)
+        yield
     except CheckpointError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError) as error:
         reason = f"{path} is damaged ({error}). The buffer is unchanged; load another checkpoint."
         raise CheckpointError(reason) from error
-    return finish()
+
+
+class _Archive:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive, self.names = archive, archive.namelist()
+
+    def read(self, name: str) -> Any:
+        return _open(self._archive, name).read()
+
+    def fill(self, column: Column, name: str, length: int) -> None:
+        _fill(column, self._archive, name, length)
+
+
+class _State:
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self._state, self.names = state, list(state)
+
+    def read(self, name: str) -> Any:
+        member = self._state[name]
+        return member if isinstance(member, str) else member.numpy(force=True).tobytes()
+
+    def fill(self, column: Column, name: str, length: int) -> None:
+        rows, node = self._state[name], column.node
+        if node.dtype is None:
+            rows = _layout.objects(rows).reshape(length, *node.shape)
+        elif rows.dtype != node.dtype or rows.shape != (length, *node.shape):
+            raise ValueError(f"{name} does not fit the rows' layout")
+        column.write(slice(length), column.placed(rows, length))
 
 
 def _open(archive: zipfile.ZipFile, name: str, size: int | None = None) -> Any:
@@ -130,11 +208,11 @@ def _open(archive: zipfile.ZipFile, name: str, size: int | None = None) -> Any:
 
 
 def _read(
-    archive: zipfile.ZipFile, path: object, storage: Storage, sampler: Sampler, batch_size: int | None
+    archive: _Archive | _State, path: object, storage: Storage, sampler: Sampler, batch_size: int | None
 ) -> Callable[[], Loaded]:
     """Read and check everything, and return the step that puts it in place, which cannot fail."""
     ring, own_generator = ring_of(storage), sampler._rng
-    manifest = json.load(_open(archive, "manifest.json"))
+    manifest = json.loads(archive.read("manifest.json"))
     if manifest["version"] > VERSION:
         raise CheckpointError(
             f"{path} has format {manifest['version']}, which is newer than {VERSION}. Upgrade rlcore."
@@ -148,16 +226,12 @@ def _read(
             f"{path} is of a storage with max_size={capacity * math.prod(lanes)} and ndim={manifest['ndim']}, but this "
             f"one has {storage.max_size} and {storage.ndim}. Load it into a storage like the saved one."
         )
-    if "priorities" in manifest["sampler"] and not isinstance(sampler, PrioritizedSampler):
-        raise CheckpointError(
-            f"{path} holds priorities, which {sampler} would lose. Load it into a prioritized buffer."
-        )
     length = min(written, capacity) * math.prod(lanes)
     batch_size = batch_size or (manifest["batch_size"] and _arguments.count("batch_size", manifest["batch_size"]))
 
     state = dict(manifest["sampler"])
     for name in state.keys() & ARRAY_DTYPES.keys():
-        state[name] = np.frombuffer(_open(archive, f"sampler/{name}").read(), ARRAY_DTYPES[name]).copy()
+        state[name] = np.frombuffer(archive.read(f"sampler/{name}"), ARRAY_DTYPES[name]).copy()
     restore_sampler = sampler._restorer(state, length)
     generator = manifest["generator"] and _read_generator(archive, manifest["generator"], own_generator, path)
     layout = manifest["layout"] and _encoding.decode_layout(manifest["layout"])
@@ -165,11 +239,17 @@ def _read(
         raise ValueError("it has rows, but no layout")
     columns = storage._allocate(layout, lanes, length) if layout else []
     for number, column in enumerate(columns):
-        _fill(column, archive, f"columns/{number}", length)
+        archive.fill(column, f"columns/{number}", length)
+    counts = np.zeros(min(written, capacity), np.int64)
+    has_generations = "generations" in archive.names
+    if has_generations:
+        counts = np.frombuffer(archive.read("generations"), np.int64).copy()
 
     def finish() -> Loaded:
         storage._adopt(layout, lanes, columns)
         ring.restart(written)
+        if has_generations or ring.generations is not None:
+            ring.generations = Generations(counts)
         restore_sampler(ring)
         if generator and own_generator is not None:
             return Loaded(write_count, batch_size, own_generator.set_state(generator.get_state()))
@@ -179,9 +259,9 @@ def _read(
 
 
 def _read_generator(
-    archive: zipfile.ZipFile, device: str, own: torch.Generator | None, path: object
+    archive: _Archive | _State, device: str, own: torch.Generator | None, path: object
 ) -> torch.Generator:
-    content = _open(archive, "generator").read()
+    content = archive.read("generator")
     try:
         generator = torch.Generator(own.device if own else device)
         generator.set_state(_encoding.from_bytes(content, torch.uint8, (-1,)))

@@ -1,7 +1,7 @@
 """Prioritized experience replay (Schaul et al., 2015)."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from ..._errors import refuse
 from ..._overrides import snapshot_methods
 from . import _arguments
+from ._checkpoint import ring_of
 from ._ring import Ring
 from ._tree import SumTree
 from ._uniform import WRITE_HOOKS, Info, RowSampler, State
-from .storages import Device, Storage, ring_of
+from .storages import Device, Storage
 
 Floats = NDArray[np.float64]
 
@@ -108,9 +109,7 @@ class PrioritizedSampler(RowSampler):
 
     def update_priority(self, index: Any, priority: Any, *, storage: Storage | None = None) -> None:
         """Set one priority for each index, or one for all. A negative index is passed over."""
-        storage = self._storage if storage is None else storage
-        if storage is None:
-            raise RuntimeError("The sampler has no rows to update. Put it in a buffer, or pass the storage.")
+        storage = self._own_storage() if storage is None else storage
         priorities = self._checked(priority)
         ring = ring_of(storage)
         with ring.lock:
@@ -166,7 +165,7 @@ class PrioritizedSampler(RowSampler):
         """The tree, once the rows written since the last call have the default priority."""
         if storage is not self._storage:
             self._attach(storage)
-        ring = storage._ring
+        ring = ring_of(storage)
         if self._tree is None or ring.resets != self._resets or not self._seen:
             self._tree, self._highest, self._seen, self._resets = SumTree(ring.max_size), 1.0, 0, ring.resets
         if self._seen != ring.written:
@@ -176,6 +175,21 @@ class PrioritizedSampler(RowSampler):
             self._tree.fill(rows, ring.max_size, (priority + self._eps) ** self._alpha, priority)
             self._seen = ring.written
         return self._tree
+
+    def state_dict(self) -> dict[str, Any]:
+        state = self._state(self._own_storage())
+        return state | {"priorities": torch.tensor(state["priorities"], device="cpu")}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """The storage must already hold the rows that these priorities are for."""
+        storage = self._own_storage()
+        state = {**state_dict, "priorities": state_dict["priorities"].numpy(force=True).copy()}
+        self._restorer(state, len(storage))(ring_of(storage))
+
+    def _own_storage(self) -> Storage:
+        if self._storage is None:
+            raise RuntimeError("The sampler has no rows. Put it in a buffer, or pass the storage to update_priority.")
+        return self._storage
 
     def _state(self, storage: Storage) -> State:
         priorities = self._catch_up(storage).priorities[: len(storage)]

@@ -13,6 +13,7 @@ import torch
 
 from . import _arguments, _layout
 from ._columns import CPU, Column, Rows
+from ._generations import Generations
 from ._layout import Leaf, Node, Shape
 
 Index = torch.Tensor | tuple[torch.Tensor, ...]
@@ -36,6 +37,7 @@ class Ring:
         self.is_plain = False  # Whether a row is a TensorDict without batch dimensions, that takes CPU tensors.
         # Samplers compare these with what they last saw: how often all rows, or any, were replaced.
         self.resets = self.edits = 0
+        self.generations: Generations | None = None  # Only once a writer has asked for them.
 
     @property
     def shape(self) -> torch.Size:
@@ -53,10 +55,21 @@ class Ring:
         is_flat = layout is not None and layout.kind == "tensordict" and not layout.shape and layout.cls is None
         self.is_plain = is_flat and (self.device is None or self.device == CPU)
 
+    def track_generations(self) -> None:
+        if self.generations is None:
+            self.generations = Generations(np.zeros(self.shape[0], np.int64))
+
+    def renew(self, rows: Rows) -> None:
+        """Note that these rows have become other rows, rather than been edited."""
+        if self.generations is not None:
+            self.generations.advance(np.unique(rows // self.width))
+
     def restart(self, written: int) -> None:
         self.written, self.length = written, min(written, self.capacity) * self.width
         self.resets += 1
         self.edits += 1
+        if self.generations is not None:
+            self.generations.retire()
 
     def append(self, leaves: list[Leaf], steps: int) -> Rows:
         """Write leaves of shape `[steps, *lanes, ...]` over the oldest steps, and return their rows.
@@ -81,6 +94,8 @@ class Ring:
             for column, leaf in zip(self.columns, placed, strict=True):
                 column.write(slice(start, limit), leaf[skipped:turn])
                 column.write(slice(count - turn), leaf[turn:])
+        if self.generations is not None:
+            self.generations.advance(rows[:: self.width] // self.width)
         self.written, self.length = self.written + steps, length
         return rows
 

@@ -1,6 +1,6 @@
 """Turns what users write into a storage's leaves, and those leaves into what users read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -41,6 +41,18 @@ def to_batch(storage: Storage, ring: Ring, collate: Collate, leaves: list[Leaf],
         if not collate and all(isinstance(row, _layout.NUMBERS) for row in data):
             return torch.tensor(data)
     return collate(data) if collate and lead else data
+
+
+def patch_leaves(ring: Ring, patch: Mapping[Any, Any], count: int) -> tuple[list[Leaf], list[Column]]:
+    """The leaves of some entries of `count` rows, checked against the stored form, and their columns."""
+    leaves, columns = [], []
+    for key, value in patch.items():
+        node, own = part(ring, key)
+        extra = value.ndim - len(node.shape) if isinstance(value, torch.Tensor) else 1
+        rows = value.flatten(0, extra - 1) if extra > 1 else value
+        leaves += _layout.flatten(node, rows, (count,), path=as_path(key))
+        columns += own
+    return leaves, columns
 
 
 def part(ring: Ring, key: Any) -> tuple[Node, list[Column]]:

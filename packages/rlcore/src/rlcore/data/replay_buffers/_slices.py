@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from ..._errors import refuse
 from ..._tensordicts import NestedKey, Path, as_key, as_path
 from . import _arguments
+from ._checkpoint import ring_of
 from ._columns import Column
 from ._ring import Index, Ring
 from ._tree import kernels
 from ._uniform import Info, Sampler
-from .storages import Storage, ring_of
+from .storages import Storage
 
 Integers = NDArray[np.int64]
 
@@ -82,6 +83,14 @@ class Trajectories:
         self._tail += len(ended)
 
 
+def _path(key: NestedKey | None) -> Path | None:
+    return None if key is None else as_path(key)
+
+
+def _key(path: Path | None) -> NestedKey | None:
+    return None if path is None else as_key(path)
+
+
 class SliceSampler(Sampler):
     """Draws trajectories uniformly, and a slice uniformly from each. The batch is the slices, end to end.
 
@@ -93,8 +102,11 @@ class SliceSampler(Sampler):
         truncated_key: Where to flag each slice's last step, as is "done" beside it; None for neither.
         init_key: A stored entry in which to flag each slice's first step; None to leave it.
         strict_length: False also draws trajectories shorter than a slice, whole, so a batch may be short.
+        pad_output: Repeat a short slice's last step until it is full, and flag real steps in ("collector", "mask").
         cache_values: Needless: the trajectories' bounds are always kept, and always current.
     """
+
+    pad_output = False
 
     def __init__(
         self,
@@ -127,7 +139,6 @@ class SliceSampler(Sampler):
             fragmented=fragmented,
             ends=ends,
             trajectories=trajectories,
-            pad_output=pad_output,
             output_layout=output_layout != "flat",
             slice_end_key=slice_end_key != ("collector", "slice_end"),
             time_dim_name=time_dim_name != "time",
@@ -142,16 +153,60 @@ class SliceSampler(Sampler):
             raise TypeError("end_key and end_keys exclude each other. Give one of them.")
         self.num_slices = None if num_slices is None else _arguments.count("num_slices", num_slices)
         self.slice_len = None if slice_len is None else _arguments.count("slice_len", slice_len)
+        if pad_output and strict_length:
+            raise ValueError("pad_output=True is incompatible with strict_length=True, under which no slice is short.")
         self.strict_length = strict_length
+        self.pad_output = pad_output
         self._id_paths = [] if traj_key is None else [as_path(traj_key)]
         self._end_paths = [as_path(key) for key in ([end_key] if end_key else end_keys or [])]
         if not self._id_paths and not self._end_paths:
             self._id_paths, self._end_paths = TRAJECTORY_KEYS, [("next", "done")]
-        self._truncated = None if truncated_key is None else as_path(truncated_key)
-        self._init = None if init_key is None else as_path(init_key)
+        self._truncated, self._init = _path(truncated_key), _path(init_key)
         self._source: tuple[Ring, int] | None = None
         self._columns: dict[Path, Column] = {}
         self._known: dict[int, Trajectories] = {}
+
+    @property
+    def traj_key(self) -> NestedKey | None:
+        """If none was given, it is the one that has been found in the storage."""
+        paths = [path for path in self._id_paths if len(self._id_paths) == 1 or path in self._columns]
+        return as_key(paths[0]) if paths else None
+
+    @traj_key.setter
+    def traj_key(self, key: NestedKey | None) -> None:
+        self._id_paths, self._source = [] if key is None else [as_path(key)], None
+
+    @property
+    def end_keys(self) -> list[NestedKey]:
+        return [as_key(path) for path in self._end_paths]
+
+    @end_keys.setter
+    def end_keys(self, keys: Sequence[NestedKey]) -> None:
+        self._id_paths, self._end_paths, self._source = [], [as_path(key) for key in keys], None
+
+    @property
+    def end_key(self) -> NestedKey | None:
+        return next(iter(self.end_keys), None)
+
+    @end_key.setter
+    def end_key(self, key: NestedKey) -> None:
+        self.end_keys = [key]
+
+    @property
+    def truncated_key(self) -> NestedKey | None:
+        return _key(self._truncated)
+
+    @truncated_key.setter
+    def truncated_key(self, key: NestedKey | None) -> None:
+        self._truncated = _path(key)
+
+    @property
+    def init_key(self) -> NestedKey | None:
+        return _key(self._init)
+
+    @init_key.setter
+    def init_key(self, key: NestedKey | None) -> None:
+        self._init = _path(key)
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy of the storage has columns of its own, so the trajectories are read again from those.
@@ -171,8 +226,15 @@ class SliceSampler(Sampler):
                 "Add more steps, ask for shorter slices, or set strict_length=False."
             )
         rows, stops = known.slices(self._fractions(2 * count), length, ring)
+        starts, info = stops % len(rows), {}
+        if self.pad_output and len(rows) < batch_size:
+            sizes, steps = np.diff(stops, prepend=0)[:, None], np.arange(length)
+            rows = rows[stops[:, None] - sizes + np.minimum(steps, sizes - 1)].ravel()
+            starts = np.arange(count) * length
+            stops = starts + sizes[:, 0]
+            info["collector", "mask"] = torch.from_numpy((steps < sizes).ravel())
         index = ring.unravel(torch.from_numpy(rows))
-        return index if isinstance(index, tuple) else (index,), self._flags(rows, stops)
+        return index if isinstance(index, tuple) else (index,), self._flags(rows, starts, stops) | info
 
     def _trajectories(self, ring: Ring, shortest: int) -> Trajectories:
         if self._source != (ring, ring.edits):
@@ -194,7 +256,7 @@ class SliceSampler(Sampler):
         self._known[shortest].catch_up(ring)
         return self._known[shortest]
 
-    def _flags(self, rows: Integers, stops: Integers) -> Info:
+    def _flags(self, rows: Integers, starts: Integers, stops: Integers) -> Info:
         info: Info = {}
         lasts = stops - 1
         if self._truncated:
@@ -207,7 +269,7 @@ class SliceSampler(Sampler):
                 terminated.take(rows) if terminated else _flagged(shape, lasts[:0], rows, None)
             )
         if self._init and (is_init := self._columns.get(self._init)):
-            info[as_key(self._init)] = _flagged((len(rows), *is_init.node.shape), stops % len(rows), rows, is_init)
+            info[as_key(self._init)] = _flagged((len(rows), *is_init.node.shape), starts, rows, is_init)
         return info
 
 

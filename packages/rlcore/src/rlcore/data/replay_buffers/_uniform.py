@@ -1,7 +1,7 @@
 """What every sampler does, and the two that give all rows the same chance."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from ..._errors import refuse
 from ..._overrides import Guarded, Snapshot, snapshot_methods
+from ._checkpoint import CheckpointError, ring_of
 from ._columns import CPU, Rows
 from ._ring import Index, Ring
 from ._tree import kernels
-from .storages import Storage, ring_of
+from .storages import Storage
 
 #: What a sampler is told of a write. The built-in ones read the ring instead, so the buffer skips theirs.
 WRITE_HOOKS = ("add", "extend", "mark_update", "update_priority")
@@ -47,6 +48,13 @@ class Sampler(Guarded, ABC):
     def update_priority(self, index: Any, priority: Any, *, storage: Storage | None = None) -> None:
         """Called with the priorities that the buffer is given."""
 
+    def state_dict(self) -> dict[str, Any]:
+        """What the sampler needs to carry on. If you override this and `load_state_dict`, the buffer calls both."""
+        return {}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Carry on from a `state_dict`."""
+
     def _empty(self) -> None:
         """Called when the buffer has been emptied."""
 
@@ -56,6 +64,10 @@ class Sampler(Guarded, ABC):
 
     def _restorer(self, state: State, length: int) -> Callable[[Ring], None]:
         """Check a saved state for `length` rows, and return what puts it in place once the storage is loaded."""
+        if "priorities" in state:
+            raise CheckpointError(
+                f"The checkpoint holds priorities, which {self} would lose. Load it into a prioritized buffer."
+            )
         return lambda ring: None
 
     def _fractions(self, count: int) -> NDArray[np.float64]:
@@ -100,7 +112,7 @@ class RandomSampler(RowSampler):
         refuse("RandomSampler", **{"replacement=False (use SamplerWithoutReplacement)": not replacement})
 
     def _choose(self, storage: Storage, batch_size: int) -> tuple[Rows, Info]:
-        ring, generator = storage._ring, self._rng
+        ring, generator = ring_of(storage), self._rng
         if not ring.lanes and (generator is None or generator.device == CPU):
             array, tensor = self._scratch_for(batch_size, np.int64)
             tensor.random_(ring.length, generator=generator)
@@ -123,10 +135,13 @@ class SamplerWithoutReplacement(RowSampler):
     def __init__(self, drop_last: bool = False, shuffle: bool = True) -> None:
         self.drop_last, self.shuffle = drop_last, shuffle
         self._order = np.empty(0, np.int64)
-        self._length = self._drawn = self._resets = 0
+        self._length = self._drawn = 0
+        self._resets: int | None = 0  # None after a load, to go on with whatever rows the storage then has.
 
     def _catch_up(self, ring: Ring) -> None:
         length = ring.length
+        if self._resets is None:
+            self._resets = ring.resets
         if ring.resets != self._resets or length < self._length:
             self._order, self._length, self._resets = np.empty(0, np.int64), 0, ring.resets
         if length != self._length:
@@ -152,6 +167,13 @@ class SamplerWithoutReplacement(RowSampler):
         self.ran_out = self._length - stop < (batch_size if self.drop_last else 1)
         self._drawn = 0 if self.ran_out else stop
         return rows, {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"order": torch.tensor(self._order[: self._length], device="cpu"), "drawn": self._drawn}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        self._order, self._drawn = state_dict["order"].numpy(force=True).copy(), int(state_dict["drawn"])
+        self._length, self._resets = len(self._order), None
 
     def _state(self, storage: Storage) -> State:
         self._catch_up(ring_of(storage))

@@ -72,9 +72,10 @@ class TensorDictReplayBuffer(ReplayBuffer):
         return super()._inverted(data) if self._transforms else data
 
     def _unstored(self) -> tuple[str, ...]:
+        labels = ("index", "index_generation") if self._tracks_generations() else ("index",)
         if self._prioritized and self._ring.layout and isinstance(self.priority_key, str):
-            return ("index", "priority_weight", self.priority_key)
-        return ("index", "priority_weight") if self._prioritized else ("index",)
+            return (*labels, "priority_weight", self.priority_key)
+        return (*labels, "priority_weight") if self._prioritized else labels
 
     def _priorities(self, data: Any, lead: Shape, axis: int) -> torch.Tensor | None:
         if not self._takes_priorities():

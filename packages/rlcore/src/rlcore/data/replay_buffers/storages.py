@@ -4,7 +4,7 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,8 +14,10 @@ from tensordict import MemoryMappedTensor, TensorDict
 
 from ..._errors import refuse
 from ..._overrides import Guarded, snapshot
-from . import _arguments, _layout
+from . import _arguments, _checkpoint, _layout
+from ._checkpoint import NoSampler
 from ._columns import CPU, Column, MappedColumn, Rows
+from ._generations import Generations
 from ._layout import Leaf, Node, Shape, flatten, rebuild
 from ._ring import Ring
 
@@ -78,9 +80,11 @@ class Storage(Guarded):
         return rebuild(layout, iter(leaves), rows.shape, self.device)
 
     def set(self, cursor: Any, data: Any, *, set_cursor: bool = True) -> None:
-        """Replace rows, or add those that come next. No sampler is told, and no transform applied."""
-        refuse("Storage.set", **{"set_cursor=False": not set_cursor})
-        ring = self._ring
+        """Replace rows, or add those that come next. No sampler is told, and no transform applied.
+
+        `set_cursor` is needless: the next row is always written after the last one that was added.
+        """
+        ring, data = self._ring, list(data) if isinstance(data, range) else data
         with ring.lock:
             if self.ndim > 1:
                 layout, rows = self._locate(cursor)
@@ -105,6 +109,39 @@ class Storage(Guarded):
                 ring.overwrite(
                     torch.from_numpy(rows_given[replaced]), [leaf[replaced] for leaf in leaves], ring.columns
                 )
+
+    def contains(self, item: Any) -> Any:
+        """Whether an index, or each of a tensor of them, names a step that is held."""
+        return (item >= -self.shape[0]) & (item < self.shape[0])
+
+    def __contains__(self, item: Any) -> bool:
+        return bool(self.contains(item))
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of what `dumps` saves."""
+        with self._ring.lock:
+            return _checkpoint.as_state(self, NoSampler(), self._ring.written, None)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        with self._ring.lock:
+            _checkpoint.load_state(state_dict, self, NoSampler(), None)
+
+    def dumps(self, path: str | os.PathLike[str]) -> None:
+        """Save the rows in the folder `path`, in the form of a buffer's checkpoint."""
+        with self._ring.lock:
+            _checkpoint.save(Path(path), self, NoSampler(), self._ring.written, None)
+
+    def loads(self, path: str | os.PathLike[str]) -> None:
+        with self._ring.lock:
+            _checkpoint.load(Path(path), self, NoSampler(), None)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.dumps(path)
+
+    def load(self, path: str | os.PathLike[str]) -> None:
+        self.loads(path)
+
+    dump = save
 
     def _places(self, cursor: Any, data: Any) -> Rows:
         """The rows that `set` is to write, which may lie past the last."""
@@ -157,6 +194,8 @@ class Storage(Guarded):
             state = vars(self) | {f"_{name}": getattr(ring, name) for name in _PICKLED}
             state["_columns"] = [column.pickled(ring.length) for column in ring.columns]
         del state["_ring"]
+        if ring.generations is not None:
+            state["_generations"] = ring.generations.counts.copy()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -164,6 +203,8 @@ class Storage(Guarded):
         for name in _PICKLED:
             setattr(ring, name, state.pop(f"_{name}"))
         ring.columns = [Column.unpickled(*each) for each in state.pop("_columns")]
+        if "_generations" in state:
+            ring.generations = Generations(state.pop("_generations"))
         vars(self).update(state, _ring=ring)
         self._share_settings()
 
@@ -302,11 +343,6 @@ class LazyMemmapStorage(LazyTensorStorage):
 
 #: While a storage has these, its buffer works on the ring directly.
 READING, WRITING = snapshot(Storage, ["get"]), snapshot(Storage, ["set"])
-
-
-def ring_of(storage: Storage) -> Ring:
-    """A storage's rows, for the buffers, samplers, writers and checkpoints that work on them."""
-    return storage._ring
 
 
 def _fixed(device: Device) -> torch.device | None:
