@@ -68,6 +68,9 @@ FAMILIES = (
     Family("Losses, forward", r"test_\w+_speed\[False-None", 2, on_average=True),
     Family("Losses, with backward", r"test_\w+_speed\[False-backward", 1.6, on_average=True),
     Family("Losses, compiled", r"test_\w+_speed\[(True|reduce-overhead)-", 1.15, on_average=True),
+    Family("Further losses, shifted GAE", "test_(ppo_variants|discrete_sac|shifted_gae)", 1),
+    Family("Recurrent modules, noise", "test_(recurrent|ornstein)", 1),
+    Family("MultiStep, writers, stored rows", "test_(multi_step|buffer_writers|stored_rows)", 1),
     Family("Other", "(?!test_floor)"),
 )
 
