@@ -68,7 +68,7 @@ def buffer(make, part=lambda buffer: buffer):
             batch = made.sample()
             if hasattr(made, "update_tensordict_priority"):
                 made.update_tensordict_priority(batch)
-            made[:2]
+            made[:2] = made[:2]
             made.empty()
 
         return part(made), use
@@ -87,6 +87,14 @@ def sampler(make):
     return buffer(holder, lambda made: made.sampler)
 
 
+def writer(name, **options):
+    def holder(lib):
+        made = getattr(lib, name)(**options)
+        return lib.TensorDictReplayBuffer(storage=lib.LazyTensorStorage(20), writer=made, batch_size=2)
+
+    return buffer(holder, lambda made: made.writer)
+
+
 def buffer_of(name, **options):
     return buffer(lambda lib: getattr(lib, name)(storage=lib.LazyTensorStorage(20), batch_size=2, **options))
 
@@ -102,6 +110,30 @@ def loss(name):
         return made, lambda: made(losses.batch(name))
 
     return example
+
+
+def ppo(name):
+    def example(lib):
+        nets = losses.networks(lib.name)
+        made = getattr(lib, name)(nets.stochastic, nets.value)
+        with torch.no_grad():
+            data = nets.stochastic(losses.batch("ClipPPOLoss"))
+        return made, lambda: made(data.exclude("advantage", "state_value"))
+
+    return example
+
+
+def discrete_sac(lib):
+    made = losses.discrete_sac(lib.name)
+    return made, lambda: made(losses.batch("DQNLoss"))
+
+
+def network(name, shape, **options):
+    return lambda lib: (made := getattr(lib, name)(**options), lambda: made(torch.ones(shape)))
+
+
+def critic(lib):
+    return lib.ValueOperator(nn.Linear(3, 1))
 
 
 def estimator(name, **options):
@@ -209,6 +241,25 @@ EXAMPLES = {
     "SamplerWithoutReplacement": sampler(lambda lib: lib.SamplerWithoutReplacement()),
     "PrioritizedSampler": sampler(lambda lib: lib.PrioritizedSampler(20, 1, 1)),
     "SliceSampler": sampler(lambda lib: lib.SliceSampler(num_slices=1, end_key=("next", "done"))),
+    "TensorDictRoundRobinWriter": writer("TensorDictRoundRobinWriter", track_generations=True),
+    "TensorDictMaxValueWriter": writer("TensorDictMaxValueWriter"),
+    "MultiStep": lambda lib: (made := lib.MultiStep(0.9, 2), lambda: made(steps(lib))),
+    "PPOLoss": ppo("PPOLoss"),
+    "KLPENPPOLoss": ppo("KLPENPPOLoss"),
+    "DiscreteSACLoss": discrete_sac,
+    "MLP": network("MLP", (2, 3), in_features=3, out_features=2),
+    "ConvNet": network("ConvNet", (2, 3, 8, 8), in_features=3),
+    "GRUModule": policy(lambda lib: lib.GRUModule(3, 2, in_key="observation", out_key="y")),
+    "ValueOperator": policy(critic),
+    "ActorCriticWrapper": policy(lambda lib: lib.ActorCriticWrapper(actor(lib), critic(lib))),
+    "ActorValueOperator": policy(
+        lambda lib: lib.ActorValueOperator(TensorDictModule(nn.Tanh(), SEEN, SEEN), actor(lib), critic(lib))
+    ),
+    "QValueActor": policy(lambda lib: lib.QValueActor(nn.Linear(3, 2), spec=lib.OneHot(2))),
+    "SafeModule": policy(lambda lib: lib.SafeModule(nn.Linear(3, 1), SEEN, ["action"], box(lib), safe=True)),
+    "SafeSequential": policy(lambda lib: lib.SafeSequential(critic(lib))),
+    "SafeProbabilisticModule": policy(lambda lib: lib.SafeProbabilisticModule({"param": "observation"}, ["action"])),
+    "SafeProbabilisticTensorDictSequential": policy(lambda lib: lib.SafeProbabilisticTensorDictSequential(*actor(lib))),
     "Collector": collector,
     **{name: loss(name) for name in losses.LOSSES},
     "GAE": estimator("GAE", lmbda=0.9),

@@ -33,7 +33,9 @@ NOT_READ = {
     *("min_log_alpha", "target_entropy_buffer"),
     # rlcore reads them only where they matter.
     *("enable_inv_on_reset", "existsok", "functional", "padding_value", "priority_key", "separate_losses"),
-    *("is_init_key", "out_keys", "_cursor"),
+    *("is_init_key", "out_keys", "_cursor", "group_key"),
+    # They are properties, whose setters change what rlcore reads.
+    *("end_key", "end_keys", "init_key", "truncated_key"),
 }
 
 

@@ -56,9 +56,15 @@ def own_members(cls):
     }
 
 
+def is_at_home(cls):
+    return f"class {cls.__name__}" in inspect.getsource(inspect.getmodule(cls))
+
+
 def has(cls, name):
     """Whether a class of TorchRL's has this member, or gives it to its instances."""
-    sources = (inspect.getsource(base) for base in cls.__mro__ if base.__module__.startswith("torchrl."))
+    bases = [base for base in cls.__mro__ if base.__module__.startswith("torchrl.")]
+    # Some classes claim another module than the one that defines them, so their constructors are read instead.
+    sources = (inspect.getsource(base if is_at_home(base) else base.__init__) for base in bases)
     return hasattr(cls, name) or any(re.search(rf"self\.{name}\b|^    {name}:", text, re.M) for text in sources)
 
 

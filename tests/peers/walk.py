@@ -1,7 +1,6 @@
 """Finding the members of a class that a library itself uses, from the names in its methods and by watching it run.
 
-`python -m tests.peers.walk` writes rlcore's `_ignored.toml` from what it finds. Empty that file first
-if rlcore has gained a member that it lists.
+`python -m tests.peers.walk` writes rlcore's `_ignored.toml` from what it finds.
 """
 
 import contextlib
@@ -15,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 import rlcore
-from rlcore._overrides import _Guard
+from rlcore._overrides import Guarded, _Guard
 
 from .examples import EXAMPLES, library
 from .test_surface import CLASSES, PAIRS
@@ -27,7 +26,7 @@ TABLE = Path(rlcore.__file__).with_name("_ignored.toml")
 HARMLESS = {
     # They choose how something is computed, or only describe the class.
     *("cache_values", "daemon", "deactivate_vmap", "no_cuda_sync"),
-    *("non_blocking", "vectorized", "vmap_randomness"),
+    *("non_blocking", "recurrent_backend", "vectorized", "vmap_randomness"),
     *("SEP", "SPEC_HANDLED_FUNCTIONS", "SUPPORTED_VALUE_ESTIMATORS", "TARGET_NET_WARNING"),
     *("available_envs", "git_url", "lib", "libname"),
     # They are TorchRL's own bookkeeping.
@@ -199,6 +198,13 @@ def table():
     return found
 
 
+def remove_guards():
+    """Those of the present table would refuse the attributes that rlcore has gained since it was written."""
+    for cls in descendants(Guarded):
+        for name in [name for name, member in vars(cls).items() if isinstance(member, _Guard)]:
+            delattr(cls, name)
+
+
 def write_table():
     lines = [
         "# The members of TorchRL's classes that rlcore lacks (unused), or reads only to build an object (fixed).",
@@ -213,4 +219,5 @@ def write_table():
 
 
 if __name__ == "__main__":
+    remove_guards()
     write_table()

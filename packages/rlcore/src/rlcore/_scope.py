@@ -11,11 +11,14 @@ _AREAS = {
         "multiagent|pettingzoo|vmas|smacv2|meltingpot",
     ),
     "model-based training": (
-        "ModelBased|Dreamer|WorldModel|GPWorldModel|RSSM|Obs(En|De)coder|(CEM|MPPI|MPC)Planner|TdMpc|ImaginedEnv|MCTS",
+        "ModelBased|Dreamer|WorldModel|GPWorldModel|RSSM|Obs(En|De)coder|(CEM|MPPI|MPC)Planner|TdMpc|ImaginedEnv|MCTS"
+        "|(EXP3|PUCT|UCB|UCB1Tuned)Score|SimplicialNormalization|SymExpTwoHot|ExponentialQuadraticCost"
+        "|categorical_kl_|two_hot_",
         "model_based|planners|mcts|dreamer.*|world_model.*|tdmpc2|pilco",
     ),
     "language-model training": (
-        "LLM|LMHead|Prompt|Tokeniz|History$|RolloutFromModel|RewardData|PairwiseDataset",
+        "LLM|LMHead|Prompt|.*Tokeniz|History$|ContentBase|RolloutFromModel|RewardData|PairwiseDataset|.*KLController"
+        "|TopKRewardSelector|create_infinite_iterator|get_dataloader",
         "llm|rlhf",
     ),
     "offline datasets": (".*ExperienceReplay$", "datasets"),
