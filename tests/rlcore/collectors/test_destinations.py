@@ -51,8 +51,9 @@ def test_hooks_come_before_and_after_each_batch():
     collector = Collector(Counter(), frames_per_batch=2, pre_collect_hook=lambda: calls.append("before"))
     collector.next()
     collector.post_collect_hook = lambda data: calls.append(column(data, "count"))
+    collector.postproc = lambda data: data.set("count", data["count"] + 1)
     collector.next()
-    assert calls == ["before", "before", [2, 0]]
+    assert calls == ["before", "before", [3, 1]]
 
 
 def test_n_step_returns_stop_at_the_end_of_an_episode():

@@ -156,3 +156,15 @@ def test_a_composites_new_shape_reaches_those_inside_it():
     assert spec.rand()["a"].shape == (3,)
     with pytest.raises(ValueError, match="does not start with"):
         spec.shape = (4,)
+
+
+def test_flags_can_be_bounded():
+    spec = Bounded([False, True], [True, True], dtype=torch.bool)
+    assert spec.rand([40]).all(0).tolist() == [False, True]
+    assert spec.project(torch.tensor([False, False])).tolist() == [False, True]
+
+
+def test_each_place_can_hold_an_object_of_its_own():
+    value = NonTensor((2, 3), example_data="a", feature_dims=1).zero()
+    value[0] = NonTensor((3,), example_data="b").zero()
+    assert value.tolist() == [["b"] * 3, ["a"] * 3]

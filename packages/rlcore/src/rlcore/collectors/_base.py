@@ -237,7 +237,7 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
             if self.extend_buffer:
                 self.replay_buffer.extend(self._finished(part))
             else:
-                for step in part.unbind(-1):
+                for step in self._finished(part).unbind(-1):
                     self.replay_buffer.add(step)
         return None
 

@@ -49,7 +49,7 @@ class Collector(BaseCollector):
         traj_format: "padded", the default, gives each of those a row and adds a mask. "cat" puts them end to end.
         auto_register_policy_transforms: Add the `InitTracker` and primers that a recurrent policy needs.
         pre_collect_hook: Called before each batch.
-        post_collect_hook: Called with each batch, before `split_trajs` and `postproc`.
+        post_collect_hook: Called with each batch, after `split_trajs` and `postproc`.
 
     `policy`, `frames_per_batch`, `exploration_type`, `set_truncated`, `storing_device` and the hooks may be set between
     batches.
@@ -124,7 +124,10 @@ class Collector(BaseCollector):
             self.pre_collect_hook()
         runner = self._follow_settings()
         batch = runner.collect(self._frames < self.init_random_frames, self.reset_at_each_iter)
-        data = timed(self._numbered(0, batch) if self.track_traj_ids else batch.data)
+        return timed(self._numbered(0, batch) if self.track_traj_ids else batch.data)
+
+    def _finished(self, data: TensorDictBase) -> TensorDictBase:
+        data = super()._finished(data)
         if self.post_collect_hook is not None:
             self.post_collect_hook(data)
         return data

@@ -105,7 +105,8 @@ class VideoRecorder(UniformTransform):
         axes.set_title(title or "")
         images = [[axes.imshow(frame.movedim(0, -1).numpy(), animated=True)] for frame in self.obs]
         if clear:
-            self.obs, self.count = [], 0
+            self.obs.clear()
+            self.count = 0
         animate = import_extra("matplotlib.animation", "video").ArtistAnimation
         return animate(figure, images, interval=interval, repeat_delay=repeat_delay, blit=True)
 

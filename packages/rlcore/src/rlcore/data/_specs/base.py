@@ -134,6 +134,9 @@ class TensorSpec(Guarded, ABC):
     def memoize_encode(self, mode: bool = True) -> None:
         """Makes no difference: `encode` has nothing to remember."""
 
+    def erase_memoize_cache(self) -> None:
+        """Makes no difference either."""
+
     def clear_device_(self) -> Self:
         """Makes a difference only to a `Composite`."""
         return self

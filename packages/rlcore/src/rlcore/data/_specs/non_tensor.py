@@ -43,7 +43,7 @@ class NonTensor(Leaf):
 
     def zero(self, shape: Shape | None = None) -> Any:
         value = NonTensorData(self.example_data, batch_size=self._batched(shape), device=self.device)
-        return value if self.feature_dims or not self.shape else value.maybe_to_stack()
+        return value if self.feature_dims >= self.ndim else value.maybe_to_stack()
 
     rand = one = zero
 

@@ -70,7 +70,7 @@ class Bounded(Leaf):
             precise = torch.float64 if self.dtype.itemsize > 2 else torch.float32
             count = high.to(precise) - low.to(precise) + 1
             drawn = (torch.rand(size, dtype=precise, device=self.device) * count).floor() + low
-            return drawn.minimum(high).to(self.dtype).clamp(low, high)
+            return drawn.minimum(high).to(self.dtype).maximum(low).minimum(high)
         unit = torch.rand(size, dtype=self.dtype, device=self.device)
         value = unit * (high - low) + low
         if not self._is_narrow:
@@ -80,7 +80,9 @@ class Bounded(Leaf):
         return value.clamp(low, high)
 
     def project(self, val: torch.Tensor) -> torch.Tensor:
-        return val.clamp(self.low.to(val.device), self.high.to(val.device)).to(self.dtype)
+        low, high = self.low.to(val.device), self.high.to(val.device)
+        inside = (val | low) & high if val.dtype == self.dtype == torch.bool else val.clamp(low, high)
+        return inside.to(self.dtype)
 
     def to(self, dest: Device | torch.dtype | None) -> Self:
         spec = super().to(dest)

@@ -192,6 +192,13 @@ class StackedComposite(Composite):
         parts = [member.project(part) for member, part in self._pairs(val)]
         return LazyStackedTensorDict.maybe_dense_stack(parts, val.ndim - self.ndim + self.dim)
 
+    def type_check(self, value: Any, selected_keys: Any = None) -> None:
+        if not isinstance(value, TensorDictBase):
+            super().type_check(value, selected_keys)
+            return
+        for member, part in self._pairs(value):
+            member.type_check(part, selected_keys)
+
     def encode(self, val: Any, *, ignore_device: bool = False) -> Any:
         raise NotImplementedError("A stack of different specs cannot encode. Have each of its members do so.")
 
