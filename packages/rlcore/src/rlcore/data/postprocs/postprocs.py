@@ -1,12 +1,12 @@
-"""What a collector's `postproc` can do to a batch."""
+"""Turning steps into n-step transitions."""
 
 from collections.abc import Sequence
 
 import torch
 from tensordict import TensorDictBase
 
-from .._overrides import Guarded
-from .._tensordicts import NestedKey, as_path
+from ..._overrides import Guarded
+from ..._tensordicts import NestedKey, as_path
 
 __all__ = ["MultiStep"]
 
