@@ -67,3 +67,8 @@ def plural(count: int, noun: str) -> str:
 def comma_separated(lists: Iterable[str]) -> list[str]:
     """The distinct names that a repeatable flag was given, each time one or several with commas."""
     return list(dict.fromkeys(name.strip() for text in lists for name in text.split(",") if name.strip()))
+
+
+def without_html_comments(markdown: str) -> str:
+    """A description without the hints that its template left in it."""
+    return re.sub(r"<!--.*?(?:-->|\Z)", "", markdown, flags=re.DOTALL)

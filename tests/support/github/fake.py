@@ -99,7 +99,10 @@ class FakeGitHub:
 
         With `after`, the call takes effect first. The result's `fired` counts the calls that it failed.
         """
-        self._injections.append(injection := Injection(fault, on, nth, times, after))
+        return self.inject(Injection(fault, on, nth, times, after))
+
+    def inject(self, injection):
+        self._injections.append(injection)
         return injection
 
     def heal(self):

@@ -60,3 +60,29 @@ class Injection:
             return False
         self.seen += 1
         return self.nth <= self.seen < self.nth + self.times
+
+
+class Sweep:
+    """Goes down at the first call that it has not yet gone down at, and stays so until `recover`.
+
+    A read is known by its path, and a write also by how many like it came before. With `after`, only writes count, and
+    the one at which it goes down takes effect.
+    """
+
+    def __init__(self, fault, after=False):
+        self.fault, self._writes_only = fault, after
+        self.failed, self.fired = [], 0
+        self.recover()
+
+    def recover(self):
+        self.is_down, self.after, self._seen = False, False, []
+
+    def counts(self, request):
+        self.after = False
+        is_read = request.method == "GET"
+        key = str(request), 0 if is_read else self._seen.count(str(request))
+        self._seen.append(str(request))
+        if not (self.is_down or key in self.failed or (is_read and self._writes_only)):
+            self.failed.append(key)
+            self.is_down, self.after = True, self._writes_only
+        return self.is_down

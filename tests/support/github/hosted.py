@@ -3,6 +3,7 @@
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from ..repos import Repository
 from .routing import invalid
@@ -68,6 +69,7 @@ class Hosted:
         self._pulls = {}
         self._pushes_seen = 0
         self._followed = None
+        self._minutes, self._push_times = 0, []
         self.bare.write({"hooks/post-receive": _HOOK, "pushes.log": ""})
         (self.bare.path / "hooks/post-receive").chmod(0o755)
 
@@ -88,7 +90,28 @@ class Hosted:
     @property
     def push_count(self):
         """How many pushes have moved a ref, by path or over HTTP."""
-        return len(self._pushes())
+        return (self.bare.path / "pushes.log").read_text().count("~\n")
+
+    def now(self):
+        """The time of something that is happening: a minute after whatever happened last, a push included."""
+        with self._lock:
+            self._date_pushes()
+            return self._tick()
+
+    def pushed_at(self, branch):
+        """When a push last moved the branch."""
+        with self._lock:
+            self._date_pushes()
+            tips = [None, *(branches.get(branch) for branches in self._pushes())]
+            moves = zip(self._push_times, tips, tips[1:], strict=False)
+            return next((time for time, old, new in reversed(list(moves)) if old != new), None)
+
+    def _date_pushes(self):
+        self._push_times += [self._tick() for _ in range(len(self._push_times), self.push_count)]
+
+    def _tick(self):
+        self._minutes += 1
+        return (datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=self._minutes)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
     def branches(self):
         return _by_name(Repository(self.bare.path).git("for-each-ref", _FORMAT, "refs/heads"))

@@ -1,6 +1,7 @@
 """What a module in `routes` is written with."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -29,7 +30,7 @@ def found(value):
 def route(method, template):
     """Serve a path, spelled as in GitHub's OpenAPI description, with a function of a `Call` and the path's fields.
 
-    `{owner}` and `{repo}` become `call.repo`. Fields that end in `id` or `number` are integers, and `{branch}`
+    `{owner}` and `{repo}` become `call.repo`. Fields that end in `_id` or `number` are integers, and `{branch}`
     and `{ref}` may hold slashes. The function returns a Response, or else the JSON of a 200.
     """
 
@@ -63,7 +64,7 @@ def resolve(method, path):
 
 
 def _is_number(name):
-    return name.endswith(("id", "number"))
+    return name.endswith(("_id", "number"))
 
 
 @dataclass
@@ -93,4 +94,4 @@ class Call:
 
 
 def user(login):
-    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+    return {"login": login, "id": zlib.crc32(login.encode()), "type": "Bot" if login.endswith("[bot]") else "User"}

@@ -14,6 +14,7 @@ from .pulls import Pull, Side
 if TYPE_CHECKING:
     from .client import GitHub
 
+BOT_WORKFLOW = "rlbot"
 _TWINS_START_WITHIN = timedelta(minutes=10)
 
 
@@ -37,6 +38,8 @@ class WorkflowRun(msgspec.Struct, frozen=True):
     conclusion: str | None = None
     run_attempt: int = 1
     created_at: datetime | None = None
+    run_started_at: datetime | None = None
+    """Of its latest attempt."""
     html_url: str = ""
     check_suite_id: int | None = None
     pull_requests: tuple[RunPull, ...] | None = None

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
 
@@ -26,6 +27,7 @@ FORMAT = 1
 LONGEST_KEY = 80
 LONGEST_TEXT = 64_000
 """What a comment can hold unshortened. With the marker of any key, it stays under GitHub's 65,536 characters."""
+WORKFLOW_LOGIN = "github-actions[bot]"
 
 _MARKER = re.compile(r"<!-- rlrelease comment v(?P<format>\d{1,9}) key=(?P<key>\S+) -->")
 _log = logging.getLogger(__name__)
@@ -63,7 +65,7 @@ def plan(github: GitHub, pr: int, key: str, text: str) -> CommentPlan:
     github.require_token()
     text = _normalised(text)
     body = f"<!-- rlrelease comment v{FORMAT} key={quote(key)} -->\n{fit(text, LONGEST_TEXT)}".rstrip()
-    author = _own_login(github)
+    author = own_login(github)
     fresh = CommentPlan(pr, key, "create", author, None, None, len(text) > LONGEST_TEXT, body)
     return _given(fresh, _find(github, fresh))
 
@@ -78,6 +80,29 @@ def apply(github: GitHub, planned: CommentPlan) -> CommentPlan:
         # Someone has deleted it since the plan was made.
         return _create(github, replace(planned, action="create", twins=()))
     return planned
+
+
+def keep(github: GitHub, pr: int, key: str, text: str) -> CommentPlan:
+    """Make our comment under `key` hold `text`."""
+    return apply(github, plan(github, pr, key, text))
+
+
+def is_ours(body: str) -> bool:
+    return _MARKER.match(body) is not None
+
+
+def body_now(github: GitHub, comment: int) -> str | None:
+    """What anyone's comment says now. None if it has been deleted."""
+    try:
+        return github.get(f"issues/comments/{comment}", Comment).body
+    except NotFound:
+        return None
+
+
+def current(github: GitHub, pr: int, key: str) -> str | None:
+    """The text of our comment under `key`."""
+    found = _find(github, CommentPlan(pr, key, "keep", own_login(github), None, None, False, ""))
+    return _normalised(found[0].body).partition("\n")[2] if found else None
 
 
 def _given(planned: CommentPlan, existing: Sequence[Comment]) -> CommentPlan:
@@ -121,14 +146,15 @@ def _normalised(text: str) -> str:
     return printable(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip()
 
 
-def _own_login(github: GitHub) -> str:
+@lru_cache
+def own_login(github: GitHub) -> str:
     try:
         return github.get("/user", User).login
     except GitHubError as error:
         if error.status not in (403, 404):
             raise
         # An app's token, which is what Actions hands out, may not ask whose it is.
-        return os.environ.get("RLRELEASE_BOT") or "github-actions[bot]"
+        return os.environ.get("RLRELEASE_BOT") or WORKFLOW_LOGIN
 
 
 def _find(github: GitHub, wanted: CommentPlan) -> list[Comment]:

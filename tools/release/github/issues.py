@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from . import access
 from .errors import GitHubError
 
 if TYPE_CHECKING:
@@ -48,6 +49,16 @@ def labelled(github: GitHub, label: str, state: Literal["open", "all"]) -> list[
     """Oldest first."""
     listed = github.each("issues", Issue, labels=label, state=state)
     return sorted((issue for issue in listed if issue.pull_request is None), key=lambda issue: issue.number)
+
+
+def is_trusted(github: GitHub, issue: Issue) -> bool:
+    """Whether an app opened it, or someone who has write access now."""
+    return issue.user is None or issue.user.type == "Bot" or access.can_write(github, issue.user.login)
+
+
+def get(github: GitHub, number: int) -> Issue:
+    """It may be a pull request."""
+    return github.get(f"issues/{number}", Issue)
 
 
 def create(github: GitHub, title: str, body: str, label: str) -> Issue:

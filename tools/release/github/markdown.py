@@ -18,6 +18,7 @@ _AUTOLINK = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _COMMIT_HASH = re.compile(r"\b(?=\d*[a-f])[0-9a-f]{7,40}\b", re.IGNORECASE)
+_QUOTED_CODE = re.compile(r"(?:^| )`([^`]+)`(?!`)")
 _ZERO_WIDTH_SPACE = "&#8203;"
 # Stands for the entity until every pattern has run. `printable` leaves no NUL in the text itself.
 _BREAK = "\0"
@@ -30,6 +31,16 @@ def escape(text: str) -> str:
     line = _AUTOLINK.sub(rf"\g<0>{_BREAK}", line)
     line = _COMMIT_HASH.sub(lambda found: _BREAK.join(re.findall(".{1,6}", found[0])), line)
     return line.replace(_BREAK, _ZERO_WIDTH_SPACE)
+
+
+def prose(text: str) -> str:
+    """One of our own messages, which may quote anyone's text. Only what it has between backticks is set as code."""
+    pieces = _QUOTED_CODE.split(_one_line(text))
+    shown = [escape(pieces[0])]
+    for quoted, after in zip(pieces[1::2], pieces[2::2], strict=True):
+        gap = " " if after.startswith(" ") else ""
+        shown.append(f" {code(quoted)}{gap}{escape(after)}")
+    return "".join(shown).strip()
 
 
 def code(text: str, *, in_table: bool = False) -> str:

@@ -15,9 +15,18 @@ if TYPE_CHECKING:
 MergeMethod = Literal["rebase", "merge", "squash"]
 
 
+class _Repository(msgspec.Struct, frozen=True):
+    full_name: str = ""
+
+
 class Side(msgspec.Struct, frozen=True):
     ref: str
     sha: str
+
+
+class Head(Side, frozen=True):
+    repo: _Repository | None = _Repository()
+    """None if it was a fork, and has been deleted."""
 
 
 class Label(msgspec.Struct, frozen=True):
@@ -26,6 +35,7 @@ class Label(msgspec.Struct, frozen=True):
 
 class User(msgspec.Struct, frozen=True):
     login: str
+    id: int = 0
 
 
 class Team(msgspec.Struct, frozen=True):
@@ -36,7 +46,7 @@ class Pull(msgspec.Struct, frozen=True):
     number: int
     state: Literal["open", "closed"]
     title: str
-    head: Side
+    head: Head
     base: Side
     html_url: str = ""
     body: str | None = None
@@ -53,6 +63,9 @@ class Pull(msgspec.Struct, frozen=True):
     @property
     def merged(self) -> bool:
         return self.merged_at is not None
+
+    def is_from_fork(self, slug: str) -> bool:
+        return self.head.repo is None or self.head.repo.full_name.lower() not in ("", slug.lower())
 
 
 class _Issue(msgspec.Struct):
@@ -133,9 +146,14 @@ def add_labels(github: GitHub, number: int, names: Sequence[str]) -> None:
     github.create_once(lambda: github.post(f"issues/{number}/labels", {"labels": names}, object), lambda: None)
 
 
-def merge(github: GitHub, number: int, head: str, method: MergeMethod, message: str) -> None:
-    """Merge a PR, if its head is still `head`. GitHub refuses with 405 while the branch's rules are not met."""
-    body = {"sha": head, "merge_method": method, **({"commit_message": message} if method == "squash" else {})}
+def merge(github: GitHub, number: int, head: str, method: MergeMethod, message: str | None = None) -> None:
+    """Merge a PR, if its head is still `head`. GitHub refuses with 405 while the branch's rules are not met.
+
+    `message` is for a squash, in place of the repository's default.
+    """
+    body = {"sha": head, "merge_method": method}
+    if message is not None and method == "squash":
+        body["commit_message"] = message
     try:
         github.put(f"pulls/{number}/merge", body, object)
     except GitHubError as error:

@@ -15,42 +15,51 @@ def excluding_filter(workflow: bytes, *, target: str, base: str, head: str) -> s
 
     It is returned as the path of its key, such as `on.pull_request.branches`.
     """
-    events = _events(workflow)
+    events = events_of(document_of(workflow))
     pull_events = [name for name in _PULL_EVENTS if name in events]
-    if any(_admits(events[name], base) for name in pull_events):
+    if any(admits(events[name], base) for name in pull_events):
         return None
-    if "push" in events and _admits(events["push"], head):
+    if "push" in events and admits(events["push"], head):
         return None
     for name in pull_events:
-        if _admits(events[name], target):
+        if admits(events[name], target):
             key = "branches" if "branches" in events[name] else "branches-ignore"
             return f"on.{name}.{key}"
     return None
 
 
-def _events(workflow: bytes) -> dict[str, Mapping[str, Any]]:
-    """Each event's filters. Where events are only listed, none has a filter, and so none is of interest."""
+def document_of(workflow: bytes) -> Mapping[str, Any]:
+    """Empty if it is not valid YAML."""
     import yaml
 
     try:
         # The base loader leaves all as text. Others take the key `on` for true, and the branch `1.10` for 1.1.
-        document = yaml.load(decode(workflow), yaml.BaseLoader)
+        return mapping(yaml.load(decode(workflow), yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError):
         return {}
-    if not isinstance(document, dict) or not isinstance(document.get("on"), dict):
-        return {}
-    return {name: filters if isinstance(filters, dict) else {} for name, filters in document["on"].items()}
 
 
-def _admits(filters: Mapping[str, Any], branch: str) -> bool:
+def events_of(document: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Each event, with its filters."""
+    listed = document.get("on") or []
+    if isinstance(listed, dict):
+        return {name: mapping(filters) for name, filters in listed.items()}
+    return {str(name): {} for name in (listed if isinstance(listed, list) else [listed])}
+
+
+def mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def admits(filters: Mapping[str, Any], branch: str) -> bool:
     if "branches" in filters:
-        return _selects(filters["branches"], branch)
+        return selects(filters["branches"], branch)
     if "branches-ignore" in filters:
-        return not _selects(filters["branches-ignore"], branch)
+        return not selects(filters["branches-ignore"], branch)
     return not filters.keys() & {"tags", "tags-ignore"}
 
 
-def _selects(patterns: object, branch: str) -> bool:
+def selects(patterns: object, branch: str) -> bool:
     """The last pattern that matches decides, and one that starts with `!` says no."""
     listed = patterns if isinstance(patterns, list) else [patterns]
     for pattern in reversed(listed):

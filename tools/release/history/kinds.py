@@ -44,6 +44,14 @@ def normal_tag(tag: str) -> str:
 def classify(commit: Commit) -> Classified:
     # With no other sign of a backport, `[3.13]` may be a topic.
     title = backports.title(commit) if backports.is_called_backport(commit) else messages.title(commit)
+    return classify_title(title, commit.message)
+
+
+def is_kind(tag: str) -> bool:
+    return tag in _SPELLINGS
+
+
+def classify_title(title: str, message: str) -> Classified:
     summary = title
     words: list[str] = []
     if brackets := _TAGS.match(summary):
@@ -55,6 +63,6 @@ def classify(commit: Commit) -> Classified:
         summary = (f"{prefix['scope']}: " if prefix["scope"] else "") + summary[prefix.end() :]
     elif summary.startswith("Revert "):
         words = ["revert"]
-    tags = {normal_tag(word) for word in words} | ({"breaking"} if _BREAKING_FOOTER.search(commit.message) else set())
+    tags = {normal_tag(word) for word in words} | ({"breaking"} if _BREAKING_FOOTER.search(message) else set())
     kind = next((kind for kind in _SPELLINGS if kind in tags), "other")
     return Classified(kind, frozenset(tags), summary or title)

@@ -16,9 +16,19 @@ _SECONDS_APART = 5
 
 def listed_below(description: str, number: int) -> list[int] | None:
     """The pull requests that `number`'s description lists below it, bottom first; None if it has no such list."""
-    found = STACK_LIST.search(description)
-    numbers = [int(item[2]) for item in _ITEM.finditer(found[1])] if found else []
+    numbers = _listed(description)
     return numbers[: numbers.index(number) : -1] if number in numbers else None
+
+
+def listed_above(description: str, number: int) -> list[int]:
+    """Those that it lists above it, top first."""
+    numbers = _listed(description)
+    return numbers[: numbers.index(number)] if number in numbers else []
+
+
+def _listed(description: str) -> list[int]:
+    found = STACK_LIST.search(description)
+    return [int(item[2]) for item in _ITEM.finditer(found[1])] if found else []
 
 
 def landed_below(trunk: Span, commit: Commit) -> list[Commit]:

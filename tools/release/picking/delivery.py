@@ -14,6 +14,7 @@ from ..project import Project
 from .outcomes import Pick, PickPlan
 
 Delivery = Literal["local", "push", "pr"]
+BACKPORT_PREFIX = "backport/"
 _MOST_LISTED = 200
 
 
@@ -104,7 +105,11 @@ def _pull_request_entry(project: Project, plan: PickPlan, head: str) -> journal.
 def _head(project: Project, plan: PickPlan) -> str:
     """The name follows from the picks, so a second run finds the first one's branch and pull request."""
     last = [pick for pick in plan.picks if pick.is_new][-1]
-    return f"backport/{plan.branch.removeprefix(project.settings.general.branch_prefix)}/{last.pr or last.source[:9]}"
+    return backport_branch(project, plan.branch, last.pr or last.source[:9])
+
+
+def backport_branch(project: Project, onto: str, source: int | str) -> str:
+    return f"{BACKPORT_PREFIX}{onto.removeprefix(project.settings.general.branch_prefix)}/{source}"
 
 
 def _was_pushed(project: Project, plan: PickPlan, head: str) -> bool:
@@ -123,7 +128,7 @@ def _open_pull_request(project: Project, plan: PickPlan, head: str) -> PickPlan:
     picks = [pick for pick in plan.picks if pick.is_new]
     title = picks[0].subject if len(picks) == 1 else f"Backport {len(picks)} changes"
     pull = pulls.create(
-        project.github, head=head, base=plan.branch, title=f"[{plan.branch}] {title}"[:256], body=_description(picks)
+        project.github, head=head, base=plan.branch, title=f"[{plan.branch}] {title}"[:256], body=description(picks)
     )
     unchanged = objects.read_commit(project.repo, plan.base)
     url = project.github.forge.pull_url(pull.number)
@@ -140,7 +145,7 @@ def _summary(pick: Pick) -> str:
     return f"{subject}. **It conflicted, and was {pick.evidence}.** Review {markdown.escape('; '.join(files)[:2000])}"
 
 
-def _description(picks: list[Pick]) -> str:
+def description(picks: list[Pick]) -> str:
     lines = [f"- {f'#{p.pr}' if p.pr else p.source}: {_summary(p)}" for p in picks[:_MOST_LISTED]]
     more = [f"- and {len(picks) - _MOST_LISTED} more"] if len(picks) > _MOST_LISTED else []
     advice = "Merge it by rebasing, so that each change stays a commit of its own."

@@ -1,7 +1,7 @@
 """From what the maintainer typed (pull request numbers and URLs, commits, ranges) to commits."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..errors import Refusal, ReleaseError
 from ..git import objects, refs, remotes
@@ -19,6 +19,17 @@ _URL = re.compile(
     r"(?:pull/(?P<number>[0-9]{1,9})|commit/(?P<sha>[0-9a-f]{7,64}))(?:[/?#]\S*)?"
 )
 _GHSTACK_HEAD = re.compile(r"(gh/[^/]+/\d+)/head")
+
+
+def merged_commits(last: str, own_messages: Iterable[str], read: Callable[[str], Commit]) -> list[Commit]:
+    """What GitHub's merge of a pull request made, which ends at `last`: one commit, unless it rebased several."""
+    found = [read(last)]
+    written = [message.strip() for message in own_messages]
+    if written and written.pop() == found[0].message.strip():
+        while found[0].parents and (parent := read(found[0].parents[0])).message.strip() in written:
+            written.remove(parent.message.strip())
+            found.insert(0, parent)
+    return found
 
 
 class Names:
@@ -83,13 +94,7 @@ class Names:
         # GitHub sees a landed stack merged into its own scaffolding, which is no commit to pick.
         if last is None or github is None or _GHSTACK_HEAD.fullmatch(pull.head.ref):
             raise ReleaseError(f"#{pull.number} has landed, but this clone lacks its commit. Fetch, and try again.")
-        found = [self._target.commit(last)]
-        written = [message.strip() for message in pulls.commit_messages(github, pull.number)]
-        if written and written.pop() == found[0].message.strip():
-            while found[0].parents and (parent := self._target.commit(found[0].parents[0])).message.strip() in written:
-                written.remove(parent.message.strip())
-                found.insert(0, parent)
-        return found
+        return merged_commits(last, pulls.commit_messages(github, pull.number), self._target.commit)
 
     def _open(self, pull: Pull) -> Commit:
         """The commit behind an open ghstack pull request, from its `orig` branch."""

@@ -76,7 +76,9 @@ class Fetcher:
         """What GitHub failed to give of the trunk's runs. A later run asks again."""
 
     def current_runs(self, commit: str) -> list[WorkflowRun]:
-        return actions.current(run for run in actions.runs_at(self._github, commit) if run.event not in _COMMENTARY)
+        tests = (run for run in actions.runs_at(self._github, commit) if run.event not in _COMMENTARY)
+        # The bot's own runs are listed under a pull request's head, and it must not wait for itself.
+        return actions.current(run for run in tests if run.name != actions.BOT_WORKFLOW)
 
     def attempts(self, runs: Iterable[WorkflowRun]) -> list[Attempt]:
         listings = self._github.concurrently(lambda run: list(self._list(run)), runs)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+import msgspec
+
 from ..errors import ReleaseError
 from ..git import first_parent, remotes
 from ..git.repo import GitError
@@ -88,6 +90,21 @@ def judge_heads(
             report or judge_pull(project, number, history=history, into=into, progress=once, waits_for_all=False)
             for number, report in zip(heads, github.concurrently(without_failures, heads), strict=True)
         ]
+
+
+def judge_candidate(project: Project, pull: pulls.Pull, commit: pulls.Head, onto: pulls.Side) -> Report:
+    """Judge a commit that holds a pull request on top of the branch `onto`, as a merge queue makes one."""
+    candidate = msgspec.structs.replace(pull, head=commit, base=onto, merged_at=None)
+    with store.opened(store.default_path(project)) as history:
+        return _PullJudge(project, history, candidate, onto.ref, lambda message: None).report(waits_for_all=False)
+
+
+def job_names(project: Project, commit: str) -> set[str]:
+    """Every job and check that the commit has, whatever became of it."""
+    with store.opened(store.default_path(project)) as history:
+        fetcher = Fetcher(github_of(project), settings_of(project), history)
+        attempts = fetcher.attempts(fetcher.current_runs(commit))
+        return {attempt.name for attempt in attempts} | {run.job for run in fetcher.other_checks(commit, attempts)}
 
 
 def github_of(project: Project, to: str = "") -> GitHub:

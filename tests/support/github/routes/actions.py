@@ -4,7 +4,8 @@ import io
 import zipfile
 from datetime import UTC, datetime, timedelta
 
-from ..routing import Refused, found, route
+from ..routing import Refused, found, invalid, route
+from ..server import Response
 
 _UNFINISHED = ("queued", "in_progress", "waiting")
 
@@ -106,7 +107,30 @@ def _runs(call, **wanted):
 
 @route("GET", "/repos/{owner}/{repo}/actions/workflows")
 def workflows(call):
-    return call.page([{"id": key, "name": name} for name, key in call.repo.records["workflows"].items()], "workflows")
+    """A workflow's file is named after it."""
+    listed = call.repo.records["workflows"].items()
+    about = [{"id": key, "name": name, "path": f".github/workflows/{name.lower()}.yml"} for name, key in listed]
+    return call.page([{**each, "state": "active"} for each in about], "workflows")
+
+
+@route("POST", "/repos/{owner}/{repo}/actions/workflows/{workflow_id}/dispatches")
+def dispatch(call, workflow_id):
+    """The run stays queued until a test gives it jobs, and takes its `state` away."""
+    name = found({key: name for name, key in call.repo.records["workflows"].items()}.get(workflow_id))
+    branch = call.request.json["ref"]
+    if (sha := call.repo.branches().get(branch)) is None:
+        raise Refused(422, f"No ref found for: {branch}")
+    run = CI(call.github, call.repo).run(sha, name, "workflow_dispatch", branch, "queued").fields
+    return {"workflow_run_id": run["id"], "run_url": run["html_url"], "html_url": run["html_url"]}
+
+
+@route("POST", "/repos/{owner}/{repo}/statuses/{sha}")
+def set_status(call, sha):
+    fields = call.request.json
+    if len(fields.get("description") or "") > 140:
+        raise invalid("description is too long (maximum is 140 characters)")
+    CI(call.github, call.repo).status(sha, fields["context"], fields["state"], fields.get("description"))
+    return Response(201, call.repo.records["statuses"][sha, fields["context"]])
 
 
 @route("GET", "/repos/{owner}/{repo}/actions/runs")

@@ -11,6 +11,7 @@ def add(github, repo, number, login, body):
         "issue_url": f"{github.api_url}/repos/{repo.slug}/issues/{number}",
         "user": user(login),
         "body": body,
+        "created_at": repo.now(),
     }
     return repo.records["comments"][key]
 
@@ -49,6 +50,16 @@ def edit(call, comment_id):
 def delete(call, comment_id):
     found(call.repo.records["comments"].pop(comment_id, None))
     return Response(204)
+
+
+@route("POST", "/repos/{owner}/{repo}/issues/comments/{comment_id}/reactions")
+def react(call, comment_id):
+    """`records["reactions"][id]` has the contents, each once."""
+    get(call, comment_id)
+    content, given = call.request.json["content"], call.repo.records["reactions"].setdefault(comment_id, [])
+    status = 200 if content in given else 201
+    given[:] = dict.fromkeys([*given, content])
+    return Response(status, {"content": content, "user": user(call.login)})
 
 
 def _body(call):

@@ -23,6 +23,16 @@ def add(repo, title, body=None, labels=(), login="maintainer", association="MEMB
     return repo.records["issues"][number]
 
 
+def add_event(repo, number, kind, login, **fields):
+    event = {"event": kind, "actor": user(login), "created_at": repo.now(), **fields}
+    repo.records["issue events"].setdefault(number, []).append(event)
+
+
+def as_json(repo, number):
+    pull = repo.pulls.get(number)
+    return _of_pull(repo, pull) if pull else found(repo.records["issues"].get(number))
+
+
 def _of_pull(repo, pull):
     return {
         "number": pull.number,
@@ -42,6 +52,16 @@ def listing(call):
     every = [issue for issue in every if wanted <= {label["name"].lower() for label in issue["labels"]}]
     chosen = [issue for issue in every if state in ("all", issue["state"])]
     return call.page(sorted(chosen, key=lambda issue: -issue["number"]))
+
+
+@route("GET", "/repos/{owner}/{repo}/issues/{issue_number}")
+def get(call, issue_number):
+    return as_json(call.repo, issue_number)
+
+
+@route("GET", "/repos/{owner}/{repo}/issues/{issue_number}/events")
+def events(call, issue_number):
+    return call.page(call.repo.records["issue events"].get(issue_number, []))
 
 
 @route("POST", "/repos/{owner}/{repo}/issues")

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from ..routing import Refused, found, route
+from ..server import Response
 from .repos import merge_methods
 
 _METHOD_NAMES = {"merge": "Merge commits", "rebase": "Rebase merges", "squash": "Squash merges"}
@@ -85,6 +86,26 @@ def merge(call, pull_number):
         repo.bare.git("fetch", "-q", work.path, f"HEAD:refs/heads/{pull.base}")
         pull.state, pull.merge_commit = "closed", work.sha("HEAD")
     return {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
+
+
+@route("PUT", "/repos/{owner}/{repo}/pulls/{pull_number}/merge-async")
+def enqueue(call, pull_number):
+    """Only for the merge queue. `records["merge queue"][number]` is the head that it holds."""
+    pull, fields = found(call.repo.pulls.get(pull_number)), call.request.json
+    assert fields["merge_action"] == "merge_queue"
+    if pull.state != "open" or pull.draft or fields.get("sha", pull.head_sha) != pull.head_sha:
+        return Response(400, {"status": "failed", "details": {"message": "Pull request is not ready to be merged."}})
+    if pull_number in call.repo.records["merge queue"]:
+        return enqueued(call, pull_number, "")
+    call.repo.records["merge queue"][pull_number] = pull.head_sha
+    details = {"message": "Merge request enqueued.", "uuid": f"uuid-{pull_number}", "expected_head_sha": pull.head_sha}
+    return Response(202, {"status": "pending", "details": details})
+
+
+@route("GET", "/repos/{owner}/{repo}/pulls/{pull_number}/merge-async/{uuid}")
+def enqueued(call, pull_number, uuid):
+    found(call.repo.records["merge queue"].get(pull_number))
+    return {"status": "enqueued", "details": {"message": "Pull request was added to the merge queue."}}
 
 
 def _violation(repo, pull, method, kind, parameters):

@@ -83,18 +83,18 @@ def _check_lengths(fields):
 
 def _in_full(repo, pull):
     """With what a listing leaves out."""
-    return {**as_json(repo, pull), "merged": pull.merged}
+    may_push = pull.number in repo.records["editable forks"]
+    return {**as_json(repo, pull), "merged": pull.merged, "maintainer_can_modify": may_push}
 
 
 @route("GET", "/repos/{owner}/{repo}/pulls/{pull_number}/commits")
 def commits(call, pull_number):
     pull, git = found(call.repo.pulls.get(pull_number)), call.repo.bare.git
     shas = git("rev-list", "--reverse", f"{pull.base_sha}..{pull.head_sha}").split()
-    return call.page([{"sha": sha, "commit": {"message": git("log", "-1", "--format=%B", sha)}} for sha in shas])
+    return call.page([_commit(sha, *git("log", "-1", "--format=%ae %B", sha).partition(" ")[::2]) for sha in shas])
 
 
-@route("POST", "/repos/{owner}/{repo}/issues/{issue_number}/labels")
-def add_labels(call, issue_number):
-    pull = found(call.repo.pulls.get(issue_number))
-    pull.labels = list(dict.fromkeys([*pull.labels, *call.request.json["labels"]]))
-    return [{"name": name} for name in pull.labels]
+def _commit(sha, address, message):
+    """LOGIN@example.invalid is that account's address, and any other is nobody's."""
+    login, _, domain = address.partition("@")
+    return {"sha": sha, "commit": {"message": message}, "author": user(login) if domain == "example.invalid" else None}

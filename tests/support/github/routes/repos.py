@@ -16,6 +16,14 @@ def whoami(call):
     return user(call.login)
 
 
+@route("GET", "/repos/{owner}/{repo}/activity")
+def activity(call):
+    """Only the last push to one branch."""
+    ref = call.request.query["ref"]
+    time = call.repo.pushed_at(ref.removeprefix("refs/heads/"))
+    return call.page([{"ref": ref, "timestamp": time, "activity_type": "push"}] if time else [])
+
+
 @route("GET", "/repos/{owner}/{repo}")
 def get(call):
     owner, name = call.repo.slug.split("/")

@@ -29,7 +29,7 @@ def _attempt(call, run, chosen, refusal):
         else:
             run.jobs.append({**job, "id": next(call.github.ids), "run_attempt": attempt})
             logs[run.jobs[-1]["id"]] = logs[job["id"]]
-    run.state = None
+    run.state, run.fields["run_started_at"] = None, call.repo.now()
     return Response(201, {})
 
 

@@ -16,7 +16,7 @@ def add(repo, number, login, state, association=None):
     reviews = repo.records["reviews"].setdefault(number, [])
     association = association or ("NONE" if login == STRANGER else "COLLABORATOR")
     about = {"user": user(login), "author_association": association, "commit_id": repo.pulls[number].head_sha}
-    reviews.append({"id": len(reviews) + 1, "state": state, **about})
+    reviews.append({"id": len(reviews) + 1, "state": state, "submitted_at": repo.now(), **about})
 
 
 @route("GET", "/repos/{owner}/{repo}/pulls/{pull_number}/reviews")
@@ -30,6 +30,13 @@ def permission(call, username):
     """`records["permissions"][login]` sets it. Anyone may read a public repository."""
     level = call.repo.records["permissions"].get(username, "read" if username == STRANGER else "write")
     return {"permission": level, "role_name": level, "user": user(username)}
+
+
+@route("GET", "/orgs/{org}/teams/{team_slug}/memberships/{username}")
+def membership(call, org, team_slug, username):
+    """`records["teams"]["ORG/TEAM"]`, of any repository, lists the members."""
+    teams = [repo.records["teams"].get(f"{org}/{team_slug}", ()) for repo in call.github.repos.values()]
+    return found({"state": "active", "role": "member"} if any(username in team for team in teams) else None)
 
 
 @route("POST", "/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers")
