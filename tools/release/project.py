@@ -97,6 +97,13 @@ class Project:
         tell(f"warning: {trunk.name} has newer commits on {self.remote}, so this starts from there ({tip:.9}).")
         return replace(self, seen_on_remote={**self.seen_on_remote, trunk.name: tip})
 
+    def with_settings(self, loaded: Settings) -> Self:
+        """The project under other settings, with its trunk to be read again. It keeps its remote and its GitHub."""
+        _check_templates(loaded)
+        project = replace(self, settings=loaded)
+        vars(project).update(remote=self.remote, forge=self.forge, github=self.github)
+        return project
+
     def tips(self, branch: str) -> tuple[str | None, str | None]:
         """Where `branch` is here, and where it was on the remote at the last fetch."""
         local, tracking = f"refs/heads/{branch}", f"refs/remotes/{self.remote}/{branch}"

@@ -62,3 +62,8 @@ def push(repo: Repo, remote: str, updates: Sequence[RefUpdate]) -> None:
     reasons = "; ".join(f"{refspec.partition(':')[2]} {summary}" for _, refspec, summary in causes)
     said = [line.strip() for line in failure.detail.split("\n") if line.startswith("remote:")]
     raise PushRejected("\n".join([f"The push was rejected, and no ref moved: {reasons}.", *said]))
+
+
+def deepen(repo: Repo, remote: str) -> None:
+    """Give a shallow clone its whole history."""
+    call(repo.root, "fetch", "--quiet", "--unshallow", "--", remote, supervised=True)
