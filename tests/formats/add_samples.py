@@ -12,11 +12,13 @@ from tensordict import TensorDict
 from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer, TensorDictRoundRobinWriter
 from tests.release.triage.stories import flake, junit
 from tests.rlbench import samples as benchmarks
+from tests.support.community import CI_FILE, Community, failing
 from tests.support.projects import wheel
 from tools.release.git import checkouts, state
 from tools.release.git.journal import Entry, move_together
 from tools.release.git.refs import RefUpdate
 from tools.release.git.repo import Repo
+from tools.release.hygiene.agreement import SENTENCE
 from tools.release.picking.resolutions import remember
 from tools.release.publishing import distributions
 from tools.release.stacks import editing, memory, resolving
@@ -193,6 +195,24 @@ def comment(repo, fixture):
     hosted.open_pull("main", "old")
     posted = repo.release("comment", "1", "-", "--key", "bench marks", "--json", input="Faster").json
     repo.write({"comment.txt": posted["body"]})
+
+
+def merges(repo, fixture):
+    """The first request is a suspect, and the second is being tested."""
+    settings = {"rlrelease.toml": "[merge]\nqueue = true\n"}
+    team = Community(fixture("github"), fixture("tmp_path") / "team", {**settings, **CI_FILE})
+    for name in "ab":
+        team.say(team.ready(name), "@rlbot merge")
+    for _ in range(3):
+        team.finish(team.batch(), tests=failing(test_a="KeyError: 1"))
+    repo.write({"merges.json": team.hosted.bare.git("show", "refs/rlbot/merges:merges.json")})
+
+
+def signatures(repo, fixture):
+    settings = {"rlrelease.toml": "[pulls]\nagreement = 'https://example.invalid/cla'\n"}
+    team = Community(fixture("github"), fixture("tmp_path") / "team", settings)
+    team.say(team.open("a"), SENTENCE, by="author")
+    repo.write({"signatures.json": team.hosted.bare.git("show", "rlbot/signatures:signatures.json")})
 
 
 def bench_settings(repo, fixture):

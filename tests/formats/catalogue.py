@@ -95,6 +95,8 @@ FORMATS = {
     "quarantine": Format("quarantine.toml", "tools.release.triage.quarantine.file:FORMAT"),
     "flaky_issue": Format("issue.txt", "tools.release.triage.quarantine.flaky_issues:FORMAT"),
     "comment": Format("comment.txt", "tools.release.github.comments:FORMAT"),
+    "merges": Format("merges.json", "tools.release.shared_records:FORMAT"),
+    "signatures": Format("signatures.json", "tools.release.shared_records:FORMAT"),
     "bench_settings": Format("pyproject.toml", "rlbench.settings:FORMAT"),
     "bench_result": Format("result.json", "rlbench.results:FORMAT"),
     "bench_result_with_causes": Format("result.json", "rlbench.results:FORMAT"),

@@ -8,8 +8,11 @@ from tests.release.triage.stories import flake, verdicts
 from tests.rlbench.samples import rlbench
 from tests.support.github.routes import issues
 from tests.support.projects import wheel
+from tools.release import shared_records
 from tools.release.git import state
 from tools.release.git.repo import Repo
+from tools.release.hygiene.agreement import Signatures
+from tools.release.merging.state import State
 from tools.release.publishing import distributions
 from tools.release.stacks import editing, memory, resolving
 from tools.release.workflows.ship import artifacts
@@ -180,6 +183,19 @@ def read_comment(repo, file, fixture):
     first = repo.release(*command, input="Earlier").json
     hosted.records["comments"][first["id"]]["body"] = file.read_text()
     assert repo.release(*command, input="Slower").json["id"] == first["id"]
+
+
+def read_merges(repo, file, fixture):
+    merges = shared_records.parse(file.read_bytes(), State, file.name)
+    first, second = merges.queued("main")
+    queue = merges.queues["main"]
+    assert (first.pr, first.user, queue.batch.members) == (1, "maintainer", (second.id,))
+    assert queue.suspects[first.id].failures == (("CI / tests", "tests/test_x.py::test_a"),)
+
+
+def read_signatures(repo, file, fixture):
+    [signature] = shared_records.parse(file.read_bytes(), Signatures, file.name).signatures
+    assert (signature.login, signature.agreement) == ("author", "https://example.invalid/cla")
 
 
 def read_bench_settings(repo, file, fixture):

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator
 
 import click
+import msgspec
 
+from ..bot.setup import workflow
 from ..text import plural
 from ..versioning import drift
 from ..workflows.init import plan as learning
@@ -16,16 +18,34 @@ _GAPS_SHOWN = 12
 
 
 @click.command()
+@click.option("--workflows", is_flag=True, help="Also write the GitHub workflow that runs the bot.")
 @dry_run_option
 @invocation
-def init(run: Invocation, dry_run: bool) -> None:
+def init(run: Invocation, workflows: bool, dry_run: bool) -> None:
     """Learn how the project is released from its files and its last releases, and write the settings."""
     project = open_project(run, writes=not dry_run)
     with run.progress.spinner("Reading the last releases"):
         plan = learning.plan(project)
+    for_bot = workflow.plan(project) if workflows else None
     if not dry_run:
         learning.apply(project, plan)
-    run.show(plan.setup, _setup_lines(plan.setup, dry_run))
+    if for_bot is None:
+        run.show(plan.setup, _setup_lines(plan.setup, dry_run))
+        return
+    if not dry_run:
+        workflow.apply(project, for_bot)
+    result = {**msgspec.to_builtins(plan.setup, enc_hook=str), "workflows": [for_bot.written]}
+    run.show(result, [*_setup_lines(plan.setup, dry_run), *_workflow_lines(for_bot.written, dry_run)])
+
+
+def _workflow_lines(written: workflow.Written, dry_run: bool) -> Iterator[str]:
+    if written.changed:
+        yield f"{'Would write' if dry_run else 'Wrote'} {written.path}."
+    else:
+        yield f"{written.path} is up to date."
+    if written.source is None:
+        yield f"Set the repository's variable {workflow.SOURCE_VARIABLE} to git+URL@COMMIT, to install rlrelease from."
+    yield "Once it is on the default branch, run `rlrelease doctor`."
 
 
 def _setup_lines(setup: learning.Setup, dry_run: bool) -> Iterator[str]:

@@ -35,6 +35,8 @@ _COMMANDS = {
     "stack": "stack",
     "triage": "triage",
     "comment": "comment",
+    "bot": "bot",
+    "doctor": "bot",
 }
 _WORDS = "rlrelease.words"
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000

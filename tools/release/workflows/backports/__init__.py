@@ -1,0 +1,1 @@
+"""Backports that are asked for on GitHub: `opening` makes the pull request, and `tracker` lists it for the release."""
