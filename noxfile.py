@@ -46,6 +46,10 @@ def lint(session: nox.Session) -> None:
     # It would also use a shellcheck or pyflakes that happens to be installed, and so differ between machines.
     session.run(actionlint.program(session), "-shellcheck=", "-pyflakes=", external=True)
     session.run("zizmor", "--offline", "--strict-collection", "--quiet", ".github")
+    # With no settings of ours, as another repository would have it.
+    written = automation.written_workflow(session)
+    session.run(actionlint.program(session), "-shellcheck=", "-pyflakes=", written, external=True)
+    session.run("zizmor", "--offline", "--strict-collection", "--quiet", "--no-config", written)
 
 
 @nox.session
@@ -127,6 +131,7 @@ def github_openapi(session: nox.Session) -> None:
     session.install(*lists.group("test"), *lists.RELEASE_TOOL)
     installing.fill_wheelhouse(session)
     session.env["GITHUB_OPENAPI"] = str(openapi.description(session))
+    session.env["GITHUB_WEBHOOKS"] = str(openapi.webhooks(session))
     plugin = ("-p", "tests.openapi.plugin")
     session.run(
         "python", "-m", "pytest", "--numprocesses=2", *plugin, "tests/openapi", "tests/release", *session.posargs
@@ -174,6 +179,13 @@ def comment_bench(session: nox.Session) -> None:
     """Keep a benchmark run's result in a comment on the pull request that it tested. Takes RUN_ID RESULT.json."""
     session.install(*lists.RELEASE_TOOL, "--editable=packages/rlbench")
     automation.comment_benchmarks(session)
+
+
+@nox.session
+def bot(session: nox.Session) -> None:
+    """Handle the event that started a job of GitHub Actions."""
+    session.install(*lists.RELEASE_TOOL)
+    automation.bot(session)
 
 
 @nox.session

@@ -20,11 +20,37 @@ _OUR_TYPES = {
 }
 # Read now, since the tests hide every variable of GitHub's.
 _FILE = os.environ.get("GITHUB_OPENAPI", "")
+_WEBHOOKS_FILE = os.environ.get("GITHUB_WEBHOOKS", "")
 
 
 @cache
 def _document():
-    return json.loads(Path(_FILE).read_bytes())
+    """The description of the webhooks is under the key `hooks`."""
+    hooks = Path(_WEBHOOKS_FILE).read_bytes().replace(b'"#/components/', b'"#/hooks/components/')
+    return {**json.loads(Path(_FILE).read_bytes()), "hooks": json.loads(hooks, object_hook=_with_nullable)}
+
+
+def _with_nullable(node):
+    """OpenAPI 3.1 has null as a type, where 3.0 has a flag."""
+    if isinstance(types := node.get("type"), list):
+        others = [each for each in types if each != "null"]
+        node = {key: value for key, value in node.items() if key != "type"}
+        return {**node, "nullable": "null" in types, **({"type": others[0]} if len(others) == 1 else {})}
+    if isinstance(options := node.get("anyOf"), list) and {"type": "null"} in options:
+        return {**node, "nullable": True, "anyOf": [each for each in options if each != {"type": "null"}]}
+    return node
+
+
+def event_problems(name, payload, kind):
+    """How a payload departs from its webhook's schema, and how a real one could fail to decode as `kind`."""
+    key = "-".join(filter(None, [name, payload.get("action")])).replace("_target", "").replace("_", "-")
+    if key not in _document()["hooks"]["webhooks"]:
+        return [f"{key} is no webhook"]
+    schema = _json_schema(_document()["hooks"]["webhooks"][key]["post"]["requestBody"])
+    choices = _choices(schema)
+    # One Struct reads every event, so only its fields that this one has are of interest.
+    read = [field for field in inspect.type_info(kind).fields if field.encode_name in choices[0]["properties"]]
+    return [*value_problems(payload, schema, key), *_field_problems(read, choices, key)]
 
 
 def operation(method, template):
@@ -47,7 +73,10 @@ def _choices(schema):
         return [{**shared, **choice} for alternative in alternatives for choice in _choices(alternative)]
     for part in schema.get("allOf", ()):
         (part, *_) = _choices(part)
-        properties = {**schema.get("properties", {}), **part.get("properties", {})}
+        properties = {**schema.get("properties", {})}
+        for name, inner in part.get("properties", {}).items():
+            # A later part may name a property again, with less detail.
+            properties[name] = max(properties.get(name, {}), inner, key=lambda each: len(str(each)))
         required = [*schema.get("required", ()), *part.get("required", ())]
         schema = {**part, **schema, "properties": properties, "required": required}
     return [schema]

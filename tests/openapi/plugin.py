@@ -1,7 +1,8 @@
 """A pytest plugin that holds every exchange with the fake GitHub to GitHub's OpenAPI description.
 
 It fails a test in which we sent something that GitHub does not take, the fake answered something that GitHub does
-not give, or we read a field in a way that one of GitHub's answers would break.
+not give, or we read a field in a way that one of GitHub's answers would break. Each event that a
+test gives the bot is held to its webhook's schema in the same way.
 """
 
 from functools import cache
@@ -9,8 +10,10 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.support.github import events
 from tests.support.github.fake import FakeGitHub
 from tests.support.github.routing import ROUTES, Refused, resolve
+from tools.release.bot.events import Event
 from tools.release.github.client import GitHub
 
 from . import description
@@ -55,6 +58,7 @@ def _exchange(request, response):
 def _held_to_the_description(monkeypatch):
     problems = set()
     route, get, each, write = FakeGitHub._route, GitHub.get, GitHub.each, GitHub._write
+    save = events.save
 
     def checked_route(self, request):
         response = route(self, request)
@@ -73,6 +77,12 @@ def _held_to_the_description(monkeypatch):
         problems.update(_reading(call.method, call.url, kind, False, None))
         return write(self, call, kind)
 
+    def checked_event(name, payload, file):
+        # A schedule is no webhook, so it has no schema.
+        problems.update(description.event_problems(name, payload, Event) if name != "schedule" else ())
+        return save(name, payload, file)
+
+    monkeypatch.setattr(events, "save", checked_event)
     monkeypatch.setattr(FakeGitHub, "_route", checked_route)
     monkeypatch.setattr(GitHub, "get", checked_get)
     monkeypatch.setattr(GitHub, "each", checked_each)

@@ -53,3 +53,21 @@ def test_a_wrong_reading_is_found():
         "Pull.draft may be absent",
         "Pull.landed is no field",
     ]
+
+
+def test_a_wrong_event_is_found():
+    class Comment(msgspec.Struct):
+        id: str
+
+    class Event(msgspec.Struct):
+        comment: Comment
+
+    payload = {"action": "created", "comment": {"body": 1, "text": ""}}
+    assert description.event_problems("issue_comment", payload, Event) == [
+        "issue-comment-created.comment.body is of type string",
+        "issue-comment-created.comment.text is no field",
+        "issue-comment-created.comment.id is not of type string",
+    ]
+    assert description.event_problems("issue_comment", {"action": "made"}, Event) == [
+        "issue-comment-made is no webhook"
+    ]

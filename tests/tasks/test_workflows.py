@@ -65,7 +65,7 @@ def test_a_job_calls_nox_and_puts_no_expression_in_a_script(name):
 
 def test_no_job_that_can_write_runs_a_pull_requests_code():
     for workflow in WORKFLOWS.values():
-        assert "pull_request_target" not in workflow[ON]
+        assert "pull_request_target" not in workflow[ON] or workflow["name"] == "rlbot"
         if "pull_request" in workflow[ON]:
             assert not re.search(r"write|secrets\.", json.dumps(list(workflow.values())))
         steps = [step for job in workflow["jobs"].values() for step in job["steps"]]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -55,6 +56,21 @@ def advance_viable(session: nox.Session) -> None:
     for skipped in advance["passed_over"]:
         session.log(f"Passed over {skipped['commit']:.9}. {skipped['reason']}")
     session.log(f"{advance['branch']}: {advance['tip'] or 'no commit has passed yet'}")
+
+
+def bot(session: nox.Session) -> None:
+    session.run(*_RELEASE, "bot", *session.posargs, stderr=None)
+
+
+def written_workflow(session: nox.Session) -> Path:
+    """What `init --workflows` writes for a new repository with one workflow."""
+    folder = Path(session.create_tmp(), "adopter").resolve()
+    shutil.rmtree(folder, ignore_errors=True)
+    (workflows := folder / ".github/workflows").mkdir(parents=True)
+    (workflows / "ci.yml").write_text("name: C++ tests\non: pull_request\n", encoding="utf-8")
+    _git("init", "--quiet", str(folder))
+    session.run(*_RELEASE, "-C", folder, "init", "--workflows", silent=True)
+    return workflows / "rlbot.yml"
 
 
 def ship(session: nox.Session) -> None:

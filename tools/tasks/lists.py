@@ -15,6 +15,7 @@ PACKAGES = sorted(file.parent for file in ROOT.glob("packages/*/pyproject.toml")
 TORCH: str = _TASKS["torch"]
 PEERS_TORCH: str = _TASKS["peers-torch"]
 GITHUB_OPENAPI: str = _TASKS["github-openapi"]
+GITHUB_WEBHOOKS: str = _TASKS["github-webhooks"]
 ACTIONLINT: str = _TASKS["actionlint"]
 TORCH_INDEXES: dict[str, str] = _TASKS["torch-indexes"]
 EXTRA_LIMITS: dict[str, dict[str, str]] = _TASKS["extras"]
