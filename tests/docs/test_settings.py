@@ -7,7 +7,10 @@ import pytest
 
 from rlbench import settings as bench_settings
 from tools.release import settings
+from tools.release.bot.options import BotSettings
 from tools.release.changelog.options import ChangelogSettings, File, Towncrier
+from tools.release.hygiene.options import PullSettings
+from tools.release.merging.options import MergeSettings
 from tools.release.publishing.options import BuildSettings, PublishSettings
 from tools.release.stacks.options import StackSettings
 from tools.release.triage.options import TriageSettings
@@ -26,6 +29,9 @@ TABLES = {
     "ship": ShipSettings,
     "triage": TriageSettings,
     "stack": StackSettings,
+    "bot": BotSettings,
+    "merge": MergeSettings,
+    "pulls": PullSettings,
 }
 PYPROJECT = {"tool", "project", "build-system", "dependency-groups"}
 
