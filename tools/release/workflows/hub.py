@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import msgspec
 from .. import settings
 from ..errors import Refusal, ReleaseError
 from ..git import objects, refs, remotes
-from ..git.repo import Repo
+from ..git.repo import GitError, Repo
 from ..github import workflow_files
 from ..github.pulls import Pull
 from ..github.workflow_files import Workflow
@@ -92,7 +93,8 @@ class Hub:
     def fetch_head(self, pull: Pull) -> None:
         """Bring a pull request's commits into the object store. They are never checked out."""
         if self.repo.find(pull.head.sha) is None:
-            remotes.fetch(self.repo, self.remote, f"refs/pull/{pull.number}/head")
+            with suppress(GitError):  # GitHub makes this ref a moment after the push.
+                remotes.fetch(self.repo, self.remote, f"refs/pull/{pull.number}/head")
         if self.repo.find(pull.head.sha) is None:
             remotes.fetch(self.repo, self.remote, pull.head.sha)
 
@@ -116,7 +118,7 @@ class Hub:
 
 
 class NoSuchBranch(Refusal):
-    pass
+    """The remote lacks a branch that someone has named."""
 
 
 def workflows_at(repo: Repo, commit: str) -> list[Workflow]:
