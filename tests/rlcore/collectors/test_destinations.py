@@ -56,6 +56,12 @@ def test_hooks_come_before_and_after_each_batch():
     assert calls == ["before", "before", [3, 1]]
 
 
+def test_a_hook_for_workers_is_refused():
+    collector = AsyncCollector.__new__(AsyncCollector)  # No worker need start.
+    with pytest.raises(NotImplementedError, match="post_collect_hook"):
+        collector.post_collect_hook = print
+
+
 def test_n_step_returns_stop_at_the_end_of_an_episode():
     data = Counter().rollout(5, break_when_any_done=False).set(("next", "reward"), torch.ones(5, 1))
     ahead = MultiStep(0.5, 3)(data)

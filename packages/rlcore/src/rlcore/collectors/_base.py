@@ -227,9 +227,8 @@ class BaseCollector(torch.utils.data.IterableDataset[TensorDictBase], Guarded, A
         self._batches += 1
         if self._episodes is not None:
             self._episodes.add(self._finished(data), self._numbering.under_way())
-            if self.replay_buffer is not None:
-                for episode in self._episodes.take_all():
-                    self.replay_buffer.extend(episode)
+            if self.replay_buffer is not None and (steps := self._episodes.take_all()) is not None:
+                self.replay_buffer.extend(steps)
             return None
         if self.replay_buffer is None:
             return self._finished(data)

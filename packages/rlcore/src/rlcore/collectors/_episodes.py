@@ -36,11 +36,15 @@ class Episodes:
         return len(self._whole) >= self.count
 
     def take(self) -> TensorDictBase:
-        taken, self._whole = self._whole[: self.count], self._whole[self.count :]
-        steps: TensorDictBase = torch.cat(taken)  # type: ignore[arg-type,assignment]
-        steps.names = ["time"]
+        steps = self._pop(self.count)
         return split_trajectories(steps) if self.is_padded else steps
 
-    def take_all(self) -> list[TensorDictBase]:
-        taken, self._whole = self._whole, []
-        return taken
+    def take_all(self) -> TensorDictBase | None:
+        """Every trajectory that has ended, end to end."""
+        return self._pop(len(self._whole)) if self._whole else None
+
+    def _pop(self, count: int) -> TensorDictBase:
+        taken, self._whole = self._whole[:count], self._whole[count:]
+        steps: TensorDictBase = torch.cat(taken)  # type: ignore[arg-type,assignment]
+        steps.names = ["time"]
+        return steps

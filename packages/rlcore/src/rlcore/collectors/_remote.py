@@ -69,6 +69,11 @@ class RemoteCollector(BaseCollector):
     #: Whether changes to the parent's policy reach the workers without `update_policy_weights_`.
     _follows_policy = False
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("pre_collect_hook", "post_collect_hook"):  # TorchRL would run these in the workers.
+            refuse(type(self).__name__, **{name: value})
+        super().__setattr__(name, value)
+
     def _start(
         self, configs: list[RunnerConfig], requested: int, open_pool: Callable[[list[RunnerConfig]], Pool]
     ) -> None:
