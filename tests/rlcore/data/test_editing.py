@@ -8,7 +8,9 @@ from tensordict import TensorDict
 
 from rlcore.data import (
     LazyTensorStorage,
+    ListStorage,
     PrioritizedSampler,
+    ReplayBuffer,
     SamplerWithoutReplacement,
     SliceSampler,
     TensorDictMaxValueWriter,
@@ -76,6 +78,13 @@ def test_generations_are_saved(tmp_path):
 def test_single_entries_can_be_replaced():
     buffer = holding(0, 1, 2).set_at_("x", torch.tensor([7]), [1]).update_({"version": torch.arange(3)})
     assert (buffer["x"].tolist(), buffer["version"].tolist()) == ([0, 7, 2], [0, 1, 2])
+
+
+def test_replaced_objects_pass_through_the_inverse_transform():
+    buffer = ReplayBuffer(storage=ListStorage(4), collate_fn=list).append_transform(str.upper, invert=True)
+    buffer.extend(["a", "b", "c"])
+    buffer[1], buffer[2:] = "x", ["y"]
+    assert buffer[:] == ["A", "X", "Y"]
 
 
 def test_the_sampler_and_the_storage_can_be_exchanged():

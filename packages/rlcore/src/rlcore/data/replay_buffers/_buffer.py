@@ -251,7 +251,7 @@ class ReplayBuffer(Guarded):
                 return
             node, columns = _rows.part(ring, index if _is_key(index) else None)
             if node.kind == "object":
-                values = list(value) if rows.ndim else [value]
+                values = [self._inverted(row) for row in (value if rows.ndim else [value])]
                 if len(values) != rows.numel():
                     raise ValueError(f"There are {len(values)} values for {rows.numel()} rows. Give one for each.")
                 leaves = _layout.to_leaves(node, values, (len(values),), 0, (), ring.device)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from tensordict import TensorDictBase
+from tensordict import TensorDictBase, is_tensor_collection
 
 from ..._overrides import Guarded, is_unmodified, snapshot
 from ..._tensordicts import NestedKey
@@ -158,11 +158,11 @@ class TensorDictMaxValueWriter(Writer):
         self._seen: tuple[int, int] | None = None
 
     def add(self, data: TensorDictBase) -> int | None:
-        index = int(self._keep_best(data.unsqueeze(0)))
+        index = int(self._keep_best(_rankable(data).unsqueeze(0)))
         return None if index < 0 else index
 
     def extend(self, data: Any) -> torch.Tensor:
-        return self._keep_best(torch.stack(data) if isinstance(data, list) else data)
+        return self._keep_best(_rankable(torch.stack(data) if isinstance(data, list) else data))
 
     def get_insert_index(self, data: TensorDictBase) -> int | None:
         """Where this row is to be written, or None if it ranks too low. The place counts as taken from now on."""
@@ -206,6 +206,12 @@ class TensorDictMaxValueWriter(Writer):
         if is_stock:
             self._seen = ring.edits, ring.written
         return index
+
+
+def _rankable(data: Any) -> Any:
+    if not is_tensor_collection(data):
+        raise RuntimeError(f"TensorDictMaxValueWriter cannot rank a {type(data).__name__}. Write TensorDicts.")
+    return data
 
 
 _CHOOSING = snapshot(TensorDictMaxValueWriter, ["get_insert_index"])
