@@ -55,8 +55,8 @@ class IQLLoss(EnsembleLoss):
         use_prioritized_weights: Weighting = "auto",
     ) -> None:
         super().__init__(reduction, use_prioritized_weights, gamma=gamma, priority_key=priority_key)
-        if not 0 < expectile < 1:
-            raise ValueError(f"expectile is {expectile}. Give a number between 0 and 1.")
+        if not 0 <= expectile <= 1:
+            raise ValueError(f"expectile is {expectile}. Give a number from 0 to 1.")
         self.convert_to_functional(actor_network, "actor_network")
         untrained = parameters_if(separate_losses, actor_network)
         self.convert_to_functional(value_network, "value_network", compare_against=untrained)
