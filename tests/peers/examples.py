@@ -225,6 +225,8 @@ EXAMPLES = {
     "ExcludeTransform": transform(lambda lib: lib.ExcludeTransform(*SEEN)),
     "SelectTransform": transform(lambda lib: lib.SelectTransform(*SEEN)),
     "UnsqueezeTransform": transform(lambda lib: lib.UnsqueezeTransform(-1, in_keys=SEEN)),
+    "SqueezeTransform": transform(lambda lib: lib.SqueezeTransform(-1, in_keys=SEEN)),
+    "TensorDictPrimer": transform(lambda lib: lib.TensorDictPrimer(memory=box(lib))),
     "FrameSkipTransform": transform(lambda lib: lib.FrameSkipTransform(2)),
     "NoopResetEnv": transform(lambda lib: lib.NoopResetEnv(2)),
     "LSTMModule": policy(lambda lib: lib.LSTMModule(3, 2, in_key="observation", out_key="y")),
@@ -283,4 +285,7 @@ EXAMPLES = {
     "Categorical": spec("Categorical", 3),
     "OneHot": spec("OneHot", 3),
     "Binary": spec("Binary", 3),
+    "MultiCategorical": spec("MultiCategorical", [2, 3]),
+    "MultiOneHot": spec("MultiOneHot", [2, 3]),
+    "Composite": lambda lib: spec("Composite", {"x": box(lib)})(lib),
 }

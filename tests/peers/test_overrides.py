@@ -16,7 +16,7 @@ NOT_CALLED = {
     # rlcore calls them while it builds the object, where TorchRL waits for the first use.
     *("make_value_estimator", "set_keys"),
     # They only answer a question, or keep TorchRL's own books.
-    *("named_parameters", "parameters", "ndimension", "reset_parent"),
+    *("keys", "named_parameters", "parameters", "ndimension", "reset_parent"),
     # TorchRL builds a spec anew to change its shape, and its constructor calls this. rlcore copies the spec.
     "update_mask",
 }
@@ -27,7 +27,7 @@ NOT_READ = {
     *("done_keys_groups", "full_state_spec", "input_spec", "observation_spec"),
     *("output_spec", "reset_keys", "reward_key", "reward_keys", "reward_spec"),
     *("state_spec", "container", "parent", "storage", "spec"),
-    *("alpha", "domain", "space", "probs", "root_dist"),
+    *("alpha", "domain", "nvec", "space", "probs", "root_dist"),
     *("in_keys", "in_keys_inv", "default_keys", "default_value_estimator"),
     *("actor_network_params", "critic_network_params", "max_log_alpha"),
     *("min_log_alpha", "target_entropy_buffer"),
