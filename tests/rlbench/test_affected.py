@@ -63,6 +63,21 @@ def test_a_page_that_a_benchmark_reads_is_data(repo):
         assert verdicts(compare(repo, "--affected")) == {"test_a": "same", "test_b": "unreached"}
 
 
+def test_a_thread_that_starts_on_import_is_traced(repo):
+    library = """
+    import concurrent.futures
+    pool = concurrent.futures.ThreadPoolExecutor(1)
+    pool.submit(int).result()
+    def task(): return {}
+    def a(): return pool.submit(task).result()
+    def b(): return 2
+    """
+    repo.commit("Base", project(library.format(1), SUITE))
+    repo.commit("Head", project(library.format(2), SUITE))
+
+    assert verdicts(compare(repo, "--affected")) == {"test_a": "same", "test_b": "unreached"}
+
+
 def test_a_change_to_data_measures_everything_and_says_why(repo, traced):
     repo.commit("Base", project(LIBRARY.format(1, 2), SUITE))
     repo.commit("Head", {"src/table.csv": "1"})

@@ -50,7 +50,7 @@ def test_a_slowdown_that_the_budget_left_unproved_does_not_pass(repo, monkeypatc
 
     outcome = rlbench(repo.path, "compare", "HEAD~", "HEAD", *shard, code=2)
 
-    assert "1 benchmark may have got slower. Raise --budget" in outcome.err
+    assert "cannot be ruled out in 1 benchmark. Raise --budget" in outcome.err
     assert "The budget may well suffice. The first pair took" in outcome.err
 
 
@@ -66,6 +66,7 @@ def test_it_says_at_once_if_the_budget_cannot_suffice(repo):
         ("import nowhere", "benchmarks/test_more.py", "No module named 'nowhere'"),
         ("def test_it(benchmark): benchmark(lambda: 1 / 0)", "test_it", "Fails on both sides"),
         ("def test_it(benchmark): benchmark(lambda: (n for n in [1]))", "test_it", "only creates a generator"),
+        ("def test_it(benchmark): benchmark(map, str, [1])", "test_it", "only creates a generator"),
         ("async def f(): yield\ndef test_it(benchmark): benchmark.pedantic(f)", "test_it", "only creates a generator"),
         ("import lib\ndef test_it(benchmark): benchmark(lib.mended)", "test_it", "The base cannot run it"),
     ],

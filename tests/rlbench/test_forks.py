@@ -101,3 +101,12 @@ def test_a_benchmark_that_fails_only_in_a_fork_is_measured_without(workers):
     found = workers(before=(fussy, fussy), pairs=3)
 
     assert [facts["forked"] for facts in found] == [False] * 6
+
+
+def test_a_library_that_reads_a_sides_file_as_it_loads_is_left_to_each_worker(workers):
+    found = workers(
+        dependency="SEEN = os.path.exists('src') and open('src/lib.py').read().split('SIDE = ')[1][1:5]", pairs=6
+    )
+
+    assert [facts["seen"] for facts in found] == [facts["side"] for facts in found]
+    assert (found[-1]["forked"], found[-1]["preloaded"]) == (True, False)

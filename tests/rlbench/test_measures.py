@@ -37,6 +37,29 @@ def test_a_slowdown_names_the_function_whose_time_grew_even_in_a_library(repo, m
         assert "is in Parser.read (src/lib.py:8)" in first
 
 
+WAITING = """
+import asyncio, time
+
+def {name}():
+    time.sleep(0.2)
+
+async def fetch():
+    await asyncio.sleep({seconds})
+
+async def work():
+    {name}()
+    await fetch()
+"""
+
+
+def test_waiting_is_blamed_on_the_coroutine_that_waits_and_not_on_a_renamed_function(repo, monkeypatch):
+    monkeypatch.setattr("rlbench.rule.decide", lambda *_: "slower")
+    repo.commit("Base", project(WAITING.format(name="old", seconds=0)))
+    repo.commit("Head", project(WAITING.format(name="new", seconds=0.15)))
+
+    assert compare(repo, code=1)["test_work"]["causes"][0]["function"] == "fetch"
+
+
 MEMORY = """
 import mmap
 
@@ -47,9 +70,10 @@ def objects():
     return len([object() for _ in range(2000 * {scale})])
 
 def native():
-    with mmap.mmap(-1, 4_000_000 * {scale}) as pages:
-        for place in range(0, len(pages), mmap.PAGESIZE):
-            pages[place] = 1
+    pages = mmap.mmap(-1, 4_000_000 * {scale})
+    for place in range(0, len(pages), mmap.PAGESIZE):
+        pages[place] = 1
+    return pages
 """
 
 

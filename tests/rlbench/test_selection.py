@@ -76,6 +76,8 @@ FILES = {
         quick = numba.njit(plain)
         """,
     "src/lib/remote.py": """
+        from typing import TYPE_CHECKING
+
         def in_thread():
             return 1
 
@@ -87,6 +89,14 @@ FILES = {
 
         def never():
             return 4
+
+        if not TYPE_CHECKING:
+            def at_run_time():
+                return 6
+
+        from .text import wrap as chosen
+        def choose():
+            return chosen
         """,
     "README.md": "Read me.",
     "docs/guide.md": "A guide.",
@@ -106,6 +116,8 @@ FILES = {
         def test_second_look(benchmark): once(benchmark, lib.look_up)
         def test_mark(benchmark): once(benchmark, lambda: lib.MARK * 2)
         def test_area(benchmark): once(benchmark, lib.Square().area)
+        def test_run_time(benchmark): once(benchmark, remote.at_run_time)
+        def test_chosen(benchmark): once(benchmark, lambda: remote.chosen)
         def test_dig(benchmark): once(benchmark, shapes.dig)
         def test_read(benchmark): once(benchmark, pathlib.Path("docs/sample.md").read_text)
 
@@ -177,7 +189,7 @@ def reached(found, path, old, new):
         pytest.param("text.py", "range(5)", "range(6)", {"first_look", "second_look"}, id="a cached function"),
         pytest.param("text.py", "@functools.cache", "", {"first_look", "second_look"}, id="a decorator"),
         pytest.param("text.py", "def wrap", "def helper(): ...\ndef wrap", set(), id="a new function"),
-        pytest.param("text.py", "def wrap", "def unwrap", {"wrap"}, id="a rename"),
+        pytest.param("text.py", "def wrap", "def unwrap", {"wrap", "chosen"}, id="a rename"),
         pytest.param("text.py", "def wrap", "def list(x): ...\ndef wrap", IN_TEXT - {"wrap"}, id="a hidden builtin"),
         pytest.param("text.py", "WIDTH as", "DEPTH as", {"wrap"}, id="an import"),
         pytest.param("text.py", '"!"', '"?"', {"mark", *IN_TEXT}, id="a constant behind a star import"),
@@ -190,6 +202,9 @@ def reached(found, path, old, new):
         pytest.param("remote.py", "1", "5", {"thread"}, id="a thread"),
         pytest.param("remote.py", "2", "5", {"child"}, id="a spawned child"),
         pytest.param("remote.py", "3", "5", {"command"}, id="another Python"),
+        pytest.param("remote.py", "6", "5", {"run_time"}, id="a function under a condition"),
+        pytest.param("remote.py", "wrap as", "look_up as", {"chosen"}, id="an import that is read as an attribute"),
+        pytest.param("__init__.py", "import Square", "import Square, Circle", set(), id="a re-export"),
         pytest.param("remote.py", "4", "5", set(), id="a function that nothing runs"),
     ],
 )
@@ -198,7 +213,14 @@ def test_an_edit_to_the_code_reaches_what_runs_it_and_whatever_cannot_be_seen(fo
 
 
 @pytest.mark.parametrize(
-    ("path", "expected"), [("README.md", set()), ("tools/tool.py", set()), ("docs/sample.md", {"read"})]
+    ("path", "expected"),
+    [
+        ("README.md", set()),
+        ("tools/tool.py", set()),
+        ("tests/conftest.py", set()),
+        (".gitignore", set()),
+        ("docs/sample.md", {"read"}),
+    ],
 )
 def test_other_files_reach_those_that_read_them(found, path, expected):
     assert reached(found, path, "", "1\n") == expected | UNSEEN
@@ -224,6 +246,7 @@ def test_an_edited_benchmark_is_reached(found):
         ("src/lib/shapes.py", "@register\n", "", "when it is imported"),
         ("src/lib/limits.py", "", "import gc\ngc.set_threshold(1)\n", "when it is imported"),
         ("src/lib/limits.py", "", "from . import remote\n", "imports without using"),
+        ("src/lib/shapes.py", "def dig", "KIND = register(1)\ndef dig", "when it is imported"),
         ("src/lib/limits.py", "", "def (", "when it is imported"),
         ("src/lib/patches.py", "", "import json\njson.loads = None", "is new, and acts"),
     ],

@@ -54,6 +54,17 @@ class TestOnlyConfigured:
     def test_no_benchmark(self):
         assert False
 
+    def test_configured(self, benchmark):
+        benchmark(lib.wait)
+
+@pytest.mark.benchmark(group="g")
+class TestMarkedWithOptions:
+    def test_grouped(self):
+        lib.wait()
+
+async def test_future(benchmark):
+    assert await benchmark(lambda: asyncio.gather(lib.await_())) == [7]
+
 def test_their_fixture(codspeed_benchmark):
     codspeed_benchmark(lib.wait)
 """
@@ -65,7 +76,7 @@ def test_each_style_is_timed_with_all_of_its_work(repo):
 
     rows = compare(repo)
 
-    assert len(rows) == 8
+    assert len(rows) == 11
     assert {name for name, row in rows.items() if row["head_seconds"] < 0.0015} == set()
 
 

@@ -30,8 +30,9 @@ def _why_there_is_no_answer(result: Comparison) -> str | None:
     if is_whole and not judged:
         return f"Nothing was compared. {_advice(rows, 'No benchmark ran on both sides')}.\n{_listed(rows)}"
     if unanswered := [row for row in rows if row.unanswered]:
-        advice = _advice(unanswered, "Mend each one, raise its threshold, or let it pass with --accept")
-        return f"{counted(len(unanswered), 'benchmark')} may have got slower. {advice}.\n{_listed(unanswered)}"
+        advice = _advice(unanswered, "See to each one's note, or let it pass with --accept")
+        count = counted(len(unanswered), "benchmark")
+        return f"A slowdown cannot be ruled out in {count}. {advice}.\n{_listed(unanswered)}"
     undecided = [row for row in rows if row.verdict == "inconclusive" and not row.accepted]
     measured = sum(row.verdict not in ("unreached", "added", "removed") for row in rows)
     if is_whole and 100 * len(undecided) > result.max_undecided_pct * measured:

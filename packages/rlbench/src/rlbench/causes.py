@@ -34,10 +34,14 @@ def with_causes(pairs: Pairs, trials: Sequence[Trial], rows: Mapping[str, Row]) 
 
 def _causes(base: Run, head: Run, statistic: str) -> list[Cause]:
     before = {(_path(base, entry["file"]), entry["name"]): entry[statistic] for entry in base.findings}
+    after = {(_path(head, entry["file"]), entry["name"]): entry for entry in head.findings}
+    # Time that has left functions which the head no longer runs has moved to those that only it runs.
+    gone = sum(before[key] for key in before.keys() - after.keys())
+    new = sum(after[key][statistic] for key in after.keys() - before.keys())
     growth = {}
-    for entry in head.findings:
-        file, name = _path(head, entry["file"]), entry["name"]
-        growth[name, file, entry["line"]] = max(0, entry[statistic] - before.get((file, name), 0))
+    for (file, name), entry in after.items():
+        earlier = before.get((file, name), entry[statistic] * gone / max(new, 1))
+        growth[name, file, entry["line"]] = max(0, entry[statistic] - earlier)
     whole = sum(growth.values())
     causes = [Cause(*place, round(100 * added / whole, 1)) for place, added in growth.items() if added]
     causes.sort(key=lambda cause: -cause.share_pct)

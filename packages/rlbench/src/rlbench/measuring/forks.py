@@ -35,15 +35,23 @@ class Forks:
         self._uses_left = 0
         self._allowed = job.settings.fork and job.meter != "instructions" and sys.platform == "linux"
 
+    @property
+    def has_yet_to_learn(self) -> bool:
+        return self._allowed and not self._imports
+
     def learn(self, workers: Sequence[Importer]) -> None:
         """Later servers will import what all of these did, in the same environment."""
         first, *others = (worker.imports for worker in workers)
         theirs = [dict(imports) for imports in others]
         known = {name for name, _ in self._imports} | self._unsafe
         for name, variables in first:
-            if name not in known and all(imports.get(name) == variables for imports in theirs):
+            if name in known:
+                continue
+            known.add(name)
+            if "RLBENCH_SIDE" not in variables and all(imports.get(name) == variables for imports in theirs):
                 self._imports.append((name, variables))
-                known.add(name)
+            else:
+                self._unsafe.add(name)
         if self._current and len(self._imports) - len(self._current.imports) >= _IMPORTS_WORTH_A_SERVER:
             self.close()
 

@@ -34,6 +34,8 @@ class Job:
     trace: Path | None = None
     """The file to which they write what they run."""
     traces_collection: bool = False
+    watches_reads: bool = False
+    """They notice libraries that read a side's files on import. That slows every audited call a little."""
 
     def command(self, side: Side) -> list[str]:
         python = [side.python, "-m", PACKAGE]
@@ -77,6 +79,7 @@ class Job:
             "meter": self.meter,
             "trace": self.trace,
             "traces_collection": self.traces_collection,
+            "watches_reads": self.watches_reads,
         }
         file = side.folder / f"{side.root.name}.json"
         file.write_text(json.dumps(brief, default=str))

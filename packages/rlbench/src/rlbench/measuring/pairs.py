@@ -7,7 +7,7 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import rule
 from ..errors import BenchError
@@ -38,7 +38,8 @@ class Pairs:
     @contextmanager
     def fresh(self) -> Iterator[tuple[Worker, Worker]]:
         sides = random.sample([("base", self.base), ("head", self.head)], 2)
-        with started(self.job, sides, random.randrange(1, 2**32), self.forks.server()) as workers:
+        job = replace(self.job, watches_reads=self.forks.has_yet_to_learn)
+        with started(job, sides, random.randrange(1, 2**32), self.forks.server()) as workers:
             by_role = {role: worker for (role, _), worker in zip(sides, workers, strict=True)}
             yield by_role["base"], by_role["head"]
         self.forks.learn(workers)

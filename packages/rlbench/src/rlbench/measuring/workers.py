@@ -143,7 +143,7 @@ def require_benchmarks(worker: Worker, job: Job) -> None:
         advice = "Check -k and --pytest-arg, and make" if job.keyword or job.settings.pytest_args else "Make"
         raise BenchError(f"pytest cannot collect the suite. {advice} it run under plain pytest.\n{ending(message)}")
     if not worker.benchmarks:
-        matching = f" that matches -k {job.keyword!r}" if job.keyword else ""
+        lacking = f"that matches -k {job.keyword!r} and " if job.keyword else "that "
         raise BenchError(
-            f"{job.suite.path} has no test{matching} that uses the `benchmark` fixture or mark. Check --suite and -k."
+            f"{job.suite.path} has no test {lacking}uses the `benchmark` fixture or mark. Check --suite and -k."
         )

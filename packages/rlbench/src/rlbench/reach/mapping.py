@@ -21,7 +21,7 @@ def map_side(job: Job, side: Side, snapshot: Snapshot, cached: Map | None, progr
     known = _still_true(cached, snapshot)
     trace = side.folder / "trace"
     with closing(Forks(job, side, rotating=False)) as forks:
-        job = replace(job, trace=trace)
+        job = replace(job, trace=trace, watches_reads=True)
         with started(replace(job, traces_collection=True), [("base", side)]) as (worker,):
             if worker.death:
                 raise ReachesAll("the base cannot collect the suite")

@@ -8,16 +8,18 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 # These only wrap or describe what they decorate. Any other decorator may register it somewhere.
 _PLAIN_DECORATOR = re.compile(
     r"(\w+\.)*(property|setter|deleter|staticmethod|classmethod|abstractmethod|overload|override|final|dataclass|wraps"
-    r"|cache|lru_cache|cached_property|contextmanager|total_ordering|no_grad|fixture)|pytest\.mark\.\w+"
+    r"|cache|lru_cache|"
+    r"cached_property|contextmanager|total_ordering|singledispatch|no_grad|fixture)|pytest\.mark\.\w+"
 )
+_NEVER_TRUE = re.compile(r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'")
 _COMPILER = re.compile(r"jit|vectorize|compile|script")
 
 
@@ -36,6 +38,7 @@ class Statement:
     mentions: frozenset[Mention] = field(default=frozenset(), compare=False)
     kind: str = "value"
     """`import`, `def`, `value`, or `effect` for one that may change anything."""
+    callees: frozenset[str] = field(default=frozenset(), compare=False)
     unused: bool = field(default=False, compare=False)
     """It is an import whose name the file never uses, so it may be there for what importing does."""
 
@@ -97,7 +100,7 @@ class _Reader:
         self._used |= self._mentions(body)
         for node in body:
             match node:
-                case ast.If() if re.search("TYPE_CHECKING$|__name__ == '__main__'", ast.unparse(node.test)):
+                case ast.If() if _NEVER_TRUE.fullmatch(ast.unparse(node.test)):
                     self.read(node.orelse, condition)
                 case ast.If():
                     self.read(node.body, [*condition, node.test])
@@ -115,13 +118,15 @@ class _Reader:
                 case _:
                     self._other(node, condition)
 
-    def _add(self, code: str, names: set[str], nodes: Iterable[ast.AST], kind: str, condition: list[ast.expr]) -> None:
+    def _add(
+        self, code: str, names: set[str], nodes: Iterable[ast.AST], kind: str, condition: list[ast.expr], **details: Any
+    ) -> None:
         defines = frozenset(names)
         if defines:  # Of two definitions of a name, the later one wins.
             self._definitions[defines] += 1
         code = f"{self._definitions[defines]} {[*map(ast.dump, condition)]} {code}"
         mentions = frozenset(self._mentions([*nodes, *condition]))
-        self._found.statements.append(Statement(code, defines, mentions, kind))
+        self._found.statements.append(Statement(code, defines, mentions, kind, **details))
 
     def _import(self, node: ast.Import | ast.ImportFrom, condition: list[ast.expr]) -> None:
         for alias in node.names:
@@ -133,8 +138,7 @@ class _Reader:
             name = alias.asname or alias.name.partition(".")[0]
             last = alias.asname or alias.name.rpartition(".")[2]
             unused = self._used.isdisjoint([Mention(self._found.path, last), Mention(".", last)])
-            self._add(ast.dump(one), {name}, [one], "import", condition)
-            self._found.statements[-1] = replace(self._found.statements[-1], unused=unused)
+            self._add(ast.dump(one), {name}, [one], "import", condition, unused=unused)
 
     def _function(self, node: _Definition, prefix: str, decorated: bool) -> None:
         function = self._found.functions.setdefault(prefix + node.name, Function())
@@ -168,7 +172,7 @@ class _Reader:
         return bool(unknown)
 
     def _other(self, node: ast.stmt, condition: list[ast.expr]) -> None:
-        names, kind = set(), "value"
+        names, callees, kind = set(), set(), "value"
         for part in ast.walk(node):
             match part:
                 case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
@@ -177,11 +181,13 @@ class _Reader:
                     names.add(name)
                 case ast.alias():
                     names.add(part.asname or part.name.partition(".")[0])
+                case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+                    callees.add(name)
                 case ast.Expr() | ast.Raise() | ast.Assert() | ast.With():
                     kind = "effect"
                 case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
                     kind = "effect"
-        self._add(ast.dump(node), names, [node], kind, condition)
+        self._add(ast.dump(node), names, [node], kind, condition, callees=frozenset(callees))
 
     def _mentions(self, nodes: Iterable[ast.AST]) -> set[Mention]:
         found = set()

@@ -1,5 +1,6 @@
 """From a map and two snapshots to the benchmarks that may run differently. It is pure."""
 
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -9,7 +10,7 @@ from .maps import Map, Reach
 from .outlines import Mention, Outline, Statement, module_name, outline
 from .snapshots import Snapshot
 
-_STEERS_EVERYTHING = ("conftest.py", "setup.py", "hatch_build.py", "pdm_build.py", "build.py", "sitecustomize.py")
+_STEERS_EVERYTHING = ("setup.py", "hatch_build.py", "pdm_build.py", "build.py", "sitecustomize.py")
 
 
 class ReachesAll(Exception):
@@ -17,7 +18,7 @@ class ReachesAll(Exception):
 
 
 def require_traceable(old: Snapshot, new: Snapshot) -> None:
-    """Data, native code, dependencies and conftests act in ways that no map shows."""
+    """Data, native code, dependencies and build scripts act in ways that no map shows."""
     both = old | new
     for path in old.differences(new):
         file = PurePosixPath(path)
@@ -30,7 +31,10 @@ def affected(found: Map, old: Snapshot, new: Snapshot) -> set[str]:
     require_traceable(old, new)
     changed = old.differences(new)
     impact = _Impact(found)
+    tests = [path for path in impact.loaded if not path.startswith("site/")]
     for path in changed:
+        if path.endswith("/conftest.py") and any(name.startswith(path.removesuffix("conftest.py")) for name in tests):
+            raise ReachesAll(f"{_shown(path)} changed")
         if path in impact.loaded:
             impact.add_edit(_outline(old, path), _outline(new, path))
         elif path.endswith(".py") and not (old | new).is_prose(path):
@@ -97,10 +101,13 @@ class _Impact:
             codes = [side.functions[name].code for side in (old, new) if name in side.functions]
             if len(codes) == 1 or codes[0] != codes[1]:
                 self._add_function(old if name in old.functions else new, name)
+        defined = [{name for statement in side.statements for name in statement.defines} for side in (old, new)]
         for statement in set(old.statements) ^ set(new.statements):
-            if statement.unused:
+            if statement.unused and not self._is_re_export(statement):
                 raise ReachesAll(f"it alters what {_shown(old.path)} imports without using")
-            self._add_statement(old.path, statement)
+            # Nothing can have reached an import through this module if only one side has it.
+            is_attribute = statement.kind != "import" or statement.defines <= defined[0] & defined[1]
+            self._add_statement(old.path, statement, is_attribute)
             if statement.kind == "value":
                 self.files.add(old.path)
 
@@ -120,13 +127,21 @@ class _Impact:
                     if mention.scope in file.star_imports:
                         self._redefine(file.path, mention.name)
 
-    def _add_statement(self, path: str, statement: Statement) -> None:
-        if statement.kind == "effect":
+    def _is_re_export(self, statement: Statement) -> bool:
+        """Whether an import takes something other than a module from a module that is loaded anyway."""
+        loaded = {*map(module_name, self.loaded), *sys.stdlib_module_names}
+        modules = set(map(module_name, self._map.snapshot.digests))
+        return any(scope in loaded and name not in modules and name != "*" for scope, name in statement.mentions)
+
+    def _add_statement(self, path: str, statement: Statement, is_attribute: bool = True) -> None:
+        if statement.kind == "effect" or self._calls_own_code(statement):
             raise ReachesAll(f"it alters what {_shown(path)} does when it is imported")
-        # Other files reach a package's imports as its attributes, but hardly those of a plain module.
-        is_attribute = statement.kind != "import" or path.endswith("__init__.py")
         for name in statement.defines:
             self._redefine(path, name, is_attribute)
+
+    def _calls_own_code(self, statement: Statement) -> bool:
+        """That code may keep what it is given, for any benchmark to use."""
+        return any(callee in name.split(".") for callee in statement.callees for _, name in self._ran)
 
     def _add_function(self, file: Outline, name: str) -> None:
         """A function that is compiled, as by numba, never runs as Python. Its callers stand in for it."""

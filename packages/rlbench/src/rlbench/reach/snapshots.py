@@ -11,7 +11,11 @@ import msgspec
 from ..sides.copying import files_under
 
 _PROSE_FOLDERS = {"docs", "doc", ".github"}
-_PROSE_NAME = re.compile(r".*\.(md|rst|adoc)|(README|LICEN[CS]E|COPYING|CHANGE(S|LOG)|NEWS|AUTHORS)(\.txt)?", re.I)
+_PROSE_NAME = re.compile(
+    r".*\.(md|rst|adoc)|(README|LICEN[CS]E|COPYING|CHANGE(S|LOG)|NEWS|AUTHORS)(\.txt)?|CITATION\.cff"
+    r"|\.gitignore|\.editorconfig|(mkdocs|\.readthedocs|\.pre-commit-config)\.ya?ml",
+    re.I,
+)
 
 
 class Snapshot(msgspec.Struct, frozen=True):

@@ -14,10 +14,13 @@ def headline(result: Comparison) -> str:
         return f"Failed: {' and '.join(failures)}"
     if not result.passed:
         return "No answer"
-    if accepted := sum(row.accepted or bool(row.memory and row.memory.accepted) for row in result.benchmarks):
-        return f"Passed, with {counted(accepted, 'accepted regression')}"
+    accepted = [row for row in result.benchmarks if row.accepted or (row.memory and row.memory.accepted)]
+    if regressions := sum(row.verdict != "inconclusive" for row in accepted):
+        return f"Passed, with {counted(regressions, 'accepted regression')}"
     if undecided := result.count("inconclusive"):
         return f"Passed, with {counted(undecided, 'benchmark')} undecided"
+    if removed := result.count("removed"):
+        return f"Passed, with {counted(removed, 'benchmark')} removed"
     if result.count("unreached") == len(result.benchmarks):
         return "Passed: the change reaches no benchmark"
     return "Passed: nothing got slower"

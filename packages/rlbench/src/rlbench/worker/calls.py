@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from itertools import repeat
+from itertools import repeat, starmap
 from typing import Any
 
 from .clock import Clock
@@ -31,12 +31,17 @@ class Calls:
                 function(*args, **kwargs)
             self._result = function(*args, **kwargs)
 
+        if not clock.includes_freeing:
+            self._result = None
         if self._loop is None:
             seconds = clock.time(stretch)
-            if not inspect.iscoroutine(self._result):
+            if inspect.iscoroutine(self._result):
+                self._result.close()
+            elif asyncio.isfuture(self._result) and not self._result.done():
+                self._result.cancel()
+            else:
                 _require_work(self._result)
                 return seconds
-            self._result.close()
             self._loop = asyncio.new_event_loop()
         return _run(self._loop, self.time_awaited(clock, count, args, kwargs))
 
@@ -60,8 +65,10 @@ class Calls:
 
 def _require_work(result: object) -> None:
     unstarted = inspect.isgenerator(result) and inspect.getgeneratorstate(result) == inspect.GEN_CREATED
-    if unstarted or inspect.isasyncgen(result):
-        raise NothingTimed("It only creates a generator. Consume that in the timed function, for example with list().")
+    if unstarted or inspect.isasyncgen(result) or isinstance(result, (map, filter, starmap)):
+        raise NothingTimed(
+            "It only creates a generator or the like. Consume that in the timed function, as with list()."
+        )
 
 
 def _run(loop: asyncio.AbstractEventLoop, turn: Coroutine[None, None, float]) -> float:

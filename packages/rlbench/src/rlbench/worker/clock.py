@@ -16,6 +16,9 @@ __tracebackhide__ = True
 class Clock:
     """On one core, a stretch costs its CPU time plus the time that it chose to wait. Otherwise, its wall time."""
 
+    includes_freeing = True
+    """Whether a stretch begins by freeing the last result of the one before."""
+
     def __init__(self) -> None:
         self._pinned = False
         self._cores = os.sched_getaffinity(0) if sys.platform == "linux" else set()

@@ -19,10 +19,16 @@ def uses_fixture(item: pytest.Item) -> bool:
 
 
 def is_only_marked(item: pytest.Item) -> bool:
-    """A mark with options on a class or module only configures those of its tests that use the fixture."""
+    """A mark with options on a class or module only configures its tests that use the fixture, if it has any."""
     if uses_fixture(item) or not isinstance(item, pytest.Function):
         return False
-    return any(node is item or not mark.kwargs for node, mark in item.iter_markers_with_node("benchmark"))
+    marks = item.iter_markers_with_node("benchmark")
+    return any(node is item or not mark.kwargs or not _has_fixture_users(node) for node, mark in marks)
+
+
+@functools.cache
+def _has_fixture_users(group: pytest.Collector) -> bool:
+    return any(uses_fixture(item) and group in item.listchain() for item in group.session.items)
 
 
 def in_turns(test: Function, turns: Turns) -> Function:

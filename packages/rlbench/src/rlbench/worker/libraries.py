@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import dropwhile
 
+from .frames import loading_library, own_file
 from .imports import attributes, within
 
 Import = tuple[str, dict[str, str]]
@@ -19,13 +21,18 @@ class ImportLog:
         self._at_start = dict(os.environ)
         self._imports: list[Import] = []
         self._paused = False
+        self._bound_to_side: dict[str, str] = {}
+
+    def watch_reads(self) -> None:
+        """A library may read one of the side's files as it loads, as Matplotlib does. No server can load that one."""
+        sys.addaudithook(self._audit)
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if self._paused:
             return
         changed = dict(os.environ.items() - self._at_start.items())
         changed.pop("PYTEST_CURRENT_TEST", None)
-        self._imports.append((name, changed))
+        self._imports.append((name, changed | self._bound_to_side))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -40,6 +47,16 @@ class ImportLog:
         """Those since it was last asked, in order."""
         imports, self._imports = self._imports, []
         return [(name, variables) for name, variables in imports if self._is_third_party(name)]
+
+    def _audit(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event != "open" or self._paused or self._bound_to_side:
+            return
+        reader = sys._getframe().f_back
+        if own_file(arguments[0], self._places, reader) and (library := loading_library(reader, self._places)):
+            # The sides now seem to import it, and all that follows, in different environments.
+            self._bound_to_side = {"RLBENCH_SIDE": os.environ["RLBENCH_SIDE"]}
+            for _, variables in dropwhile(lambda logged: logged[0] != library, self._imports):
+                variables.update(self._bound_to_side)
 
     def _is_third_party(self, name: str) -> bool:
         module = attributes(sys.modules.get(name))

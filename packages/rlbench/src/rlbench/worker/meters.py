@@ -1,6 +1,8 @@
 """Clocks that measure something besides time: instructions, peak memory, or where the time goes."""
 
 import ctypes
+import dis
+import inspect
 import os
 import re
 import sys
@@ -20,6 +22,8 @@ DUMP_FUNCTION = "ctermid"
 """A function of the C library that nothing else calls. Callgrind is told to write its counts at each call."""
 DUMP_FILE = "callgrind"
 _MOST_STRETCHES = 2000
+_NOBODY = "", ""
+_YIELD = dis.opmap["YIELD_VALUE"]
 __tracebackhide__ = True
 
 
@@ -59,6 +63,8 @@ class MemoryGauge(Clock):
 
     The first is exact, but misses what libraries such as torch allocate for themselves. The second is coarse.
     """
+
+    includes_freeing = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -101,7 +107,7 @@ class Profiler(Clock):
 
     def start(self) -> None:
         self._spent: Counter[tuple[str, str]] = Counter()
-        self._stack = [("", "")]
+        self._stack = [_NOBODY]
         super().start()
         self._since = perf_counter_ns()
         sys.settrace(self._enter)
@@ -130,6 +136,7 @@ class Profiler(Clock):
         if not code.co_filename.startswith(self._prefix):
             return None
         self._spent[self._stack[-1]] += perf_counter_ns() - self._since
+        self._stack[0] = _NOBODY
         # Comprehensions and lambdas count as the function that they are in.
         name = re.sub(r"(\.<locals>\.<\w+>)+$", "", getattr(code, "co_qualname", code.co_name))
         self._stack.append((code.co_filename, name))
@@ -140,6 +147,11 @@ class Profiler(Clock):
 
     def _leave(self, frame: FrameType, event: str, argument: object) -> Any:
         if event == "return":
-            self._spent[self._stack.pop()] += perf_counter_ns() - self._since
+            function = self._stack.pop()
+            self._spent[function] += perf_counter_ns() - self._since
+            code = frame.f_code
+            awaits = code.co_flags & inspect.CO_COROUTINE and code.co_code[frame.f_lasti] == _YIELD
+            if awaits and self._stack[0] == _NOBODY:
+                self._stack[0] = function  # The event loop's time goes to the innermost coroutine that waits.
             self._since = perf_counter_ns()
         return self._leave

@@ -26,6 +26,8 @@ def run(brief_file: str, channel: int) -> NoReturn:
         tracer = Tracer(brief["trace"], own_code.places())
         tracer.include_children()
     import_log = ImportLog(own_code.places())
+    if brief["watches_reads"]:
+        import_log.watch_reads()
     sys.meta_path[:0] = [import_log, own_code]
 
     import pytest

@@ -24,6 +24,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
+from .frames import loading_library, own_file
 from .imports import within
 
 IMPORTED = "<module>"
@@ -32,8 +33,6 @@ _STARTS_A_PROGRAM = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn
 _READS = ("open", "os.listdir", "os.scandir")
 # These read a function and run something else in its place.
 _COMPILERS = ("/torch/_dynamo/output_graph.py", "/torch/jit/_recursive.py")
-_IMPORTER = "<frozen importlib"
-_HOUSEKEEPERS = ("importlib", "_frozen_importlib", "_frozen_importlib_external", "zipimport", "linecache", "_pytest")
 _VARIABLE = "RLBENCH_TRACE"
 
 
@@ -45,6 +44,7 @@ class Tracer:
         self._descriptor = os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._seen: dict[int, CodeType] = {}
         self._written: set[tuple[str, ...]] = set()
+        threading.settrace(self._call)  # A thread that is already running cannot be traced.
 
     def include_children(self) -> None:
         os.environ[_VARIABLE] = json.dumps([self._file, self._places])
@@ -53,10 +53,11 @@ class Tracer:
     def start(self) -> None:
         os.register_at_fork(after_in_child=lambda: self.write("fork"))
         sys.addaudithook(self._audit)
-        threading.settrace(self._call)
         sys.settrace(self._call)
 
     def begin_benchmark(self) -> None:
+        self._seen.clear()
+        self._written.clear()
         self.write("benchmark")
         self.start()
 
@@ -86,27 +87,17 @@ class Tracer:
         if within(code.co_filename, self._places):
             is_function = code.co_flags & inspect.CO_OPTIMIZED
             self.write("ran", code.co_filename, code.co_qualname.partition(".<")[0] if is_function else IMPORTED)
-        elif code.co_filename.endswith(_COMPILERS) and not self._is_loading_a_library(frame):
+        elif code.co_filename.endswith(_COMPILERS) and not loading_library(frame, self._places):
             self.write("opaque")
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _STARTS_A_PROGRAM and not self._is_loading_a_library(sys._getframe()):
+        if event in _STARTS_A_PROGRAM and not loading_library(sys._getframe(), self._places):
             if event == "subprocess.Popen" and _is_this_python(arguments[0]):
                 self.write("python", *map(os.fsdecode, list(arguments[1])[1:]))
             elif event == "subprocess.Popen" or sys._getframe(1).f_globals["__name__"] != "subprocess":
                 self.write("opaque")
-        elif event in _READS and isinstance(arguments[0], str | bytes | os.PathLike):
-            path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
-            if within(path, self._places) and not _is_housekeeping(sys._getframe().f_back):
-                self.write("opened", path)
-
-    def _is_loading_a_library(self, frame: FrameType | None) -> bool:
-        """Whether an import is nearer on the stack than any of the side's own code."""
-        while frame and not within(frame.f_code.co_filename, self._places):
-            if frame.f_code.co_filename.startswith(_IMPORTER):
-                return True
-            frame = frame.f_back
-        return False
+        elif event in _READS and (path := own_file(arguments[0], self._places, sys._getframe().f_back)):
+            self.write("opened", path)
 
 
 def trace_child() -> None:
@@ -114,18 +105,6 @@ def trace_child() -> None:
         tracer = Tracer(*json.loads(os.environ[_VARIABLE]))
         tracer.write("child", *sys.orig_argv[1:])
         tracer.start()
-
-
-def _is_housekeeping(frame: FrameType | None) -> bool:
-    """Whether a read is for an import, a traceback or pytest, perhaps by way of the standard library."""
-    while frame:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package in _HOUSEKEEPERS:
-            return True
-        if package not in sys.stdlib_module_names:
-            return False
-        frame = frame.f_back
-    return False
 
 
 def _is_this_python(program: str | bytes) -> bool:
