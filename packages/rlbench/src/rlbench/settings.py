@@ -12,7 +12,7 @@ from .errors import BenchError
 from .text import decode
 
 FORMAT = 1
-TURN_TIME = 0.001
+TURN_TIME = 0.0002
 MAX_UNDECIDED = 25.0
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 

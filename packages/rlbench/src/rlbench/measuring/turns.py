@@ -13,7 +13,8 @@ from typing import Any
 from ..settings import TURN_TIME, Settings
 from .workers import Problem, Worker
 
-_TURNS = 16
+_FEWEST_TURNS = 16
+_SHORT_TURNS = 48
 # Work in other processes comes in bursts, and nothing can be subtracted from its wall time.
 _PARALLEL_TURN_SECONDS = 0.015
 _LONG_TURN_SECONDS = 0.03
@@ -111,8 +112,8 @@ def _take_turns(
     """Returns the time of a call on each side, as the warm-up found it."""
     target = max(settings.turn_time, _PARALLEL_TURN_SECONDS if benchmark.parallel else 0)
     if any(run.rounds for run in runs):
-        most = 2 * max(2, round(_TURNS * min(1, TURN_TIME / settings.turn_time)))
-        plans = [_split(run.rounds or _TURNS, most) for run in runs]
+        most = 2 * max(2, round(_SHORT_TURNS * min(1, TURN_TIME / settings.turn_time)))
+        plans = [_split(run.rounds or _FEWEST_TURNS, most) for run in runs]
         known = [target]
     else:
         known = known or _calibrate(runs, core, target)
@@ -146,7 +147,8 @@ def _pace(call_seconds: list[float], target: float, effort: float, settings: Set
     """The calls in a turn, and the number of turns: enough calls to meet a rare slow one, if there is time."""
     count = max(1, round(min(target / min(call_seconds), max(_LONG_TURN_SECONDS, 5 * target) / max(call_seconds))))
     turn = count * max(call_seconds)
-    wanted = max(_TURNS, settings.min_calls / count, effort * _TURNS * target / turn)
+    seconds = effort * _SHORT_TURNS * min(target, TURN_TIME)
+    wanted = max(_FEWEST_TURNS, settings.min_calls / count, seconds / turn)
     return count, 2 * math.ceil(min(wanted, settings.max_time / turn) / 2)
 
 
