@@ -69,6 +69,33 @@ def test_no_checks_pass_only_where_no_workflow_tests_pull_requests(team):
     assert team.files() == ["a"]
 
 
+def test_another_check_does_not_stand_in_for_a_workflow_that_never_ran(start):
+    team = start(files=CI_FILE)
+    team.approve(team.open("a", title="Add a [skip ci]"))
+    team.ci.status(team.hosted.pulls[1].head_sha, "docs preview", "success")
+    command = team.say(1, "@rlbot merge")
+    assert (team.files(), "no run of .github/workflows/ci.yml" in command.reply) == ([], True)
+    team.finish(team.test(1))
+    assert team.files() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "trigger"),
+    [
+        ("[triage]\nrequired = ['lint']\n", "pull_request"),
+        ("[triage]\nignored = ['CI / *']\n", "pull_request"),
+        (None, "{pull_request: {paths: [src/**]}}"),
+        (None, "{pull_request: {types: [synchronize]}}"),
+    ],
+)
+def test_a_workflow_that_need_not_run_is_not_waited_for(start, settings, trigger):
+    team = start(settings, dict.fromkeys(CI_FILE, f"name: CI\non: {trigger}\n"))
+    team.approve(team.open("a"))
+    team.ci.status(team.hosted.pulls[1].head_sha, "lint", "success")
+    team.say(1, "@rlbot merge")
+    assert team.files() == ["a"]
+
+
 def test_the_bot_does_not_wait_for_its_own_job(team):
     head = team.hosted.pulls[team.ready("a")].head_sha
     team.ci.run(head, "rlbot", "pull_request_target").job("handle the event", "in_progress")

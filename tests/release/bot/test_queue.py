@@ -136,10 +136,16 @@ def test_a_workflow_that_cannot_be_started_is_named_and_one_that_writes_is_not_s
     labeller = "name: Labeller\non: [pull_request, workflow_dispatch]\njobs: {a: {permissions: {issues: write}}}"
     queued.hosted.records["workflows"]["Labeller"] = 2
     queued.push("main", {".github/workflows/labeller.yml": labeller})
-    enqueue(queued, "a")
+
+    def labelled(name):
+        number = queued.ready(name)
+        queued.ci.run(queued.hosted.pulls[number].head_sha, "Labeller", "pull_request").job("label", "success")
+        return number
+
+    queued.say(labelled("a"), "@rlbot merge")
     assert queued.drain(fails_with("nothing")) == [["a"]]
     queued.push("main", dict.fromkeys(CI_FILE, "on: pull_request"))
-    assert "cannot start .github/workflows/ci.yml" in queued.say(queued.ready("b"), "@rlbot merge", code=1).reply
+    assert "cannot start .github/workflows/ci.yml" in queued.say(labelled("b"), "@rlbot merge", code=1).reply
 
 
 @pytest.mark.slow

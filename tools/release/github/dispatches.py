@@ -23,14 +23,14 @@ def pushes_start_workflows(github: GitHub) -> bool:
     return comments.own_login(github) != comments.WORKFLOW_LOGIN
 
 
-def not_started(github: GitHub, paths: Collection[str], commit: str) -> list[int]:
-    """Those of the workflows in these files that are turned on, and have no run for the commit."""
+def not_started(github: GitHub, paths: Collection[str], commit: str) -> dict[int, str]:
+    """By their workflows' ids, those of these files that are turned on, and have no run for the commit."""
     if not paths:
-        return []
+        return {}
     listed = github.each_if_served("actions/workflows", _Workflow, under="workflows")
-    wanted = [each.id for each in listed if each.path in paths and each.state == "active"]
+    wanted = [each for each in listed if each.path in paths and each.state == "active"]
     started = {run.workflow_id for run in actions.runs_at(github, commit)}
-    return [workflow for workflow in wanted if workflow not in started]
+    return {each.id: each.path for each in wanted if each.id not in started}
 
 
 def start(github: GitHub, paths: Collection[str], branch: str, commit: str) -> None:

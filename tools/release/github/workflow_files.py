@@ -27,7 +27,10 @@ class Workflow:
         return self.runs_on("pull_request", base) and "synchronize" in types
 
     def always_tests(self, base: str) -> bool:
-        return self.tests(base) and not self.events["pull_request"].keys() & {"paths", "paths-ignore"}
+        """Whether every head of every pull request into `base` starts it."""
+        filters = self.events.get("pull_request", {})
+        on_opening = "opened" in filters.get("types", ["opened"])
+        return self.tests(base) and on_opening and not filters.keys() & {"paths", "paths-ignore"}
 
     @property
     def can_be_dispatched(self) -> bool:

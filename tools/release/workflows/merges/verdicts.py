@@ -4,14 +4,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ...github import dispatches
 from ...merging import options
 from ...merging.rules import Rule
 from ...merging.state import Request, Version
+from ...triage import options as triage_options
 from ...triage.jobs import matches
-from ...triage.pulls import job_names, judge_heads
+from ...triage.pulls import job_names, judge_heads, required_jobs
 from ...triage.report import Report
-from ..hub import Hub
-from .proposals import Proposal
+from ..hub import Hub, workflows_at
+from .proposals import Part, Proposal
 from .review import Review
 
 _MOST_NAMED = 10
@@ -28,8 +30,12 @@ def of_proposal(hub: Hub, request: Request, proposal: Proposal, review: Review) 
     heads = {part.pull.number: part.pull.head.sha for part in proposal.parts}
     versions = {version.pr: version for version in request.versions}
     verdicts = []
-    for number, report in zip(heads, judge_heads(hub.project, heads, request.branch, hub.tell), strict=True):
+    for part, report in zip(proposal.parts, judge_heads(hub.project, heads, request.branch, hub.tell), strict=True):
+        number = part.pull.number
         verdict = _of_head(hub, request, versions[number], report)
+        if verdict.state == "passed" and (absent := _not_run(hub, request.branch, part)):
+            advice = "Push to start it, with no `[skip ci]`, or ask with `merge -f`."
+            verdict = Verdict("pending", (f"#{number} has no run of {listed(absent)}. {advice}",))
         if verdict.state == "passed" and (rules := review.rules.get(number)):
             by_rule = [_by_rule(hub, rule, versions[number], report) for rule in rules]
             best = min(by_rule, key=lambda each: _BEST_FIRST.index(each.state))
@@ -75,6 +81,21 @@ def _of_head(hub: Hub, request: Request, version: Version, report: Report) -> Ve
     if version.ignored:
         notes.append(f"As asked, these jobs of {name} were ignored: {listed(version.ignored)}.")
     return Verdict("passed", tuple(notes))
+
+
+def _not_run(hub: Hub, branch: str, part: Part) -> list[str]:
+    """The workflows that should have tested the head. GitHub starts none at a conflict, or after `[skip ci]`."""
+    pull, ignored = part.pull, triage_options.settings_of(hub.project).ignored
+
+    def expected_at(commit: str) -> set[str]:
+        testing = [each for each in workflows_at(hub.repo, commit) if each.always_tests(pull.base.ref)]
+        return {each.path for each in testing if not matches(f"{each.name} / ", ignored)}
+
+    expected = expected_at(pull.head.sha) & expected_at(hub.recent(branch).tip)
+    absent = dispatches.not_started(hub.github, expected, pull.head.sha)
+    if not absent or required_jobs(hub.project, branch):
+        return []
+    return sorted(absent.values())
 
 
 def _by_rule(hub: Hub, rule: Rule, version: Version, report: Report) -> Verdict:
