@@ -106,7 +106,7 @@ def test_a_malformed_command_gets_the_usage_and_anyone_gets_help(team):
     assert "@rlbot cherry-pick --onto BRANCH" in asked.reply
 
 
-def test_a_quoted_or_edited_command_or_one_from_a_bot_does_nothing(team, github):
+def test_a_quoted_edited_or_deleted_command_or_one_from_a_bot_does_nothing(team, github):
     number = team.ready("a")
     team.say(number, "> @rlbot merge")
     team.say(number, "@rlbot merge", by="helper[bot]")
@@ -114,6 +114,8 @@ def test_a_quoted_or_edited_command_or_one_from_a_bot_does_nothing(team, github)
     stored = team.hosted.records["comments"][edited.id]
     team.deliver(events.comment(team.hosted, stored, "edited"))
     stored["body"] = "On second thoughts, no."
+    team.deliver(edited.event)
+    del team.hosted.records["comments"][edited.id]
     team.deliver(edited.event)
 
     assert (github.writes, team.files()) == ([], [])

@@ -226,6 +226,32 @@ def test_cancel_a_later_merge_and_the_timeout_each_end_a_request(team, monkeypat
     assert ("after 400 minutes" in third.reply, team.files()) == (True, [])
 
 
+def test_cancel_holds_though_its_job_runs_before_that_of_the_merge(team):
+    team.stack("a", "b")
+    merge = team.write(2, "@rlbot merge")
+    cancel = team.say(1, "@rlbot cancel")
+    team.deliver(merge.event, code=1)
+    assert (team.files(), "maintainer cancelled" in merge.reply, cancel.reply[0]) == ([], True, "✅")
+    team.say(2, "@rlbot merge")
+    assert team.files() == ["a", "b"]
+
+
+def test_an_earlier_merge_whose_job_runs_late_does_not_replace_a_later_one(team):
+    team.approve(team.open("a"))
+    team.test(1, tests="in_progress")
+    forced = team.write(1, "@rlbot merge -f 'in a hurry'")
+    patient = team.say(1, "@rlbot merge")
+    team.deliver(forced.event, code=1)
+    assert (team.files(), "taken its place" in forced.reply, patient.reply[0]) == ([], True, "⏳")
+
+
+def test_cancel_does_not_claim_to_stop_githubs_own_queue(team):
+    merging.add_rule(team.hosted, "main", "merge_queue")
+    for number in (team.ready("a"), *team.stack("b")):
+        team.say(number, "@rlbot merge")
+        assert "take it out" in refusal(team, number, "cancel")
+
+
 def test_an_open_incident_holds_it_back_but_not_a_forced_one(team):
     team.ready("a"), team.ready("fix")
     issues.add(team.hosted, "MERGE BLOCKING, says anyone", labels=["ci: sev"], login="stranger")

@@ -52,9 +52,9 @@ def answer(hub: Hub, said: Said, *, dry_run: bool) -> Reply:
         if not dry_run:  # The job that answered may have stopped before it had done all that follows.
             merges.advance(hub, Focus([said.number]))
         return Reply("ignored", "This command has already been answered.", said.number)
-    if (
-        body := comments.body_now(hub.github, said.comment.id)
-    ) is not None and body.split() != said.comment.body.split():
+    if (body := comments.body_now(hub.github, said.comment.id)) is None:
+        return Reply("ignored", "The comment has been deleted.", said.number)
+    if body.split() != said.comment.body.split():
         return Reply("ignored", "The comment has been edited since it was written.", said.number)
     try:
         return _Answer(hub, said, key, dry_run).give()
@@ -171,6 +171,8 @@ class _Answer:
         merges.advance(self._hub, Focus([pull.number]))
         if pulls.get(self._hub.github, pull.number).merged:
             raise Refusal(f"#{pull.number} has already been merged. Use `revert` to take it back.")
+        if asking.is_in_githubs_queue(self._hub, pull.number):
+            raise Refusal(f"#{pull.number} was passed on to GitHub's merge queue. If it is still there, take it out.")
         return Reply("done", "✅ The bot holds no merge for this pull request any more.")
 
     def _revert(self, command: grammar.Revert, pull: Pull) -> Reply:

@@ -60,6 +60,11 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.stage in _OPEN_STAGES
 
     @property
+    def is_cancellation(self) -> bool:
+        """Whether its comment is a `cancel`, which is kept for any earlier `merge` whose job starts late."""
+        return self.stage == "cancelled" and not self.branch
+
+    @property
     def is_stuck(self) -> bool:
         return any(note.startswith(STUCK) for note in self.notes)
 
@@ -70,6 +75,9 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def ignored(self) -> set[str]:
         return {job for version in self.versions for job in version.ignored}
+
+    def lands(self, pr: int) -> bool:
+        return any(version.pr == pr for version in self.versions)
 
     def at(self, stage: Stage, *notes: str, now: int) -> Self:
         return replace(self, stage=stage, notes=notes, since=self.since if stage == self.stage else now)

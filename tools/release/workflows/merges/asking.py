@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from ...errors import Refusal
 from ...github import pull_details
 from ...github.pulls import Pull
@@ -15,6 +17,8 @@ from ..hub import Hub
 from . import proposals
 from .proposals import Proposal
 from .verdicts import failed_jobs
+
+_REPLACED = "A later `merge` has taken its place."
 
 
 @dataclass(frozen=True)
@@ -45,21 +49,32 @@ def ask(hub: Hub, wanted: Ask) -> None:
     def with_request(state: State) -> State:
         if state.find(request.id):
             return state
-        if request.is_open:
-            state = _cancelled(state, lambda each: each.pr == request.pr, "A later `merge` has taken its place.")
-        return state.having(request)
+        if not request.is_open:
+            return state.having(request)
+        if reason := _overtaken(state, request):
+            return state.having(request.at("cancelled", reason, now=request.since))
+        return _cancelled(state, lambda each: each.pr == request.pr, _REPLACED).having(request)
 
     hub.merges.update(with_request, f"Ask for the merge of #{wanted.pr}")
 
 
 def cancel(hub: Hub, number: int, user: str, comment: int) -> None:
-    """Withdraw every request from before this comment that would land the pull request."""
+    """Withdraw every request from before this comment that would land the pull request, even one not yet recorded."""
 
     def would_land(request: Request) -> bool:
-        return request.id < comment and any(version.pr == number for version in request.versions)
+        return request.id < comment and request.lands(number)
 
     change = f"{user} cancelled the merge of #{number}."
-    hub.merges.update(lambda state: _cancelled(state, would_land, change), "Cancel a merge")
+    notice = Request(comment, number, user, "", (), int(time.time()), "cancelled", (change,))
+    notice = replace(notice, told=notice.digest)  # The command posts its own reply.
+    hub.merges.update(lambda state: _cancelled(state, would_land, change).having(notice), "Cancel a merge")
+
+
+def is_in_githubs_queue(hub: Hub, number: int) -> bool:
+    """Whether the latest request that lands the pull request was passed on to GitHub."""
+    requests = [request for request in hub.merges.read().requests if request.lands(number)]
+    latest = max(requests, key=lambda request: request.id, default=None)
+    return latest is not None and (latest.stage == "handed over" or latest.enqueued)
 
 
 def notice_push(hub: Hub, number: int, before: str) -> None:
@@ -75,6 +90,16 @@ def notice_push(hub: Hub, number: int, before: str) -> None:
 
 def pushed_to(number: int) -> str:
     return f"#{number} was pushed to after the merge was asked for. Look at what has changed, and ask again."
+
+
+def _overtaken(state: State, request: Request) -> str | None:
+    """Jobs start in any order, so a later comment may have been dealt with first."""
+    for later in (each for each in state.requests if each.id > request.id):
+        if later.is_cancellation and request.lands(later.pr):
+            return later.notes[0]
+        if later.pr == request.pr and later.versions:
+            return _REPLACED
+    return None
 
 
 def _cancelled(state: State, chosen: Callable[[Request], bool], reason: str) -> State:
