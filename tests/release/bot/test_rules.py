@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.community import failing
+from tests.support.github import faults
 from tests.support.github.routes import labels
 from tools.release import globs
 from tools.release.errors import ReleaseError
@@ -43,6 +44,28 @@ def test_a_teams_member_approves_and_the_rules_checks_are_waited_for(ruled):
     assert "waits for docs, which the rule Docs needs" in ruled.say(1, "@rlbot merge").reply
     ruled.finish(ruled.test(1), **{"docs (3.12)": "success"})
     assert ruled.files() == ["docs"]
+
+
+def test_a_team_that_the_token_may_not_read_approves_nothing(ruled, github):
+    ruled.hosted.records["teams"]["acme/docs"] = ["member"]
+    ruled.approve(ruled.ready("a", {"docs/a.md": ""}), by="member")
+    github.fail(faults.status(403), on="memberships", times=10)
+    assert "needs an approval from" in refusal(ruled, 1)
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_file_that_the_trunk_has_moved_needs_the_rule_of_its_new_place(start, stacked):
+    text = "".join(f"line {number}\n" for number in range(20))
+    rules = "[{name: Drafts, patterns: [draft]}, {name: All, patterns: ['**'], approved_by: [lead]}]"
+    team = start(files={"draft": text, ".github/merge_rules.yaml": rules})
+    if stacked:
+        team.clone.commit("Add to the draft", {"draft": f"{text}more\n"})
+        team.clone.release("stack", "submit")
+        team.approve(1)
+    else:
+        team.ready("a", {"draft": f"{text}more\n"})
+    team.push("main", {"draft": None, "core.py": text})
+    assert "needs an approval from lead" in refusal(team, 1)
 
 
 def test_a_rule_may_refuse_to_excuse_flakes(ruled):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from .errors import NotFound
+from .errors import NotFound, if_visible
 
 if TYPE_CHECKING:
     from .client import GitHub
@@ -36,7 +36,6 @@ def can_write(github: GitHub, login: str) -> bool:
 def is_in_team(github: GitHub, login: str, team: str) -> bool:
     """`team` is `ORG/TEAM`. To a token that may not read the organisation's members, nobody is."""
     organisation, _, slug = team.partition("/")
-    try:
+    with if_visible():
         return github.get(f"/orgs/{organisation}/teams/{slug}/memberships/{login}", _Membership).state == "active"
-    except NotFound:
-        return False
+    return False

@@ -89,14 +89,22 @@ def applied(hub: Hub, proposal: Proposal, tree: str, without: Collection[int]) -
     for part in proposal.parts:
         if part.pull.number in without:
             continue
-        if proposal.stack:
-            merged = merge_trees(hub.repo, tree_of(hub, part.base), tree, part.commits[-1].tree)
-        else:
-            merged = _merged(hub, part, tree)
+        merged = _with_part(hub, proposal, part, tree)
         if not merged.clean:
             return None
         tree = merged.tree
     return tree
+
+
+def changed_paths(hub: Hub, proposal: Proposal) -> dict[int, list[str]]:
+    """For each pull request, the files that it shows, and any to which the branch has since moved them."""
+    assert proposal.branch
+    paths, tree = {}, tree_of(hub, proposal.branch.tip)
+    for part in proposal.parts:
+        before, tree = tree, _with_part(hub, proposal, part, tree).tree
+        shown = diffs.changed_entries(hub.repo, part.base, part.pull.head.sha)
+        paths[part.pull.number] = list(shown | diffs.changed_entries(hub.repo, before, tree))
+    return paths
 
 
 def tree_of(hub: Hub, commit: str) -> str:
@@ -106,6 +114,12 @@ def tree_of(hub: Hub, commit: str) -> str:
 def _with_markers(hub: Hub, part: Part) -> list[str]:
     added = diffs.added_lines(hub.repo, part.base, part.pull.head.sha, containing=_MARKER)
     return [path for path, lines in added.items() if any(line.startswith(_MARKER) for line in lines)]
+
+
+def _with_part(hub: Hub, proposal: Proposal, part: Part, tree: str) -> Merged:
+    if proposal.stack:
+        return merge_trees(hub.repo, tree_of(hub, part.base), tree, part.commits[-1].tree)
+    return _merged(hub, part, tree)
 
 
 def _merged(hub: Hub, part: Part, tree: str) -> Merged:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
-from ...git import diffs
 from ...github import access, protection, reviews
 from ...github.protection import BranchRules
 from ...hygiene import checks
@@ -14,7 +13,7 @@ from ...merging.state import Request
 from ...stacks.options import StackSettings
 from ...text import plural
 from ..hub import Hub
-from .proposals import Part, Proposal
+from .proposals import Part, Proposal, changed_paths
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,7 @@ class Reviewer:
     def review(self, request: Request, proposal: Proposal) -> Review:
         hub, objections, met = self._hub, [], {}
         merge_rules = rules.load(hub.repo, hub.default.tip)
+        paths = changed_paths(hub, proposal) if merge_rules else {}
         if not self._may_ask(request, proposal):
             objections.append(f"{request.user} does not have write access. Someone who has must ask.")
         for part in proposal.parts:
@@ -47,8 +47,7 @@ class Reviewer:
             holding = approvals.holding(hub.project, hub.github, part.pull, part.base, standing)
             found = list(self._about_reviews(request, part, standing, holding))
             if merge_rules:
-                paths = list(diffs.changed_entries(hub.repo, part.base, part.pull.head.sha))
-                match = rules.match(merge_rules, paths, holding, self._is_in_team)
+                match = rules.match(merge_rules, paths[number], holding, self._is_in_team)
                 met[number] = match.rules
                 found += [] if match.rules else [f"#{number} {match.nearest_miss}"]
             papers = checks.run(hub.project, hub.github, part.pull, part.commits)
