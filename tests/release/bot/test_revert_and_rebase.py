@@ -40,6 +40,27 @@ def test_those_above_it_in_its_stack_go_too(team):
     assert [pull.labels for pull in team.hosted.pulls.values()] == [[], ["reverted"], ["reverted"], []]
 
 
+def test_a_later_commit_that_copies_a_stacks_trailers_is_not_taken_for_it(team):
+    team.say(team.stack("a")[0], "@rlbot merge")
+    trailers = team.hosted.bare.git("log", "-1", "--format=%b", "main")
+    team.push("main", {"other": "other\n"}, f"Follow up\n\n{trailers}")
+    team.say(1, f"@rlbot {REVERT}")
+    assert team.files() == ["other"]
+
+
+def test_a_stack_is_reverted_where_it_landed_and_not_where_it_was_picked_to(team):
+    team.push("release/0.6", {"old": "old\n"}, start="main")
+    team.clone.commit("Add a", {"a": "a\n"})
+    team.clone.release("stack", "submit", "--base", "release/0.6")
+    team.approve(1)
+    team.say(1, "@rlbot merge")
+    team.say(1, "@rlbot cherry-pick --onto main -c docs")
+    team.approve(2)
+    team.say(2, "@rlbot merge")
+    team.say(1, f"@rlbot {REVERT}")
+    assert (team.files(), team.files("release/0.6")) == (["a"], ["old"])
+
+
 def test_one_that_another_tool_landed_and_closed_is_reopened(team):
     pull = team.hosted.pulls[team.open("a")]
     team.push("main", {"a": "a\n"}, "Add a (#1)")
