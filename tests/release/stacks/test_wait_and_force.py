@@ -66,6 +66,11 @@ def test_wait_stops_at_a_failure_at_an_update_and_at_its_timeout(me, hosted, ci,
     assert (clock.now, states(hosted)) == (105, ["open"] * 2)
 
 
+def test_a_timeout_without_wait_is_an_error(me, hosted, ci):
+    assert "Add --wait" in me.stack("land", 2, "--timeout", 7200, code=2).err
+    assert states(hosted) == ["open"] * 2
+
+
 def test_force_skips_ci_and_says_why_but_skips_no_review(me, hosted, github, ci):
     ci.status(hosted.pulls[1].head_sha, "test", "failure")
     ci.status(hosted.pulls[2].head_sha, "test", "pending")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from .. import processes
 from ..errors import ReleaseError
@@ -76,6 +77,8 @@ def land(
     from ..workflows import land as workflow
     from ..workflows import land_waiting
 
+    if not wait and click.get_current_context().get_parameter_source("timeout") is not ParameterSource.DEFAULT:
+        raise ReleaseError("--timeout says how long --wait waits. Add --wait, or leave out --timeout.")
     if wait and force is not None:
         raise ReleaseError("--force does not wait for CI. Give --wait or --force, not both.")
     remote = open_remote(run, writes=not (dry_run or wait))
