@@ -56,6 +56,18 @@ def test_a_detached_stack_can_be_edited_and_submitted_meanwhile(me, hosted, stac
     assert [step["action"] for step in me.stack("submit", "--json").json["commits"]] == ["keep", "keep", "create"]
 
 
+def test_an_edit_goes_on_after_an_absorb_into_a_commit_below(me, stack):
+    me.stack("edit", "HEAD~1")
+    me.write({"a": "better a\n", "b": "better b\n"})
+    me.git("add", "a", "b")
+    me.stack("absorb")
+
+    me.stack("edit", "--continue")
+
+    assert place(me) == ("work", ["Add a", "Add b", "Add c"])
+    assert [me.git("show", name) for name in ("work~2:a", "work:a", "work:b")] == ["better a", "better a", "better b"]
+
+
 def test_a_conflict_waits_apart(me, stack):
     before = me.commit("Change a", {"a": "changed\n"})
     me.stack("edit", "HEAD~3")

@@ -143,9 +143,9 @@ def _replacements(repo: Repo, edited: Commit, tip: str) -> list[Commit]:
     made = objects.log(repo, tip, exclude=[below.sha])
     if repo.is_ancestor(below.sha, tip):
         return made
-    # A submit during the edit gives the commits below new hashes, but leaves their trees.
+    # A submit during the edit gives the commits below new hashes, and an absorb new trees too.
     for position, commit in enumerate(made):
-        if commit.tree == below.tree:
+        if commit.tree == below.tree or (commit.author, commit.subject) == (below.author, below.subject):
             return made[position + 1 :]
     raise Refusal(
         f"HEAD is no longer built on {below.sha:.9} ({below.subject}), as the edited commit was. "
