@@ -19,7 +19,7 @@ CAMPAIGNS = {
     "planted": (on_samples.planted, 2),
     "small": (on_samples.small, 10),
     "budgets": (on_samples.budgets, 2),
-    "rlcore-typical": (on_rlcore.typical, 3),
+    "rlcore-typical": (on_rlcore.typical, 4),
     "rlcore-docs": (on_rlcore.docs, 1),
     "rlcore-small": (on_rlcore.small, 10),
     "rlcore-selection": (on_rlcore.selection, 30),

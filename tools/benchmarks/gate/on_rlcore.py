@@ -7,6 +7,8 @@ from statistics import median
 
 from git import Git
 
+from rlbench.reach import maps
+
 from .planting import Place, places
 from .running import Campaign, Gate, Outcome, check_out, commit
 
@@ -34,21 +36,21 @@ def docs(campaign: Campaign) -> None:
 
 
 def typical(campaign: Campaign) -> None:
-    """Harmless edits to the first functions, in a seeded order, that reach about twenty benchmarks."""
+    """Harmless edits to the first functions, in a seeded order, that about twenty benchmarks run."""
     clone = _mapped_clone(campaign)
     ours, *earlier = campaign.gates
-    done = 0
-    for place in _shuffled(clone):
-        if done == campaign.runs:
-            break
+    newest = max(ours.cache.glob("rlbench/*.map"), key=lambda file: file.stat().st_mtime)
+    found = maps.read(newest)
+    assert found
+    runners = Counter(function for reach in found.benchmarks.values() for function in reach.functions)
+    chosen = [p for p in _shuffled(clone) if runners[f"tree/{p.file.relative_to(clone)}", p.name] in _ABOUT_TWENTY]
+    for place in chosen[: campaign.runs]:
+        print(f"An edit to {place.name}:")
         place.wait(0)
-        if len(_selected(ours, clone)) in _ABOUT_TWENTY:
-            print(f"An edit to {place.name}:")
-            _report_decided(ours.run(clone, *_COMPARE, "--affected"))
-            done += 1
-            # An rlbench without --affected does the same work whatever the edit.
-            for gate in earlier if done == 1 else []:
-                _report_decided(gate.run(clone, *_COMPARE))
+        _report_decided(ours.run(clone, *_COMPARE, "--affected"))
+        # An rlbench without --affected does the same work whatever the edit.
+        while earlier:
+            _report_decided(earlier.pop().run(clone, *_COMPARE))
         Git(clone).reset("--hard")
 
 

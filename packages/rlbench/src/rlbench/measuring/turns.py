@@ -4,6 +4,7 @@ import math
 import os
 import random
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ _SHORT_TURNS = 48
 # Work in other processes comes in bursts, and nothing can be subtracted from its wall time.
 _PARALLEL_TURN_SECONDS = 0.015
 _LONG_TURN_SECONDS = 0.03
+_SHARE_OF_SET_UP = 0.25
 _TICK = 1e-9
 
 
@@ -34,6 +36,8 @@ class Benchmark:
     """How many times the usual number of short turns to take."""
     call_seconds: list[float] = field(default_factory=list)
     """Roughly, for each side."""
+    set_up_seconds: float = 0
+    """On the side that was quicker to get ready."""
 
     @classmethod
     def marked(cls, test_id: str, multiprocess: bool) -> "Benchmark":
@@ -89,10 +93,12 @@ def measure(
     runs = [Run(worker) for worker in workers]
     shuffled = random.sample(runs, len(runs))
     shuffled[0].went_first = True
-    known, estimates = benchmark.call_seconds, []
+    known, estimates, set_ups = benchmark.call_seconds, [], []
     for group in [[run] for run in shuffled] if benchmark.apart else [shuffled]:
         for run in group:
+            start = time.monotonic()
             ready = run.order("begin", id=benchmark.id, following=following, seed=seed, watch=not known)
+            set_ups.append(time.monotonic() - start)
             run.rounds, run.iterations = ready.get("rounds"), ready.get("iterations", 1)
             run.crowded = run.ended and not group[0].ended
         if not (live := [run for run in group if not run.ended]):
@@ -103,6 +109,7 @@ def measure(
             run.order("end")
     if not any(run.problem for run in runs):
         benchmark.call_seconds = known or estimates
+        benchmark.set_up_seconds = min(set_ups)
     return runs
 
 
@@ -118,6 +125,9 @@ def _take_turns(
     else:
         known = known or _calibrate(runs, core, target)
         count, turns = _pace(known, target, 1 if benchmark.parallel else benchmark.effort, settings)
+        if benchmark.parallel:
+            # Wall time is noisy, and timing for longer costs little beside starting the other processes again.
+            turns = max(turns, int(_SHARE_OF_SET_UP * benchmark.set_up_seconds / (count * max(known))))
         plans = [[count] * turns for _ in runs]
         if count * max(known) < _LONG_TURN_SECONDS:
             for run in random.sample(runs, len(runs)):
