@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rlbench.measuring.forks import PAIRS_TO_A_SERVER
+from rlbench.measuring.forks import MOST_PAIRS_TO_A_SERVER, PAIRS_TO_A_SERVER
 
 from .samples import QUICK, compare, project, verdicts
 
@@ -55,8 +55,8 @@ def workers(repo, tmp_path, monkeypatch):
 
 
 def test_after_the_first_pair_both_sides_come_from_a_server_that_is_soon_replaced(workers):
-    found = workers(dependency="os.environ['SET_BY_DEPENDENCY'] = 'yes'", pairs=2 + PAIRS_TO_A_SERVER)
-    first, served, last = found[:2], found[2:-2], found[-2:]
+    found = workers(dependency="os.environ['SET_BY_DEPENDENCY'] = 'yes'", pairs=2 + MOST_PAIRS_TO_A_SERVER)
+    first, served, last = found[:2], found[2 : 2 + 2 * PAIRS_TO_A_SERVER], found[-2:]
 
     assert [facts["preloaded"] for facts in found] == [False] * 2 + [True] * (len(found) - 2)
     for key in ("importer", "hash"):

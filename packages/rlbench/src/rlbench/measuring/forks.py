@@ -13,6 +13,8 @@ from .jobs import Job
 from .servers import Server
 
 PAIRS_TO_A_SERVER = 3
+MOST_PAIRS_TO_A_SERVER = 8
+"""While the next one is still loading."""
 _IMPORTS_WORTH_A_SERVER = 100
 
 
@@ -32,7 +34,7 @@ class Forks:
         self._unsafe: set[str] = set()
         self._current: Server | None = None
         self._next: Server | None = None
-        self._uses_left = 0
+        self._uses = 0
         self._allowed = job.settings.fork and job.meter != "instructions" and sys.platform == "linux"
 
     @property
@@ -57,13 +59,10 @@ class Forks:
 
     def server(self) -> Server | None:
         """The one for the next pair. None means that its workers must be new processes."""
-        while self._allowed and self._imports and not self._uses_left:
+        while self._allowed and self._imports and self._needs_another():
             self._rotate()
-        if not self._allowed or not self._uses_left:
-            return None
-        if self._rotating:
-            self._uses_left -= 1
-        return self._current
+        self._uses += 1
+        return self._current if self._allowed else None
 
     def await_quiet(self) -> None:
         """A server that is loading would disturb a benchmark that is timed by the wall clock."""
@@ -78,7 +77,11 @@ class Forks:
             if server:
                 server.stop()
         self._current = self._next = None
-        self._uses_left = 0
+
+    def _needs_another(self) -> bool:
+        if self._next is None:
+            return self._current is None
+        return self._uses >= MOST_PAIRS_TO_A_SERVER or (self._uses >= PAIRS_TO_A_SERVER and self._next.has_loaded())
 
     def _rotate(self) -> None:
         if self._current:
@@ -88,7 +91,7 @@ class Forks:
             self._next = Server(self._job, self._side, self._imports)
         imports, safe = self._current.imports, self._current.await_imports()
         if safe == len(imports):
-            self._uses_left = PAIRS_TO_A_SERVER
+            self._uses = 0
             return
         # Any later one may import the one that is unsafe.
         self._unsafe |= {name for name, _ in self._imports[safe:]}

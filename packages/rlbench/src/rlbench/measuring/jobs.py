@@ -17,6 +17,9 @@ from ..worker.meters import DUMP_FILE, DUMP_FUNCTION
 PACKAGE = "_rlbench_worker"
 _THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
+# glibc raises these limits as a program frees large blocks. Until it has, the same code can differ by 25% between
+# processes, by the luck of what is given back to the system. These are the values that it ends at.
+_SETTLED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,8 @@ def shared_environment(scratch: Path, hash_seed: int) -> dict[str, str]:
     tools = scratch / "tools"
     if not tools.exists():
         shutil.copytree(Path(__file__).parents[1] / "worker", tools / PACKAGE)
-    env = dict.fromkeys(() if os.environ.keys() & _THREAD_POOLS else _THREAD_POOLS, "1") | dict(os.environ)
+    env = dict.fromkeys(() if os.environ.keys() & _THREAD_POOLS else _THREAD_POOLS, "1")
+    env |= _SETTLED_MALLOC | dict(os.environ)
     for name in (*LOCATION_VARIABLES, "PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"):
         env.pop(name, None)
     inherited = [path for path in env.get("PYTHONPATH", "").split(os.pathsep) if path]

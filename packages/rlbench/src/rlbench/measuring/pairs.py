@@ -23,6 +23,7 @@ from .workers import Problem, Worker, started
 # With few benchmarks open, starting the processes is most of a pair's cost, so each is timed for longer.
 _FEW = 32
 _MOST_EFFORT = 4
+_PATIENCE_IF_NOISY = 3
 _PAIRS_TO_CONVICT = 16
 
 
@@ -76,6 +77,8 @@ class Pairs:
             self.progress(f"Pair {pair}, benchmark {place} of {len(queue)}", decided, len(trials))
             benchmark = trial.benchmark
             benchmark.effort = min(_MOST_EFFORT, max(1, _FEW / len(queue)))
+            if len(trial.samples) >= rule.MIN_PAIRS and not trial.flag:
+                benchmark.patience = _PATIENCE_IF_NOISY
             base, head = measure(workers, benchmark, next_id, self.job.settings, seed)
             trial.seconds = time.monotonic() - start
             if base.crowded or head.crowded:

@@ -61,6 +61,10 @@ class Server:
             command = [side.python, "-m", f"{PACKAGE}.server", brief.name, str(theirs.fileno())]
             self._process = Guarded(command, scratch / "tools", self._environment, keep=[theirs.fileno()])
 
+    def has_loaded(self) -> bool:
+        readable, _, _ = select.select([self._line], [], [], 0)
+        return self._safe is not None or bool(readable)
+
     def await_imports(self) -> int:
         """How many of them are safe to fork. It can serve only if they all are. None are, if it died or hung."""
         if self._safe is None:

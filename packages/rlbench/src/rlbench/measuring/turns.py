@@ -34,6 +34,8 @@ class Benchmark:
     """One side is set up, timed and torn down before the other begins."""
     effort: float = 1
     """How many times the usual number of short turns to take."""
+    patience: float = 1
+    """How many times `max-time` it may be timed for."""
     call_seconds: list[float] = field(default_factory=list)
     """Roughly, for each side."""
     set_up_seconds: float = 0
@@ -124,7 +126,7 @@ def _take_turns(
         known = [target]
     else:
         known = known or _calibrate(runs, core, target)
-        count, turns = _pace(known, target, 1 if benchmark.parallel else benchmark.effort, settings)
+        count, turns = _pace(known, target, benchmark, settings)
         if benchmark.parallel:
             # Wall time is noisy, and timing for longer costs little beside starting the other processes again.
             turns = max(turns, int(_SHARE_OF_SET_UP * benchmark.set_up_seconds / (count * max(known))))
@@ -153,13 +155,13 @@ def _calibrate(runs: list[Run], core: int | None, target: float) -> list[float]:
         count *= 3
 
 
-def _pace(call_seconds: list[float], target: float, effort: float, settings: Settings) -> tuple[int, int]:
+def _pace(call_seconds: list[float], target: float, benchmark: Benchmark, settings: Settings) -> tuple[int, int]:
     """The calls in a turn, and the number of turns: enough calls to meet a rare slow one, if there is time."""
     count = max(1, round(min(target / min(call_seconds), max(_LONG_TURN_SECONDS, 5 * target) / max(call_seconds))))
     turn = count * max(call_seconds)
-    seconds = effort * _SHORT_TURNS * min(target, TURN_TIME)
+    seconds = benchmark.effort * _SHORT_TURNS * min(target, TURN_TIME)
     wanted = max(_FEWEST_TURNS, settings.min_calls / count, seconds / turn)
-    return count, 2 * math.ceil(min(wanted, settings.max_time / turn) / 2)
+    return count, 2 * math.ceil(min(wanted, benchmark.patience * settings.max_time / turn) / 2)
 
 
 def _split(total: int, most: int) -> list[int]:
