@@ -16,8 +16,9 @@ _SOURCE = "packages/rlcore/src/rlcore"
 _COMPARE = ("compare", "HEAD", ".")
 _ABOUT_TWENTY = range(15, 27)
 _WAIT_SECONDS = 0.001
+# Each takes long enough for a clock to resolve 2% of it, which `step_mdp` does not.
 _SMALL = [
-    ("envs/_core/step_mdp.py", "step_mdp", "test_step_mdp_speed[True-True-True-True-True]"),
+    ("objectives/value/functional.py", "td1_return_estimate", "test_values[td1_return_estimate-False-False]"),
     ("objectives/_loss.py", "Loss.forward", "test_dqn_speed[False-None]"),
     ("data/replay_buffers/_variants.py", "TensorDictReplayBuffer.sample", "test_rb_sample_small_rows"),
     ("objectives/value/functional.py", "td0_return_estimate", "test_values[td0_return_estimate-False-False]"),
