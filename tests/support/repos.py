@@ -73,8 +73,8 @@ class Repository:
         return self.git("rev-parse", "--verify", revision)
 
     def subjects(self, revisions):
-        """The subjects in a range, oldest first."""
-        return self.git("log", "--reverse", "--format=%s", revisions).splitlines()
+        """The subjects in a range, oldest first. The sides of a merge come in an order that no clock decides."""
+        return self.git("log", "--topo-order", "--reverse", "--format=%s", revisions).splitlines()
 
     def state(self):
         """Every ref and every local change, to show that a command left them alone."""
