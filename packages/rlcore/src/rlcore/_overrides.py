@@ -34,6 +34,13 @@ def snapshot(cls: type, names: Iterable[str]) -> Snapshot:
     return {name: getattr(cls, name) for name in names}
 
 
+def snapshot_all(cls: type) -> Snapshot:
+    """All the methods and properties that the class has from rlcore."""
+    members = [each for base in cls.__mro__ if _is_ours(base) for each in vars(base).items()]
+    names = {name for name, member in members if inspect.isfunction(member) or isinstance(member, property)}
+    return snapshot(cls, names)
+
+
 def snapshot_methods(names: Iterable[str]) -> Callable[[_Class], _Class]:
     """A class decorator that keeps a snapshot as `_original_methods`, which a user's subclass inherits."""
 

@@ -6,9 +6,22 @@ from typing import Any
 import torch
 from tensordict import LazyStackedTensorDict, TensorDict, TensorDictBase
 
-from ._private_api.tensordicts import NestedKey, build, combine, entries, lookup, put
+from ._private_api.tensordicts import NestedKey, build, combine, entries, lookup, put, store
 
-__all__ = ["NestedKey", "Path", "as_key", "as_path", "build", "combine", "entries", "lookup", "nest", "put", "stack"]
+__all__ = [
+    "NestedKey",
+    "Path",
+    "as_key",
+    "as_path",
+    "build",
+    "combine",
+    "entries",
+    "lookup",
+    "nest",
+    "put",
+    "stack",
+    "store",
+]
 
 Path = tuple[str, ...]
 

@@ -10,6 +10,7 @@ from tensordict.nn import (
     ProbabilisticTensorDictSequential,
     TensorDictModule,
     TensorDictSequential,
+    probabilistic,
 )
 
 from . import tensordicts
@@ -21,6 +22,7 @@ CALL_METHODS = (
 )
 #: Those that give an actor's distribution, and a sample from it.
 DISTRIBUTION_METHODS = ("get_dist", "get_dist_params", "build_dist_from_params", "_dist_sample")
+_JOINT_SAMPLER = getattr(probabilistic, "_get_joint_sample_and_log_prob", None)
 
 
 def has_default_routing(module: torch.nn.Module) -> bool:
@@ -41,10 +43,18 @@ def has_default_routing(module: torch.nn.Module) -> bool:
     return True
 
 
-def only_samples(head: ProbabilisticTensorDictModule) -> bool:
-    """Whether `head` writes a sample from the global generator, and nothing else."""
-    has_options = any(vars(head).get(name) for name in ("return_log_prob", "_generator", "_generator_key"))
-    return not has_options and head.dist_sample_keys != ["_"]
+def uses_global_generator(head: ProbabilisticTensorDictModule) -> bool:
+    """Whether `head` writes a sample from the global generator, with at most a log-probability that is one tensor."""
+    if any(vars(head).get(name) for name in ("_generator", "_generator_key")) or head.dist_sample_keys == ["_"]:
+        return False
+    samples_a_tensor = getattr(head.distribution_class, "__module__", "").startswith(("rlcore.", "torch."))
+    return not head.return_log_prob or (samples_a_tensor and _JOINT_SAMPLER is not None)
+
+
+def joint_sampler_of(distribution: Any) -> Any:
+    """The method that tensordict would ask for a sample with its log-probability, or None."""
+    assert _JOINT_SAMPLER is not None
+    return _JOINT_SAMPLER(distribution)
 
 
 def parts_of(sequence: TensorDictSequential) -> Iterable[Any]:

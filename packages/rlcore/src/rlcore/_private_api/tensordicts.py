@@ -60,6 +60,16 @@ def put(data: TensorDictBase, key: NestedKey, value: torch.Tensor) -> None:
         put(contents[key[0]], key[1] if len(key) == 2 else key[1:], value)
 
 
+def store(data: TensorDictBase, key: NestedKey, value: Any) -> TensorDictBase:
+    """`data.set(key, value)`, which is quicker where there is plainly nothing to convert or refuse."""
+    if USE_PRIVATE and type(data) is TensorDict and type(key) is str and type(value) is torch.Tensor:
+        size, device = data._batch_size, data._device
+        if not data._is_locked and value.shape[: len(size)] == size and (device is None or device == value.device):
+            data._tensordict[key] = value
+            return data
+    return data.set(key, value)
+
+
 def combine(contents: dict[str, Any], model: TensorDict, other: TensorDict) -> TensorDict | None:
     """As `build`, from entries of both, in the form of `model`; or None if their devices differ."""
     if not USE_PRIVATE:

@@ -38,6 +38,10 @@ def has_hooks(module: nn.Module) -> bool:
     return bool(module._backward_hooks or module._backward_pre_hooks)
 
 
+def has_gradient_hooks(tensor: Tensor) -> bool:
+    return bool(tensor._backward_hooks or tensor._post_accumulate_grad_hooks)
+
+
 def children_of(module: nn.Module) -> dict[str, Any]:
     """Unlike `named_children`, this lists a child as often as it occurs."""
     return module._modules

@@ -2,6 +2,7 @@
 
 from tensordict import TensorDictBase
 
+from .._module_bypass import bypass
 from ._core import policies, rollout
 from .common import EnvBase
 
@@ -40,9 +41,9 @@ class Stepper:
     def _run_plainly(
         self, data: TensorDictBase, policy: policies.Policy | None, steps: int
     ) -> tuple[TensorDictBase, TensorDictBase]:
-        records = []
+        act, records = self.env.rand_action if policy is None else bypass(policy), []
         for _ in range(steps):
-            policies.decide(self.env.rand_action if policy is None else policy, data)
+            policies.decide(act, data)
             record, data = self.env.step_and_maybe_reset(data)
             records.append(record)
         return rollout.join(records, None), data

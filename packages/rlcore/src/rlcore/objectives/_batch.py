@@ -55,6 +55,11 @@ class Batch:
     def next(self) -> States:
         return States(self.now.owner, self.now["next"], ("next",), {})
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether each term is the plain mean of all the steps' own."""
+        return self._loss.reduction == "mean" and self._mask is None and self._weights is None
+
     def network(self, name: str) -> Network:
         """The network under the weights that are being trained."""
         if name not in self._networks:

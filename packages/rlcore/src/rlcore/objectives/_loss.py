@@ -1,20 +1,25 @@
 """What the built-in losses share beyond `LossModule`: their common arguments, their call, and their value target."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import torch
-from tensordict import TensorDictBase, is_tensor_collection
+from tensordict import TensorDict, TensorDictBase, is_tensor_collection
 from tensordict.nn import CompositeDistribution, dispatch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-from .._overrides import Snapshot, is_unmodified, snapshot
+from .._overrides import Snapshot, is_unmodified, snapshot, snapshot_all
+from .._private_api.torch_state import is_forward_ad_on, is_traced
 from .._tensordicts import NestedKey, as_key, as_path, build
+from .._tensordicts import entries as top_entries
 from ..data import Composite, TensorSpec
 from ..modules import OneHotCategorical
 from ._batch import Batch
 from ._composite import log_prob_of_parts
+from ._fused.autograd import differentiable
+from ._fused.base import FusedLoss, in_numpy
+from ._fused.reading import Reader, Unsuited
 from ._keys import as_list
 from ._networks.memo import Memo
 from ._networks.network import Network
@@ -92,10 +97,47 @@ class Loss(LossModule):
 
     def _result(self, data: TensorDictBase) -> TensorDictBase:
         batch = Batch(self, data, self._network, self._used_target_weights)
-        entries = self._entries(batch, batch if self._has_own_terms() else data)
+        if (fused := self._fused(batch)) is None:
+            entries = self._entries(batch, batch if self._has_own_terms() else data)
+        else:
+            entries = self._fused_entries(fused, data)
         if self._keeps_batch_size:
             return build({key: value for key, value in entries.items() if key.startswith("loss")}, data.batch_size)
         return build(entries, torch.Size())
+
+    def _fused(self, steps: Steps, rows: int | None = None) -> FusedLoss | None:
+        """The loss in NumPy, for so many of these steps at a time, if that gives what `_entries` gives."""
+        if is_traced() or is_forward_ad_on() or torch.is_autocast_enabled("cpu"):
+            return None
+        original = _FUSIBLE.get(type(self))
+        if original is None or not is_unmodified(self, original):
+            return None
+        batch = self._batch(steps)
+        if type(batch.data) is not TensorDict or batch.data.ndim != 1 or not len(batch.data) or not batch.is_uniform:
+            return None
+        try:
+            return self._fuse(Reader(batch, rows or len(batch.data)))
+        except Unsuited:
+            return None
+
+    def _fuse(self, read: Reader) -> FusedLoss:
+        """A class that is `fusible` says here what it needs of its settings, networks and batch."""
+        raise Unsuited
+
+    def _fused_entries(self, fused: FusedLoss, data: TensorDictBase) -> dict[str, Tensor]:
+        generator_state, given = torch.get_rng_state(), build(top_entries(data).copy(), data.batch_size)
+
+        def redo() -> dict[str, Tensor]:
+            with torch.random.fork_rng(devices=[]):
+                torch.set_rng_state(generator_state)
+                batch = self._batch(given)
+                return self._entries(batch, batch)
+
+        with in_numpy():
+            evaluation = fused.evaluate(slice(None))
+            if evaluation.priorities is not None:
+                data.set(self.tensor_keys.priority, torch.from_numpy(evaluation.priorities()))
+            return differentiable(evaluation, redo)
 
     def _checked_key(self, name: str, key: NestedKey | list[NestedKey]) -> Any:
         if len(as_list(key)) != 1 and name not in self._listed_keys:
@@ -148,6 +190,16 @@ class Loss(LossModule):
         self._keeps_batch_size = self.reduction == "none"
 
 
+_Fusible = TypeVar("_Fusible", bound=type[Loss])
+_FUSIBLE: dict[type, Snapshot] = {}
+
+
+def fusible(cls: _Fusible) -> _Fusible:
+    """Marks a class that has a `_fuse`. That stands in for all its methods, and not for those of any subclass."""
+    _FUSIBLE[cls] = {name: method for name, method in snapshot_all(cls).items() if name != "forward"}
+    return cls
+
+
 def _keep_settings(loss: Loss, state: dict[str, Any], prefix: str, *_: object) -> None:
     """TorchRL builds its estimator and target entropy at first use, so its state may come without them."""
     for name, buffer in loss.named_buffers():
@@ -157,7 +209,8 @@ def _keep_settings(loss: Loss, state: dict[str, Any], prefix: str, *_: object) -
 
 def checked_distance(name: str) -> str:
     """The name of a distance, refused now rather than at the first batch."""
-    distance_loss(torch.zeros((), device="cpu"), torch.zeros((), device="cpu"), name)
+    if name not in ("l1", "l2", "smooth_l1"):
+        distance_loss(torch.zeros((), device="cpu"), torch.zeros((), device="cpu"), name)
     return name
 
 

@@ -1,11 +1,13 @@
 """Rules by which a loss's target copies follow the weights that are being trained."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._overrides import Guarded
+from .._overrides import Guarded, is_unmodified, snapshot
 from .._private_api.torch_state import lerp_each_
 
 
@@ -69,6 +71,17 @@ class SoftUpdate(TargetNetUpdater):
 
     def step(self) -> None:
         self._move(1 - self.eps)
+
+    def _stepper(self) -> Callable[[], None]:
+        """What `step` does, for as long as nothing about the loss changes, without finding the weights each time."""
+        pairs = [(copies[key], weights[key]) for copies, weights in self.loss_module._target_pairs() for key in copies]
+        if not is_unmodified(self, _SOFT_STEP) or not all(target.is_floating_point() for target, _ in pairs):
+            return self.step
+        targets, sources = ([each.detach() for each in side] for side in zip(*pairs, strict=True))
+        return partial(lerp_each_, targets, sources, 1 - self.eps)  # type: ignore[return-value]
+
+
+_SOFT_STEP = snapshot(SoftUpdate, ["step", "_move"])
 
 
 class HardUpdate(TargetNetUpdater):

@@ -13,8 +13,10 @@ from ..modules import QValueActor, QValueModule
 from ..modules.tensordict_module._qvalue import encoding_of
 from ._batch import Batch
 from ._choices import value_of_choice
+from ._fused.dqn import FusedDQN
+from ._fused.reading import Reader, require
 from ._keys import ReplayKeys
-from ._loss import Loss, Steps, Weighting, checked_distance, scalars
+from ._loss import Loss, Steps, Weighting, checked_distance, fusible, scalars
 from ._networks.network import Network
 from ._states import States
 from ._terms import bellman_error
@@ -22,6 +24,7 @@ from ._terms import bellman_error
 __all__ = ["DQNLoss"]
 
 
+@fusible
 class DQNLoss(Loss):
     """distance(Q(s, a), r + gamma Q'(s', a')), where a' is the target network's best action.
 
@@ -81,6 +84,21 @@ class DQNLoss(Loss):
         loss, error = bellman_error(value, self._value_target(batch, next_value), self.loss_function)
         batch.data.set(keys.priority, error.square().unsqueeze(-1))
         return {"loss": batch.reduce(loss)}
+
+    def _fuse(self, read: Reader) -> FusedDQN:
+        keys = self.tensor_keys
+        require(self.action_space in ("one_hot", "categorical"))
+        network, in_keys = read.action_values("value_network", keys, self.action_space)
+        return FusedDQN(
+            network=network,
+            target=read.target("value_network", network),
+            inputs=read.inputs(read.batch.now, in_keys, network.inputs),
+            next_inputs=read.inputs(read.next(), in_keys, network.inputs),
+            action=read.choices(keys.action, network.outputs, are_indices=self.action_space == "categorical"),
+            outcomes=read.outcomes(self.value_estimator),
+            double_dqn=self.double_dqn,
+            loss_function=checked_distance(self.loss_function),
+        )
 
     def _evaluate(self, batch: Batch, network: Network) -> tuple[Tensor, States]:
         """Each action's value, and the next states. As in TorchRL, those have the recurrent state just written."""

@@ -12,8 +12,11 @@ from torch.distributions import Distribution, kl_divergence
 from .._errors import refuse
 from ._batch import Batch
 from ._composite import log_prob_of_parts, parts_of, total
-from ._keys import as_list
-from ._loss import Steps, log_prob_of_action
+from ._fused.policies import Categorical
+from ._fused.ppo import FusedPPO
+from ._fused.reading import Reader, number, require
+from ._keys import as_list, is_key
+from ._loss import Steps, checked_distance, fusible, log_prob_of_action
 from ._on_policy import EntropyCoeff, OnPolicyLoss
 from ._terms import clipped_surrogate_loss, effective_sample_size, explained_variance, standardized
 
@@ -149,6 +152,7 @@ class PPOLoss(OnPolicyLoss):
         return stored.detach().reshape(shape)
 
 
+@fusible
 class ClipPPOLoss(PPOLoss):
     """As `PPOLoss`, whose other arguments it takes, with -min(r A, clip(r) A) as the actor's term.
 
@@ -240,6 +244,36 @@ class ClipPPOLoss(PPOLoss):
             "max_ratio": ratio.max(),
             "mean_ratio": ratio.mean(),
         }
+
+    def _fuse(self, read: Reader) -> FusedPPO:
+        require(self._is_symmetric and not self.delay_actor and self.max_importance_ratio is None)
+        require(self.critic_network is not None and self.clip_value is None and self._part_coeffs is None)
+        require(self.samples_mc_entropy == 1 and not self.normalize_advantage_exclude_dims)
+        keys, now = self.tensor_keys, read.batch.now
+        require(is_key(keys.action) and is_key(keys.sample_log_prob))
+        actor, body, width = read.actor("actor_network")
+        critic, critic_keys = read.critic("critic_network", keys.value)
+        require(set(critic_keys).isdisjoint(body.out_keys))
+        if actor.distribution is Categorical:
+            action = read.choices(keys.action, width, are_indices=False)
+        else:
+            action = read.inputs(now, [keys.action], width)
+        return FusedPPO(
+            actor=actor,
+            critic=critic,
+            actor_inputs=read.inputs(now, body.in_keys, actor.network.inputs),
+            critic_inputs=read.inputs(now, critic_keys, critic.inputs),
+            action=action,
+            old_log_prob=read.scalars(now, keys.sample_log_prob, may_be_flat=True),
+            advantage=read.scalars(now, keys.advantage),
+            value_target=read.scalars(now, keys.value_target),
+            clip_epsilon=number(self.clip_epsilon),
+            entropy_coeff=number(self.entropy_coeff) if self.entropy_bonus else None,
+            critic_coeff=number(self.critic_coeff),
+            loss_critic_type=checked_distance(self.loss_critic_type),
+            normalize_advantage=self.normalize_advantage,
+            log_explained_variance=self.log_explained_variance,
+        )
 
 
 class KLPENPPOLoss(PPOLoss):

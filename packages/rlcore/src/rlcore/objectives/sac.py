@@ -13,8 +13,10 @@ from ..data import TensorSpec
 from ..modules.tensordict_module._qvalue import encoding_of
 from ._batch import Batch
 from ._choices import value_of_choice
+from ._fused.reading import Reader, number, require
+from ._fused.sac import FusedSAC
 from ._keys import ReplayKeys, SoftCriticKeys
-from ._loss import Steps, Term, Weighting, parameters_if
+from ._loss import Steps, Term, Weighting, checked_distance, fusible, parameters_if
 from ._networks.network import Network
 from ._q_loss import Critics, EntropyLoss
 from ._states import States
@@ -23,6 +25,7 @@ from ._terms import bellman_error, soft_value, temperature_loss
 __all__ = ["DiscreteSACLoss", "SACLoss"]
 
 
+@fusible
 class SACLoss(EntropyLoss):
     """Trains each critic toward r + gamma V'(s'), the actor to raise V(s), and alpha to hold the entropy.
 
@@ -113,6 +116,34 @@ class SACLoss(EntropyLoss):
 
     def _entries(self, batch: Batch, steps: Steps) -> dict[str, Tensor]:
         return _soft_entries(self, batch, self.qvalue_v2_loss(steps), self.actor_loss(steps), self._alpha)
+
+    def _fuse(self, read: Reader) -> FusedSAC:
+        keys, now, after = self.tensor_keys, read.batch.now, read.next()
+        require(not self.skip_done_states and self.log_alpha.is_cpu and self.log_alpha.dtype is torch.float32)
+        actor, body, width = read.actor("actor_network")
+        critics, critic_keys = read.critic("qvalue_network", keys.state_action_value)
+        require(
+            actor.is_squashed and critic_keys.count(keys.action) == 1 and set(critic_keys).isdisjoint(body.out_keys)
+        )
+        taken, place = [read.features(now, key) for key in critic_keys], critic_keys.index(keys.action)
+        following = [taken[place] if key == keys.action else read.features(after, key) for key in critic_keys]
+        require(len(taken[place]) == width and [*map(len, taken)] == [*map(len, following)])
+        start, low, high = sum(map(len, taken[:place])), self.min_log_alpha, self.max_log_alpha
+        return FusedSAC(
+            actor=actor,
+            critics=critics,
+            targets=read.target("qvalue_network", critics),
+            actor_inputs=read.inputs(now, body.in_keys, actor.network.inputs),
+            next_actor_inputs=read.inputs(after, body.in_keys, actor.network.inputs),
+            critic_inputs=read.joined(taken, critics.inputs),
+            next_critic_inputs=read.joined(following, critics.inputs),
+            action_features=slice(start, start + width),
+            outcomes=read.outcomes(self.value_estimator),
+            log_alpha=self.log_alpha,
+            log_alpha_bounds=(-math.inf if low is None else number(low), math.inf if high is None else number(high)),
+            target_entropy=number(self.target_entropy),
+            loss_function=checked_distance(self.loss_function),
+        )
 
 
 class DiscreteSACLoss(EntropyLoss):

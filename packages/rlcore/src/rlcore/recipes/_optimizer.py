@@ -3,10 +3,12 @@
 It takes the steps that `clip_grad_norm_` and `torch.optim.Adam` would.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 _BETA1, _BETA2, _EPS = 0.9, 0.999, 1e-8
@@ -16,7 +18,7 @@ class FlatAdam:
     """Turns the parameters, and their gradients, into views of its own. Do not move them to another device later."""
 
     def __init__(self, parameters: Iterable[nn.Parameter], lr: float, max_grad_norm: float | None) -> None:
-        trained = [parameter for parameter in parameters if parameter.requires_grad]
+        self.parameters = trained = [parameter for parameter in parameters if parameter.requires_grad]
         self.weights = nn.utils.parameters_to_vector(trained).detach()
         self._gradient, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
         self._lr, self._max_grad_norm, self._steps = lr, max_grad_norm, 0
@@ -38,6 +40,11 @@ class FlatAdam:
         rate = self._lr * root_bias / (1 - _BETA1**self._steps)
         self.weights.addcdiv_(self._mean, self._square.sqrt().add_(_EPS * root_bias), value=-rate)
         gradient.zero_()
+
+    def step_with(self, gradients: Sequence[NDArray[Any]]) -> None:
+        """Step with one gradient for each of `parameters`, which are on the CPU."""
+        np.concatenate(gradients, axis=None, out=self._gradient.numpy())
+        self.step()
 
     def state_dict(self) -> dict[str, Any]:
         return {"steps": self._steps, "mean": self._mean, "square": self._square}

@@ -1,7 +1,8 @@
 """What a recipe is: hyperparameters, a policy, a loss, and how to learn from a batch of steps."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -10,10 +11,14 @@ from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModuleBase, TensorDictSequential
 from torch import nn
 
+from .._overrides import is_unmodified, snapshot
 from .._tensordicts import NestedKey
 from ..collectors import Collector
 from ..data import LazyTensorStorage, TensorDictReplayBuffer
 from ..envs import EnvBase
+from ..objectives import SoftUpdate
+from ..objectives._fused.base import FusedLoss
+from . import _updates
 from ._optimizer import FlatAdam
 
 __all__ = [
@@ -43,6 +48,7 @@ TRANSITION: tuple[NestedKey, ...] = (
     *(("next", key) for key in ("observation", "reward", "done", "terminated")),
 )
 EPISODE_RETURN = ("next", "episode_reward")
+_MOST_UPDATES_AT_ONCE = 64
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -124,6 +130,21 @@ class Recipe(ABC, Generic[S]):
         self.updates += 1
         return losses
 
+    def descend_each(self, steps: TensorDictBase, minibatches: Sequence[torch.Tensor]) -> TensorDictBase:
+        """`descend` on each minibatch in turn, and return the last losses. A minibatch is some indices of `steps`."""
+        fused = self._fused(steps, len(minibatches[0]))
+        if fused is None:
+            for rows in minibatches:
+                losses = self.descend(self.loss(steps[rows]))
+            return losses
+        self.updates += len(minibatches)
+        return _updates.descend(fused, [rows.numpy(force=True) for rows in minibatches], self.optimizers[0])
+
+    def _fused(self, steps: TensorDictBase, rows: int) -> FusedLoss | None:
+        return _updates.fuse(self.loss, self.optimizers, steps, rows) if is_unmodified(self, _DESCEND) else None
+
+
+_DESCEND = snapshot(Recipe, ["descend"])
 
 #: Each batch that was collected, if any, and the last losses that it led to, if any.
 Progress = Iterator[tuple[TensorDictBase | None, TensorDictBase | None]]
@@ -158,6 +179,35 @@ class Replaying(Recipe[Replayed]):
         self.updater.step()
         return losses
 
+    def replay(self, count: int) -> TensorDictBase | None:
+        """`update` on so many samples, and return the last losses."""
+        losses = None
+        if self._can_fuse_updates():
+            for done in range(0, count, _MOST_UPDATES_AT_ONCE):
+                together = min(count - done, _MOST_UPDATES_AT_ONCE)
+                losses = self._update_each(self.buffer.sample(together * self.settings.batch_size))
+        else:
+            for _ in range(count):
+                losses = self.update(self.buffer.sample())
+        return losses
+
+    def _update_each(self, samples: TensorDictBase) -> TensorDictBase:
+        size = self.settings.batch_size
+        minibatches = [slice(start, start + size) for start in range(0, len(samples), size)]
+        if (fused := self._fused(samples, size)) is None:
+            return [self.update(samples[rows]) for rows in minibatches][-1]
+        self.updates += len(minibatches)
+        return _updates.descend(fused, minibatches, self.optimizers[0], self.updater._stepper())
+
+    def _can_fuse_updates(self) -> bool:
+        size, buffer = self.settings.batch_size, self.buffer
+        if type(self.updater) is not SoftUpdate or not is_unmodified(self, _UPDATE):
+            return False
+        return buffer.batch_size == size and buffer._draws_each_row_alone() and bool(self._fused(buffer[:1], size))
+
+
+_UPDATE = snapshot(Replaying, ["update"])
+
 
 class OffPolicy(Replaying[Off]):
     """Fills the buffer as it learns."""
@@ -179,10 +229,8 @@ class OffPolicy(Replaying[Off]):
             self.buffer.extend(rows.set("action", rows["action"].float()))
             self.steps += size
             self.collected(size)
-            losses = None
-            while self.updates < (self.steps - settings.random_steps) * settings.updates_per_step:
-                losses = self.update(self.buffer.sample())
-            yield batch, losses
+            due = math.ceil((self.steps - settings.random_steps) * settings.updates_per_step) - self.updates
+            yield batch, self.replay(due) if due > 0 else None
 
 
 class Offline(Replaying[Replayed]):

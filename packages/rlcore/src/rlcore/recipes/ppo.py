@@ -50,8 +50,6 @@ class PPO(OnPolicy[Settings]):
             self.advantage(batch)
             batch["action_log_prob"] = self.policy.get_dist(batch).log_prob(batch["action"])
         steps = batch.select("observation", "action", "action_log_prob", "advantage", "value_target").reshape(-1)
-        size = self.settings.batch_size
-        for _ in range(self.settings.epochs):
-            for minibatch in steps[torch.randperm(len(steps))].split(size) if len(steps) > size else [steps]:
-                losses = self.descend(self.loss(minibatch))
-        return losses
+        size, count = self.settings.batch_size, len(steps)
+        orders = [torch.randperm(count) if count > size else torch.arange(count) for _ in range(self.settings.epochs)]
+        return self.descend_each(steps, [rows for order in orders for rows in torch.split(order, size)])

@@ -564,6 +564,11 @@ class ReplayBuffer(Guarded):
             info["priority_weight"] = info["priority_weight"].to(device)
         return batch, {**info, "index": index}
 
+    def _draws_each_row_alone(self) -> bool:
+        """Whether a large sample, cut into pieces, is as good as several small ones."""
+        is_stock = not is_users(self.sample) and "sample" not in vars(self) and not is_users(self._sampler.sample)
+        return is_stock and type(self._sampler) is RandomSampler and not (self._transforms or self._collate_fn)
+
     def _tracks_generations(self) -> bool:
         return self._writer is not None and self._writer.tracks_generations
 

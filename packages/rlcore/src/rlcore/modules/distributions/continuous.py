@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.distributions import Distribution, Independent, Normal, constraints, kl_divergence, register_kl
 from torch.nn.functional import softplus
 
+from ..._module_bypass import reusable
 from ..._overrides import Guarded
 
 __all__ = ["Delta", "IndependentNormal", "TanhNormal"]
@@ -83,6 +84,7 @@ class IndependentNormal(Independent[Normal], Guarded):
         return self.mean
 
 
+@reusable
 class TanhNormal(Distribution, Guarded):
     """The distribution of a = centre + radius·tanh(u), for u ~ N(loc, scale²), in the box from `low` to `high`.
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..._module_bypass import chain_of_layers
 from ..._overrides import Guarded
 from ...data._specs.base import Device
 
@@ -53,6 +54,7 @@ class _Network(nn.Sequential, Guarded):
         return super().__getitem__(index)
 
 
+@chain_of_layers
 class MLP(_Network):
     """Linear layers, each hidden one followed by dropout, a norm and an activation. Inputs are concatenated.
 

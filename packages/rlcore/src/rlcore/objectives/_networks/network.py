@@ -119,9 +119,14 @@ class Network:
         return result, states.plus({key: value for key, value in outputs.items() if value is not None})
 
 
+def has_stock_distribution(head: Any) -> bool:
+    """Whether `head` only passes its inputs and its `distribution_kwargs` to its `distribution_class`."""
+    return type(head) in SAMPLERS and type(head.distribution_kwargs) is dict and is_unmodified(head, _HEAD)
+
+
 def build_distribution(head: Any, parameters: Callable[[NestedKey], Tensor]) -> Distribution:
     """`head.get_dist`, for a function that finds each parameter by its key."""
-    if type(head) not in SAMPLERS or type(head.distribution_kwargs) is not dict or not is_unmodified(head, _HEAD):
+    if not has_stock_distribution(head):
         return head.get_dist(as_tensordict({key: parameters(key) for key in head.in_keys}, ()))  # type: ignore[no-any-return]
     names = [name if isinstance(name, str) else name[-1] for name in head.dist_keys]
     arguments = {name: parameters(key) for name, key in zip(names, head.in_keys, strict=True)}
