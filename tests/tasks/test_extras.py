@@ -16,7 +16,7 @@ def test_where_every_extra_installs_none_is_left_out(python):
     session = session_on(python)
     assert (
         extras.requirement_suffix(session, lists.ROOT / "packages/rlcore")
-        == "[atari,dm_control,ray,tensorboard,video,wandb]"
+        == "[atari,dm_control,envpool,ray,tensorboard,video,wandb]"
     )
     session.warn.assert_not_called()
 
@@ -24,7 +24,10 @@ def test_where_every_extra_installs_none_is_left_out(python):
 @pytest.mark.parametrize("python", ["3.13.0rc1", "3.13.0", "3.14.2"])
 def test_dm_control_is_left_out_past_python_3_12(python):
     session = session_on(python)
-    assert extras.requirement_suffix(session, lists.ROOT / "packages/rlcore") == "[atari,ray,tensorboard,video,wandb]"
+    assert (
+        extras.requirement_suffix(session, lists.ROOT / "packages/rlcore")
+        == "[atari,envpool,ray,tensorboard,video,wandb]"
+    )
     [warning] = session.warn.call_args.args
     assert f"extra dm_control on Python {python}: it needs labmaze" in warning
 

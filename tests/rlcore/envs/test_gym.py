@@ -127,7 +127,7 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     ("misuse", "error", "message"),
     [
         (lambda: GymEnv("CartPol-v1"), ValueError, "Did you mean: `CartPole`"),
-        (lambda: GymEnv("CartPole-v1", num_envs=2), NotImplementedError, "does not support num_envs"),
+        (lambda: GymEnv("CartPole-v1", num_envs=-2), ValueError, "num_envs is -2"),
         (lambda: GymEnv("CartPole-v1", batch_size=[2]), NotImplementedError, "does not support batch_size"),
         (lambda: GymEnv("CartPole-v1", frame_skip=0), ValueError, "1 or more"),
         (lambda: GymEnv("Blackjack-v1"), NotImplementedError, "Tuple space"),

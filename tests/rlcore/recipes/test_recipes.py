@@ -136,7 +136,7 @@ def test_flat_adam_is_adam(limit):
 
 
 def steps():
-    batch = envs.batch_of("Box-v0", 2, None)
+    batch = envs.batch_of("Box-v0", 2, 0, None)
     batch.set_seed(0)
     return batch.rollout(10, break_when_any_done=False)
 

@@ -163,7 +163,8 @@ class _Sampler:
 
     def __init__(self, head: ProbabilisticTensorDictModule) -> None:
         self._head, self._choose = head, tensordict_modules.sampler_of(head)
-        self._key, self._log_prob_key = head.dist_sample_keys[0], head.log_prob_key if head.return_log_prob else None
+        self._key: Any = head.dist_sample_keys[0]
+        self._log_prob_key: Any = head.log_prob_key if head.return_log_prob else None
         original = _REUSABLE.get(head.distribution_class)
         is_stock = original is not None and is_unmodified(object.__new__(head.distribution_class), original)
         self._may_reuse = is_stock and is_unmodified(head, _GET_DIST) and list(head.dist_keys) == ["loc", "scale"]

@@ -6,7 +6,17 @@ from typing import Any
 import torch
 from tensordict import LazyStackedTensorDict, TensorDict, TensorDictBase
 
-from ._private_api.tensordicts import NestedKey, build, combine, entries, lookup, put, store
+from ._private_api.tensordicts import (
+    NestedKey,
+    build,
+    combine,
+    entries,
+    lookup,
+    name_dimensions,
+    put,
+    shallow_copy,
+    store,
+)
 
 __all__ = [
     "NestedKey",
@@ -17,8 +27,10 @@ __all__ = [
     "combine",
     "entries",
     "lookup",
+    "name_dimensions",
     "nest",
     "put",
+    "shallow_copy",
     "stack",
     "store",
 ]

@@ -70,6 +70,29 @@ def store(data: TensorDictBase, key: NestedKey, value: Any) -> TensorDictBase:
     return data.set(key, value)
 
 
+def shallow_copy(data: TensorDictBase) -> TensorDictBase:
+    """`data.copy()`, which is quicker for one that holds only tensors."""
+    if USE_PRIVATE and type(data) is TensorDict and set(map(type, data._tensordict.values())) == {torch.Tensor}:
+        return combine(data._tensordict.copy(), data, data)  # type: ignore[return-value]
+    copy: TensorDictBase = data.copy()
+    return copy
+
+
+def name_dimensions(data: TensorDictBase, names: list[Any]) -> None:
+    """`data.names = names`, which is quicker for one that is all unnamed TensorDicts of one batch size."""
+    levels = [data]
+    for level in levels:
+        if not USE_PRIVATE or type(level) is not TensorDict or level._td_dim_names or level._is_locked:
+            data.names = names
+            return
+        levels += [each for each in level._tensordict.values() if type(each) is not torch.Tensor]
+    if any(level.batch_size != data.batch_size for level in levels):
+        data.names = names
+        return
+    for level in levels:
+        level._td_dim_names = list(names)
+
+
 def combine(contents: dict[str, Any], model: TensorDict, other: TensorDict) -> TensorDict | None:
     """As `build`, from entries of both, in the form of `model`; or None if their devices differ."""
     if not USE_PRIVATE:

@@ -13,7 +13,7 @@ from tensordict import TensorDict, TensorDictBase
 
 from .._errors import refuse
 from .._overrides import Guarded, is_unmodified, snapshot
-from .._tensordicts import build, entries
+from .._tensordicts import build, entries, name_dimensions
 from ..data import ReplayBuffer
 from ._background import Background
 from ._episodes import Episodes
@@ -49,7 +49,7 @@ def limit(name: str, value: float | None) -> int | None:
 
 
 def timed(data: TensorDictBase) -> TensorDictBase:
-    data.names = [*[None] * (data.ndim - 1), "time"]
+    name_dimensions(data, [*[None] * (data.ndim - 1), "time"])
     return data
 
 

@@ -14,6 +14,7 @@ from ._core.stepping import SteppingEnv
 from ._fast.path import FastPath
 from ._fast.simulator import Simulator
 from ._fast.single import SingleFastPath
+from ._fast.vector import VectorFastPath, VectorSimulation
 
 
 class EnvBase(SteppingEnv):
@@ -118,8 +119,15 @@ class EnvBase(SteppingEnv):
 
     def _fast_path(self) -> FastPath | None:
         """A faster way to take many steps with the same results, if there is one for the env as it is now."""
+        if self.batch_size:
+            simulation = self._fast_vector()
+            return None if simulation is None else VectorFastPath(self, simulation)
         simulator = self._fast_simulator()
         return None if simulator is None else SingleFastPath(self, simulator)
+
+    def _fast_vector(self) -> VectorSimulation | None:
+        """As `_fast_simulator`, for a library's env that steps a whole batch."""
+        return None
 
     def _fast_simulator(self) -> Simulator | None:
         """A simulator, if driving it directly is the same as calling this env's methods."""

@@ -78,7 +78,7 @@ class SoftUpdate(TargetNetUpdater):
         if not is_unmodified(self, _SOFT_STEP) or not all(target.is_floating_point() for target, _ in pairs):
             return self.step
         targets, sources = ([each.detach() for each in side] for side in zip(*pairs, strict=True))
-        return partial(lerp_each_, targets, sources, 1 - self.eps)  # type: ignore[return-value]
+        return partial(lerp_each_, targets, sources, 1 - self.eps)
 
 
 _SOFT_STEP = snapshot(SoftUpdate, ["step", "_move"])

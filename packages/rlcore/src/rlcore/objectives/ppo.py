@@ -12,7 +12,6 @@ from torch.distributions import Distribution, kl_divergence
 from .._errors import refuse
 from ._batch import Batch
 from ._composite import log_prob_of_parts, parts_of, total
-from ._fused.policies import Categorical
 from ._fused.ppo import FusedPPO
 from ._fused.reading import Reader, number, require
 from ._keys import as_list, is_key
@@ -254,7 +253,7 @@ class ClipPPOLoss(PPOLoss):
         actor, body, width = read.actor("actor_network")
         critic, critic_keys = read.critic("critic_network", keys.value)
         require(set(critic_keys).isdisjoint(body.out_keys))
-        if actor.distribution is Categorical:
+        if actor.spread is None:
             action = read.choices(keys.action, width, are_indices=False)
         else:
             action = read.inputs(now, [keys.action], width)

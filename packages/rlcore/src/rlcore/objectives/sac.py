@@ -123,7 +123,7 @@ class SACLoss(EntropyLoss):
         actor, body, width = read.actor("actor_network")
         critics, critic_keys = read.critic("qvalue_network", keys.state_action_value)
         require(
-            actor.is_squashed and critic_keys.count(keys.action) == 1 and set(critic_keys).isdisjoint(body.out_keys)
+            actor.box is not None and critic_keys.count(keys.action) == 1 and set(critic_keys).isdisjoint(body.out_keys)
         )
         taken, place = [read.features(now, key) for key in critic_keys], critic_keys.index(keys.action)
         following = [taken[place] if key == keys.action else read.features(after, key) for key in critic_keys]

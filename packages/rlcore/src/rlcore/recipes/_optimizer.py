@@ -3,6 +3,7 @@
 It takes the steps that `clip_grad_norm_` and `torch.optim.Adam` would.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-_BETA1, _BETA2, _EPS = 0.9, 0.999, 1e-8
+BETA1, BETA2, EPS = 0.9, 0.999, 1e-8
 
 
 class FlatAdam:
@@ -33,13 +34,22 @@ class FlatAdam:
         gradient = self._gradient
         if self._max_grad_norm is not None:
             gradient /= (torch.linalg.vector_norm(gradient) / self._max_grad_norm).clamp_(min=1)
-        self._steps += 1
-        self._mean.lerp_(gradient, 1 - _BETA1)
-        self._square.lerp_(gradient.square_(), 1 - _BETA2)
-        root_bias = (1 - _BETA2**self._steps) ** 0.5
-        rate = self._lr * root_bias / (1 - _BETA1**self._steps)
-        self.weights.addcdiv_(self._mean, self._square.sqrt().add_(_EPS * root_bias), value=-rate)
+        rate, root_bias = self._advance()
+        self._mean.lerp_(gradient, 1 - BETA1)
+        self._square.lerp_(gradient.square_(), 1 - BETA2)
+        self.weights.addcdiv_(self._mean, self._square.sqrt().add_(EPS * root_bias), value=-rate)
         gradient.zero_()
+
+    def _advance(self) -> tuple[float, float]:
+        """Count a step. Returns its rate, and the root of the second moment's correction for bias."""
+        self._steps += 1
+        root_bias = (1 - BETA2**self._steps) ** 0.5
+        return self._lr * root_bias / (1 - BETA1**self._steps), root_bias
+
+    def begin_step(self) -> tuple[Any, ...]:
+        """For a loop that takes the step itself: the four vectors, the largest norm, and `_advance`'s results."""
+        vectors = [each.numpy() for each in (self.weights, self._gradient, self._mean, self._square)]
+        return *vectors, float(self._max_grad_norm or math.inf), *self._advance()
 
     def step_with(self, gradients: Sequence[NDArray[Any]]) -> None:
         """Step with one gradient for each of `parameters`, which are on the CPU."""

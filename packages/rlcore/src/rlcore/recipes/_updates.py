@@ -7,13 +7,18 @@ from tensordict import TensorDict, TensorDictBase
 
 from .._overrides import is_unmodified, snapshot
 from .._private_api.torch_state import has_global_hooks, has_gradient_hooks
+from ..objectives import SoftUpdate
 from ..objectives._fused.autograd import tensors_of
 from ..objectives._fused.base import FusedLoss, Rows, in_numpy
+from ..objectives._fused.sac import FusedSAC
 from ..objectives._loss import Loss
 from ._optimizer import FlatAdam
 
 _LOSS_CALL = snapshot(Loss, ["forward"])
 _ADAM_STEP = snapshot(FlatAdam, ["step"])
+_SOFT_STEP = snapshot(SoftUpdate, ["step", "_move"])
+_UPDATES_BEFORE_COMPILING = 2_000
+_FEWEST_UPDATES_TO_COMPILE = 10_000
 
 
 def fuse(loss: object, optimizers: list[FlatAdam], steps: TensorDictBase, rows: int) -> FusedLoss | None:
@@ -26,6 +31,26 @@ def fuse(loss: object, optimizers: list[FlatAdam], steps: TensorDictBase, rows: 
     if fused is None or set(trained) != set(fused.weights) or any(map(has_gradient_hooks, trained)):
         return None
     return fused
+
+
+def repays_compiling(done: int, planned: float) -> bool:
+    """The compiled update takes as long to load as it saves in some 2,000 updates, and many runs stop sooner."""
+    return done >= _UPDATES_BEFORE_COMPILING and planned >= _FEWEST_UPDATES_TO_COMPILE
+
+
+def replay(
+    fused: FusedLoss, count: int, rows: int, optimizer: FlatAdam, updater: SoftUpdate, *, may_compile: bool
+) -> TensorDictBase:
+    """Take a step on each of `count` runs of `rows` rows, and move the targets after each."""
+    first = 0
+    if may_compile and isinstance(fused, FusedSAC) and is_unmodified(updater, _SOFT_STEP):
+        from ._compiled import sac
+
+        if sac.suits(fused, rows):
+            first = count - 1  # The last is left, for its losses.
+            sac.descend(fused, first, rows, optimizer, 1 - updater.eps)
+    minibatches = [slice(number * rows, (number + 1) * rows) for number in range(first, count)]
+    return descend(fused, minibatches, optimizer, updater._stepper())
 
 
 def descend(

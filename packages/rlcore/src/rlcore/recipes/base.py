@@ -193,11 +193,14 @@ class Replaying(Recipe[Replayed]):
 
     def _update_each(self, samples: TensorDictBase) -> TensorDictBase:
         size = self.settings.batch_size
-        minibatches = [slice(start, start + size) for start in range(0, len(samples), size)]
         if (fused := self._fused(samples, size)) is None:
-            return [self.update(samples[rows]) for rows in minibatches][-1]
-        self.updates += len(minibatches)
-        return _updates.descend(fused, minibatches, self.optimizers[0], self.updater._stepper())
+            return [self.update(samples[start : start + size]) for start in range(0, len(samples), size)][-1]
+        count, may_compile = len(samples) // size, _updates.repays_compiling(self.updates, self._planned_updates())
+        self.updates += count
+        return _updates.replay(fused, count, size, self.optimizers[0], self.updater, may_compile=may_compile)
+
+    def _planned_updates(self) -> float:
+        return self.settings.steps
 
     def _can_fuse_updates(self) -> bool:
         size, buffer = self.settings.batch_size, self.buffer
@@ -216,6 +219,9 @@ class OffPolicy(Replaying[Off]):
         super().__init__(env, settings)
         storage = LazyTensorStorage(settings.buffer_size, device=self.device)
         self.buffer = TensorDictReplayBuffer(storage=storage, batch_size=settings.batch_size)
+
+    def _planned_updates(self) -> float:
+        return (self.settings.steps - self.settings.random_steps) * self.settings.updates_per_step
 
     def collected(self, steps: int) -> None:
         """Called with the size of each batch."""

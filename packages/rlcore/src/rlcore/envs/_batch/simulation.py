@@ -39,6 +39,14 @@ class Simulation:
         self._step_buffer, self._is_local = step_buffer.arrays, isinstance(step_buffer, LocalMemory)
         self._step_arrays: Memory | None = None
 
+    @property
+    def latest(self) -> TensorDictBase | None:
+        return self.pool.latest
+
+    @latest.setter
+    def latest(self, data: TensorDictBase | None) -> None:
+        self.pool.latest = data
+
     def _batched(self, *time: int) -> ArraySpecs:
         return {path: ((*self._size, *time, *shape), dtype) for path, (shape, dtype) in self._array_specs.items()}
 

@@ -109,7 +109,8 @@ def _faults(
                 return
             inputs |= set(map(as_path, data.keys(True, True, is_leaf=is_leaf_nontensor)))
             data = env.maybe_reset(data)
-            yield from compare(f"after the reset at step {number}", data, observed | state, actions)
+            fresh = data.exclude(*actions)  # A partial reset zeroes the actions that were carried over.
+            yield from compare(f"after the reset at step {number}", fresh, observed | state, {})
 
 
 def _leaves(*specs: Composite) -> dict[Path, Leaf]:

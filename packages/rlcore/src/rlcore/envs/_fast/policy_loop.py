@@ -84,7 +84,7 @@ def rollout(
 
     With `carry_on`, the second result is the input of the step after the last. Without, nothing is reset after it.
     """
-    packer, device, clear_flags = Packer(simulator), data.device, _clear_flags()
+    packer, device, clear_flags = Packer(simulator), data.device, _clear_flags(min(max_steps, _FLAGS_MADE_AHEAD))
     specs = [(as_key(path), spec) for path, spec in leaves_of(simulator.action_spec).items()]
     names = [path[0] for path in packer.paths]
     is_flat = all(len(path) == 1 for path in packer.paths)
@@ -127,10 +127,10 @@ def rollout(
     return _join(inputs, packer.pack(columns, rewards, terminations, truncations, device)), data
 
 
-def _clear_flags() -> Iterator[tuple[torch.Tensor, ...]]:
+def _clear_flags(ahead: int) -> Iterator[tuple[torch.Tensor, ...]]:
     """Done flags for one step after another, none of them set."""
     while True:
-        blocks = [torch.zeros(_FLAGS_MADE_AHEAD, 1, dtype=torch.bool, device="cpu").unbind() for _ in FLAGS]
+        blocks = [torch.zeros(ahead, 1, dtype=torch.bool, device="cpu").unbind() for _ in FLAGS]
         yield from zip(*blocks, strict=True)
 
 

@@ -66,6 +66,14 @@ class StepArrays:
         leaves = ((path, torch.from_numpy(self.arrays[path][last].copy())) for path in paths)
         return nest(leaves, torch.Size(self.shape[:-1]))
 
+    def carried_actions(self, paths: Iterable[Path]) -> TensorDict:
+        """A batch's `last_actions`, with zeros where a partial reset would put them."""
+        actions, ended = self.last_actions(paths), self.arrays["next", "done"][:, -1, 0]
+        if not ended.all():
+            for action in actions.values(True, True):
+                action[torch.from_numpy(ended)] = 0
+        return actions
+
     def to_tensordict(self, device: Device | None = None) -> TensorDict:
         """On the CPU, the result shares the arrays' memory: do not record in them again."""
         leaves = ((path, torch.from_numpy(array)) for path, array in self.arrays.items())

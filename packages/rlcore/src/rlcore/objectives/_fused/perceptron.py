@@ -21,7 +21,7 @@ class Perceptron:
 
     def __call__(self, value: Array) -> tuple[Array, list[Array]]:
         """The output, and the input of each layer, which the two pullbacks take."""
-        seen = []
+        seen: list[Array] = []
         for matrix, bias in zip(self.matrices, self.biases, strict=True):
             if seen and self.uses_tanh:
                 np.tanh(value, value)

@@ -14,10 +14,10 @@ from .perceptron import Perceptron
 #: A value for each row, and its pullback to the distribution's parameters.
 Quantity = tuple[Array, Callable[[Array | float], Array]]
 
-_LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 _LOG_4 = math.log(4)
 _LIMIT = 1 - torch.finfo(torch.float32).resolution
-_LIMIT_BEFORE_TANH = math.atanh(_LIMIT)
+LIMIT_BEFORE_TANH = math.atanh(_LIMIT)
 
 
 class Categorical:
@@ -67,7 +67,7 @@ class Normal:
 
     def log_prob(self, action: Array) -> Quantity:
         noise = (action - self.loc) / self.scale
-        value = self._log_density(noise).sum(0) - len(noise) * _LOG_SQRT_2PI
+        value = self._log_density(noise).sum(0) - len(noise) * LOG_SQRT_2PI
 
         def pullback(gradient: Array | float) -> Array:
             scaled = gradient / self.scale
@@ -76,7 +76,7 @@ class Normal:
         return value, pullback
 
     def entropy(self) -> Quantity:
-        value = np.log(self.scale).sum(0) + len(self.loc) * (_LOG_SQRT_2PI + 0.5)
+        value = np.log(self.scale).sum(0) + len(self.loc) * (LOG_SQRT_2PI + 0.5)
         return value, lambda gradient: self._joined(np.zeros_like(self.loc), gradient / self.scale)
 
     def _log_density(self, noise: Array) -> Array:
@@ -109,8 +109,8 @@ class TanhNormal(Normal):
         """An action from torch's generator, its log-probability, and the pullback of the two."""
         noise = torch.randn(self.loc.shape[::-1], dtype=torch.float32, device="cpu").numpy().T.copy()
         unbounded = self.loc + noise * self.scale
-        unit = np.tanh(_clipped(unbounded, _LIMIT_BEFORE_TANH))
-        constant = self.box.log_size + len(noise) * _LOG_SQRT_2PI
+        unit = np.tanh(_clipped(unbounded, LIMIT_BEFORE_TANH))
+        constant = self.box.log_size + len(noise) * LOG_SQRT_2PI
         log_prob = (self._log_density(noise) + _log_stretch(unbounded)).sum(0) - constant
 
         def pullback(of_action: Array | float, of_log_prob: Array | float) -> Array:
@@ -137,27 +137,31 @@ def _log_stretch(unbounded: Array) -> Array:
 
 
 class Actor:
-    """A perceptron and a kind of distribution. `raw_scale` is a weight that stands in for half of the parameters."""
+    """A perceptron and a distribution: categorical, or with a `spread` normal, or with a `box` too, squashed.
+
+    `raw_scale` is a weight that stands in for the second half of a normal's parameters.
+    """
 
     def __init__(
-        self, network: Perceptron, distribution: Callable[[Array], Categorical | Normal], raw_scale: Tensor | None
+        self, network: Perceptron, spread: Spread | None = None, box: Box | None = None, raw_scale: Tensor | None = None
     ) -> None:
-        self.network, self.distribution = network, distribution
+        self.network, self.spread, self.box = network, spread, box
         self.weights = network.weights if raw_scale is None else [*network.weights, raw_scale]
-        self._raw_scale = None if raw_scale is None else raw_scale.numpy(force=True)[:, None]
-
-    @property
-    def is_squashed(self) -> bool:
-        return getattr(self.distribution, "func", None) is TanhNormal
+        self.raw_scale = None if raw_scale is None else raw_scale.numpy(force=True)[:, None]
 
     def __call__(self, states: Array) -> tuple[Categorical | Normal, Callable[[Array], list[Array]]]:
         """The distribution, and the pullback from its parameters to `weights`."""
         output, seen = self.network(states)
-        if self._raw_scale is None:
-            return self.distribution(output), lambda gradient: self.network.weight_gradients(seen, gradient)
+        if self.raw_scale is None:
+            return self._distribution(output), lambda gradient: self.network.weight_gradients(seen, gradient)
         width = len(output)
 
         def pullback(gradient: Array) -> list[Array]:
             return [*self.network.weight_gradients(seen, gradient[:width]), gradient[width:].sum(1)]
 
-        return self.distribution(np.concatenate((output, self._raw_scale.repeat(output.shape[1], 1)))), pullback
+        return self._distribution(np.concatenate((output, self.raw_scale.repeat(output.shape[1], 1)))), pullback
+
+    def _distribution(self, parameters: Array) -> Categorical | Normal:
+        if self.spread is None:
+            return Categorical(parameters)
+        return Normal(parameters, self.spread) if self.box is None else TanhNormal(parameters, self.spread, self.box)

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,7 +95,7 @@ class Reader:
         if kind is OneHotCategorical:
             require(list(head.dist_keys) == ["logits"] and not options)
             perceptron = self._trained_perceptron(body.layers, network)
-            return policies.Actor(perceptron, policies.Categorical, None), body, perceptron.outputs
+            return policies.Actor(perceptron), body, perceptron.outputs
 
         *layers, (splitter, prefix) = body.layers
         require(list(head.dist_keys) == ["loc", "scale"])
@@ -109,12 +108,9 @@ class Reader:
         else:
             require(type(splitter) is NormalParamExtractor and width % 2 == 0)
             width //= 2
-        if kind is TanhNormal:
-            distribution = partial(policies.TanhNormal, spread=_spread(splitter), box=_box(options, width))
-        else:
-            require(not options)
-            distribution = partial(policies.Normal, spread=_spread(splitter))  # type: ignore[assignment]
-        return policies.Actor(perceptron, distribution, raw_scale), body, width
+        require(kind is TanhNormal or not options)
+        box = _box(options, width) if kind is TanhNormal else None
+        return policies.Actor(perceptron, _spread(splitter), box, raw_scale), body, width
 
     def _trained_perceptron(self, layers: Layers, network: Network) -> Perceptron:
         linear, activations = layers[::2], {type(layer) for layer, _ in layers[1::2]}

@@ -8,6 +8,7 @@ import torch
 from gymnasium import spaces, wrappers
 from tensordict.nn import TensorDictModuleBase
 
+from ..._errors import import_extra
 from ...collectors import Collector
 from ...data import Bounded, OneHot
 from ...data._specs.base import Device
@@ -17,22 +18,30 @@ from ...envs import (
     DoubleToFloat,
     EnvBase,
     ExplorationType,
+    GymEnv,
     GymWrapper,
     RewardSum,
     SerialEnv,
     TransformedEnv,
 )
 from ...envs.libs._gym_spaces import is_image
+from ...envs.libs._gym_vector import has_batched_simulator
 from ..base import EPISODE_RETURN
 from .errors import TrainingError
 
 #: For an env with no time limit of its own. An evaluation has to end.
 TIME_LIMIT = 10_000
 _EVALUATED_AT_ONCE = 100
+_FEWEST_TO_BATCH = 8
+_ENVPOOL = "envpool/"
 
 
 def make_env(name: str, device: Device | None = None) -> EnvBase:
-    """A Gymnasium env, or `dm_control/DOMAIN-TASK`, with its observations flattened into a float32 `"observation"`."""
+    """A Gymnasium env, or `dm_control/DOMAIN-TASK`, with its observations flattened into a float32 `"observation"`.
+
+    For `envpool/NAME`, it is Gymnasium's env of that name. Only batches come from EnvPool.
+    """
+    name = name.removeprefix(_ENVPOOL)
     if name.startswith("ALE/"):
         raise _images(name)
     try:
@@ -44,6 +53,10 @@ def make_env(name: str, device: Device | None = None) -> EnvBase:
             "gymnasium.pprint_registry() lists, such as CartPole-v1; your own, as module:Name-v0; or "
             "dm_control/DOMAIN-TASK."
         ) from error
+    return _with_returns(env)
+
+
+def _with_returns(env: EnvBase) -> EnvBase:
     is_double = torch.float64 in (env.observation_spec["observation"].dtype, env.action_spec.dtype)
     return TransformedEnv(TransformedEnv(env, DoubleToFloat()) if is_double else env, RewardSum())
 
@@ -89,8 +102,33 @@ def kind_of_actions(name: str, env: EnvBase) -> str:
     raise TrainingError(f"The actions of {name} are {spec}. The recipes need floats between finite, distinct bounds.")
 
 
-def batch_of(name: str, count: int, device: Device | None) -> EnvBase:
-    return SerialEnv(count, lambda: make_env(name, device))
+def batch_of(name: str, count: int, seed: int, device: Device | None) -> EnvBase:
+    """So many envs, seeded. They are one batched simulator where there is one, and it is the quicker."""
+    if name.startswith(_ENVPOOL):
+        return _with_returns(_envpool(name, count, seed, device))
+    if has_batched_simulator(name) and count >= _FEWEST_TO_BATCH:
+        envs = _with_returns(GymEnv(name, num_envs=count, device=device))
+    else:
+        envs = SerialEnv(count, lambda: make_env(name, device))
+    envs.set_seed(seed)
+    return envs
+
+
+def _envpool(name: str, count: int, seed: int, device: Device | None) -> EnvBase:
+    task = name.removeprefix(_ENVPOOL)
+    try:
+        envpool = import_extra("envpool", "envpool")
+    except ImportError as error:
+        raise TrainingError(str(error)) from error
+    if task not in envpool.list_all_envs():
+        raise TrainingError(f"EnvPool has no env {task!r}. Leave {_ENVPOOL} out of the name.")
+    envs = GymWrapper(envpool.make_gymnasium(task, num_envs=count, seed=seed % 2**30), device=device)
+    with closing(make_env(name)) as single:
+        expected = single.observation_spec["observation"].shape, single.action_spec.shape
+    seen = envs.observation_spec.get("observation", None)
+    if seen is None or not seen.dtype.is_floating_point or (seen.shape[1:], envs.action_spec.shape[1:]) != expected:
+        raise TrainingError(f"EnvPool's {task} differs from Gymnasium's. Leave {_ENVPOOL} out of the name.")
+    return envs
 
 
 def evaluate(name: str, policy: TensorDictModuleBase, episodes: int, seed: int, device: Device | None) -> list[float]:
@@ -101,8 +139,7 @@ def evaluate(name: str, policy: TensorDictModuleBase, episodes: int, seed: int, 
     count = min(episodes, _EVALUATED_AT_ONCE)
     shares = [len(range(number, episodes, count)) for number in range(count)]
     returns: list[list[float]] = [[] for _ in shares]
-    with closing(batch_of(name, count, device)) as envs:
-        envs.set_seed(seed)
+    with closing(batch_of(name, count, seed, device)) as envs:
         for batch in Collector(
             envs, policy, frames_per_batch=50 * count, exploration_type=ExplorationType.DETERMINISTIC
         ):

@@ -63,8 +63,8 @@ class Loop:
     def _start(self, stack: ExitStack) -> Progress:
         if isinstance(self.recipe, Offline):
             return self.recipe.run()
-        batch = stack.enter_context(closing(envs.batch_of(self.run.env, self.settings.envs, self.plan.device)))
-        batch.set_seed(seed_for("training", self.settings.seed, self.run.steps))
+        seed = seed_for("training", self.settings.seed, self.run.steps)
+        batch = stack.enter_context(closing(envs.batch_of(self.run.env, self.settings.envs, seed, self.plan.device)))
         online: Any = self.recipe
         progress: Progress = online.run(batch)
         return progress

@@ -1,21 +1,35 @@
 """The fast path for a policy in a batch of simulators: the plain loop, with the envs looked at once, not every step.
 
 The policy gets the TensorDicts that it would get on the plain path, sharing the same tensors. A step whose input does
-not fit the step buffer is left to the env's own methods.
+not fit the simulation's arrays is left to the env's own methods.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 import torch
-from tensordict import TensorDictBase
+from tensordict import TensorDict, TensorDictBase
 
 from ..._module_bypass import bypass
 from ..._tensordicts import build, entries, put
 from .._core.policies import Policy, decide
-from .._core.rollout import join
+from .._core.rollout import Until, join
 from .._core.step_checks import keep_next_entries
 from .._core.stepping import SteppingEnv
-from .simulation import Simulation
+
+
+class Simulation(Protocol):
+    """What drives the batch's simulators. A `device` is the CPU or None."""
+
+    is_retired: bool
+    #: The last result of a step or a reset.
+    latest: TensorDictBase | None
+
+    def step(self, data: TensorDictBase, device: torch.device | None, /) -> TensorDict | None:
+        """The outcome of a step, or None if the env's own methods have to take it."""
+
+    def reset(self, indices: Iterable[int], latest: None, device: torch.device | None, /) -> TensorDict:
+        """Reset these envs, and return the observations of all."""
 
 
 def rollout(
@@ -24,11 +38,12 @@ def rollout(
     data: TensorDictBase,
     policy: Policy,
     max_steps: int,
-    *,
-    stop_when_done: bool = False,
-    carry_on: bool = False,
-) -> tuple[TensorDictBase, TensorDictBase]:
-    """As `_fast.policy_loop.rollout`, for a batch. `data` has the env's device, which is the CPU or None."""
+    until: Until,
+    carry_on: bool,
+) -> tuple[TensorDictBase, TensorDictBase] | None:
+    """As `policy_loop.rollout`, for a batch. `data` has the env's device, which is the CPU or None."""
+    if until is Until.ALL_DONE:
+        return None
     act, size, device, records = bypass(policy), env.batch_size, env.device, []
     for remaining in reversed(range(max_steps)):
         decide(act, data)
@@ -39,7 +54,7 @@ def rollout(
         if outcome is None:
             records.append(env.step(data))
         else:
-            simulation.pool.latest = build(entries(outcome).copy(), size, device)
+            simulation.latest = build(entries(outcome).copy(), size, device)
             if "next" in found:
                 keep_next_entries(outcome, found["next"])
             records.append(data.set("next", outcome))
@@ -49,12 +64,12 @@ def rollout(
         ended = [index for index, (is_done,) in enumerate(entries(data)["done"].tolist()) if is_done]
         if not ended:
             continue
-        if stop_when_done:
+        if until is Until.ANY_DONE:
             break
         if outcome is None or "_reset" in entries(data):
             data = env.maybe_reset(data)
         else:
-            simulation.pool.latest = fresh = simulation.reset(ended, None, device)
+            simulation.latest = fresh = simulation.reset(ended, None, device)
             _restart(data, fresh, ended)
     return join(records, None), data
 
@@ -63,10 +78,9 @@ def _restart(data: TensorDictBase, fresh: TensorDictBase, ended: list[int]) -> N
     """`merge_reset`, where `fresh` already has the observations of the envs that go on."""
     leaves: dict[Any, Any] = dict(fresh.items(True, True))
     if len(ended) < len(data):
+        rows = torch.tensor(ended, device="cpu")
         for key, value in list(data.items(True, True)):
             if key not in leaves and isinstance(value, torch.Tensor):
-                put(data, key, cleared := value.clone())
-                for index in ended:
-                    cleared[index] = 0
+                put(data, key, value.index_fill(0, rows.to(value.device), 0))
     for key, value in leaves.items():
         put(data, key, value)
