@@ -140,7 +140,7 @@ def github_openapi(session: nox.Session) -> None:
 
 @nox.session
 def peers(session: nox.Session) -> None:
-    """Compare rlcore's results and speed with TorchRL's. Takes --only tests or --only benchmarks. See build/peers/."""
+    """Compare rlcore's results and speed with its peers'. Takes --only tests, runs or benchmarks."""
     # The peers' wheels load only beside the torch from their own index.
     installing.workspace(session, "peers", torch=torches.Torch(lists.PEERS_TORCH, "default"))
     peer.compare(session)

@@ -227,6 +227,15 @@ def test_it_follows_settings_that_change():
     assert_paths_agree(loss, data)
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_it_follows_weights_that_move_to_other_memory(name):
+    loss, data = stock(name), batch(name)
+    loss(data)
+    for tensor in (*loss.parameters(), *(each for key, each in loss.named_buffers() if key.startswith("target"))):
+        tensor.data = tensor.data * 2
+    assert_paths_agree(loss, data)
+
+
 def test_subclasses_wide_layers_and_shared_weights_stay_in_torch():
     class Mine(objectives.DQNLoss):
         pass

@@ -1,6 +1,7 @@
 """Campaigns on a clone of this repository's last commit, with its own suite and settings."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
@@ -65,7 +66,8 @@ def small(campaign: Campaign) -> None:
         check_out("HEAD", clone)
         file, name, benchmark = _SMALL[run % len(_SMALL)]
         place = Place(clone / _SOURCE / file, name)
-        source = place.file.read_text()
+        source, settings = place.file.read_text(), clone / "pyproject.toml"
+        settings.write_text(re.sub(r'(?m)^"test_rb_\*" = .*\n', "", settings.read_text()))  # It outranks --min-change.
         place.stretch(0.0)
         commit(clone, "Read the clock")
         place.file.write_text(source)

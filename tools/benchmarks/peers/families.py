@@ -41,6 +41,7 @@ class Family:
 
 # A benchmark belongs to the first family that matches.
 FAMILIES = (
+    Family("Training loops", "test_users_loop", 1),
     Family("Rollout", "test_simple", 5, floor="cheetah"),
     Family("Rollout, transformed", "test_transformed", 5, floor="cheetah-short-episodes"),
     Family("SerialEnv", "test_serial", 5, floor="cheetah", floors_a_call=3),
@@ -71,7 +72,7 @@ FAMILIES = (
     Family("Further losses, shifted GAE", "test_(ppo_variants|discrete_sac|shifted_gae)", 1),
     Family("Recurrent modules, noise", "test_(recurrent|ornstein)", 1),
     Family("MultiStep, writers, stored rows", "test_(multi_step|buffer_writers|stored_rows)", 1),
-    Family("Other", "(?!test_floor)"),
+    Family("Other", "(?!test_floor|test_recipe|test_vector_rollout)"),
 )
 
 

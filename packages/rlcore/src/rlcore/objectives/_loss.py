@@ -116,7 +116,7 @@ class Loss(LossModule):
         if type(batch.data) is not TensorDict or batch.data.ndim != 1 or not len(batch.data) or not batch.is_uniform:
             return None
         try:
-            return self._fuse(Reader(batch, rows or len(batch.data)))
+            return self._fuse(Reader(batch, rows or len(batch.data), self._planners))
         except Unsuited:
             return None
 

@@ -78,12 +78,19 @@ def distance_slope(difference: Array, name: str) -> Array:
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def in_numpy() -> Iterator[None]:
     """Overflow passes in silence, as in torch. NumPy's threads stay asleep, or they would compete with torch's."""
-    with np.errstate(all="ignore"), _blas().limit(limits=1):
-        yield
+    threaded = [(library, count) for library in _blas_libraries() if (count := library.num_threads) != 1]
+    for library, _ in threaded:  # The controller's own `limit` takes as long as a small network does.
+        library.set_num_threads(1)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        for library, count in threaded:
+            library.set_num_threads(count)

@@ -15,9 +15,15 @@ class Perceptron:
     def __init__(self, weights: Sequence[Tensor], uses_tanh: bool) -> None:
         self.weights, self.uses_tanh = list(weights), uses_tanh
         arrays = [weight.numpy(force=True) for weight in weights]
+        self._places = _places(weights)
+        self.widest = max(matrix.shape[-2] * matrix.shape[-1] for matrix in arrays[::2])
         self.matrices = arrays[::2]
         self.biases = [bias[..., None] for bias in arrays[1::2]]
         self.inputs, self.outputs = self.matrices[0].shape[-1], self.matrices[-1].shape[-2]
+
+    def is_current(self, weights: Sequence[Tensor]) -> bool:
+        """Whether it still has views of these weights. It keeps their memory, so no other can have the same address."""
+        return _places(weights) == self._places
 
     def __call__(self, value: Array) -> tuple[Array, list[Array]]:
         """The output, and the input of each layer, which the two pullbacks take."""
@@ -57,6 +63,10 @@ class Perceptron:
         else:
             before *= seen > 0
         return before
+
+
+def _places(weights: Sequence[Tensor]) -> list[tuple[object, ...]]:
+    return [(id(each), each.data_ptr(), each.shape, each.stride(), each.requires_grad) for each in weights]
 
 
 @lru_cache(maxsize=32)

@@ -1,7 +1,8 @@
 """Turning a loss's networks and batch into perceptrons and arrays, if they are of the few kinds that can be fused."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from ..._tensordicts import NestedKey, lookup
 from ...modules import IndependentNormal, OneHotCategorical, QValueModule, TanhNormal
 from .._batch import Batch
 from .._networks.layers import Layers
-from .._networks.network import Network, has_stock_distribution
-from .._networks.plan import Step
+from .._networks.network import has_stock_distribution
+from .._networks.plan import Planner, Step
 from .._states import States
 from .._weights import Weights
 from ..value import TD0Estimator
@@ -50,7 +51,8 @@ def number(value: object) -> float:
 class Reader:
     """Reads one batch, whose loss will be evaluated on up to `rows` rows at a time."""
 
-    def __init__(self, batch: Batch, rows: int) -> None:
+    def __init__(self, batch: Batch, rows: int, planners: Mapping[str, Planner]) -> None:
+        self._planners = planners
         self.batch, self._rows, self._length = batch, rows, len(batch.data)
         self._trained: set[int] = set()
 
@@ -63,7 +65,7 @@ class Reader:
     def critic(self, name: str, key: NestedKey) -> tuple[Perceptron, list[NestedKey]]:
         """A network that writes one number under `key`, and the keys that it reads."""
         (step,) = self.steps(name, 1)
-        critic = self._trained_perceptron(step.layers, self.batch.network(name))
+        critic = self._trained_perceptron(name, step.layers)
         require(step.out_keys == [key] and critic.outputs == 1)
         return critic, step.in_keys
 
@@ -72,7 +74,7 @@ class Reader:
         require(type(head.module) is QValueModule and head.module.action_space == encoding)
         require(head.in_keys == body.out_keys == [keys.action_value])
         require(head.out_keys == [keys.action, keys.action_value, keys.value])
-        network = self._trained_perceptron(body.layers, self.batch.network(name))
+        network = self._trained_perceptron(name, body.layers)
         spec = head.module.spec.get(keys.action, None)
         require(encoding == "categorical" or spec is None or spec.shape[-1:] == (network.outputs,))
         return network, body.in_keys
@@ -82,8 +84,14 @@ class Reader:
         network = self.batch.target(name)
         assert network.steps
         weights = [network.weights[each] for each in network.steps[0].weight_names]
-        require(all(map(_is_plain, weights)))
-        return Perceptron(weights, trained.uses_tanh)
+        known = self._known(name)
+        if "target" not in known or not known["target"].is_current(weights):
+            require(all(map(_is_plain, weights)))
+            known["target"] = Perceptron(weights, trained.uses_tanh)
+        return known["target"]
+
+    def _known(self, name: str) -> dict[str, Perceptron]:
+        return self._planners[name].derived
 
     def actor(self, name: str) -> tuple[policies.Actor, Step, int]:
         """The actor, the step that gives its distribution's parameters, and the length of an action."""
@@ -94,16 +102,16 @@ class Reader:
         require(kind in _DISTRIBUTIONS and is_unmodified(object.__new__(kind), _DISTRIBUTIONS[kind]))
         if kind is OneHotCategorical:
             require(list(head.dist_keys) == ["logits"] and not options)
-            perceptron = self._trained_perceptron(body.layers, network)
+            perceptron = self._trained_perceptron(name, body.layers)
             return policies.Actor(perceptron), body, perceptron.outputs
 
         *layers, (splitter, prefix) = body.layers
         require(list(head.dist_keys) == ["loc", "scale"])
-        perceptron = self._trained_perceptron(layers, network)
+        perceptron = self._trained_perceptron(name, layers)
         raw_scale, width = None, perceptron.outputs
         if type(splitter) is AddStateIndependentNormalScale:
             raw_scale = network.weights[prefix + "state_independent_scale"]
-            require(raw_scale.shape == (width,))
+            require(raw_scale.shape == (width,) and _is_plain(raw_scale) and raw_scale.requires_grad)
             self._claim([raw_scale])
         else:
             require(type(splitter) is NormalParamExtractor and width % 2 == 0)
@@ -112,21 +120,20 @@ class Reader:
         box = _box(options, width) if kind is TanhNormal else None
         return policies.Actor(perceptron, _spread(splitter), box, raw_scale), body, width
 
-    def _trained_perceptron(self, layers: Layers, network: Network) -> Perceptron:
-        linear, activations = layers[::2], {type(layer) for layer, _ in layers[1::2]}
-        require(len(layers) % 2 and all(type(layer) is nn.Linear for layer, _ in linear))
-        require(activations <= {nn.Tanh} or activations == {nn.ReLU})
-        weights = _weights_of(linear, network.weights)
-        require(max(matrix.shape[-2:].numel() for matrix in weights[::2]) * self._rows <= MOST_MULTIPLICATIONS)
-        require(all(a.shape[-2] == b.shape[-1] for a, b in zip(weights[::2], weights[2::2], strict=False)))
+    def _trained_perceptron(self, name: str, layers: Layers) -> Perceptron:
+        weights = _weights_of(layers[::2], self.batch.network(name).weights)
+        perceptron = self._known(name).get("trained")
+        if perceptron is None or not perceptron.is_current(weights):
+            perceptron = self._known(name)["trained"] = _perceptron(layers, weights)
+        require(perceptron.widest * self._rows <= MOST_MULTIPLICATIONS)
         self._claim(weights)
-        return Perceptron(weights, nn.Tanh in activations)
+        return perceptron
 
     def _claim(self, weights: Sequence[Tensor]) -> None:
-        """Each weight must be trained, in one place."""
-        for weight in weights:
-            require(_is_plain(weight) and weight.requires_grad and id(weight) not in self._trained)
-            self._trained.add(id(weight))
+        """Each weight must be trained in one place only."""
+        count = len(self._trained) + len(weights)
+        self._trained.update(map(id, weights))
+        require(len(self._trained) == count)
 
     def _array(self, states: States, key: NestedKey) -> Array:
         entry = states.get(key)
@@ -182,9 +189,18 @@ def _is_plain(weight: Tensor) -> bool:
     return type(weight) in (Tensor, nn.Parameter) and weight.is_cpu and weight.dtype is torch.float32
 
 
+def _perceptron(layers: Layers, weights: list[Tensor]) -> Perceptron:
+    activations = {type(layer) for layer, _ in layers[1::2]}
+    require(len(layers) % 2 and all(type(layer) is nn.Linear for layer, _ in layers[::2]))
+    require(activations <= {nn.Tanh} or activations == {nn.ReLU})
+    require(all(_is_plain(weight) and weight.requires_grad for weight in weights))
+    require(all(a.shape[-2] == b.shape[-1] for a, b in zip(weights[::2], weights[2::2], strict=False)))
+    return Perceptron(weights, nn.Tanh in activations)
+
+
 def _weights_of(linear: Layers, weights: Weights) -> list[Tensor]:
     names = [prefix + name for _, prefix in linear for name in ("weight", "bias")]
-    require(all(name in weights for name in names))
+    require(names and all(name in weights for name in names))
     return [weights[name] for name in names]
 
 
@@ -202,13 +218,19 @@ def _box(options: dict[str, Any], width: int) -> policies.Box:
     options = _TANH_NORMAL_DEFAULTS | options
     require(len(options) == len(_TANH_NORMAL_DEFAULTS))
     require(options["safe_tanh"] and not options["tanh_loc"] and options["event_dims"] in (None, 1))
-    bounds = np.empty((2, width, 1), np.float32)
-    for bound, given in zip(bounds, (options["low"], options["high"]), strict=True):
-        if isinstance(given, Tensor):
-            require(_is_plain(given) and not given.requires_grad and given.shape in ((), (1,), (width,)))
-            given = given.numpy()
-        else:
-            require(isinstance(given, int | float))
-        bound[:, 0] = given
+    return _box_between(_bound(options["low"], width), _bound(options["high"], width))
+
+
+def _bound(given: object, width: int) -> tuple[float, ...]:
+    if isinstance(given, Tensor):
+        require(_is_plain(given) and not given.requires_grad and given.shape in ((), (1,), (width,)))
+        return tuple(given.tolist()) if given.shape == (width,) else (given.item(),) * width
+    require(isinstance(given, int | float))
+    return (given,) * width  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=16)
+def _box_between(low: tuple[float, ...], high: tuple[float, ...]) -> policies.Box:
+    bounds = np.array([low, high], np.float32)[..., None]
     require(np.isfinite(bounds).all() and (bounds[0] < bounds[1]).all())
     return policies.Box(*bounds)

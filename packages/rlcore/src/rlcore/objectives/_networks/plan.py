@@ -62,6 +62,8 @@ class Planner:
     """Keeps a module's plan for as long as nothing about the module changes: no attribute, part, weight or hook."""
 
     def __init__(self) -> None:
+        #: What others have worked out from the plan. It is emptied when the plan changes.
+        self.derived: dict[str, Any] = {}
         self._steps: list[Step] | None = None
         self._modules: list[Any] = []
         self._kinds: list[Any] = []
@@ -87,6 +89,7 @@ class Planner:
                 )
             self._steps, self._modules = _plan(module, weights, is_stacked), list(module.modules())
             self._watch(is_stacked)
+            self.derived.clear()
         return self._steps
 
     def _watch(self, is_stacked: bool) -> None:

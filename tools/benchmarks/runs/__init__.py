@@ -1,0 +1,1 @@
+"""Whole training runs, on rlcore and on its peers."""
