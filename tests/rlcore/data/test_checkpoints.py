@@ -226,3 +226,15 @@ def test_a_mapped_buffer_is_never_in_memory_whole(tmp_path, monkeypatch):
     assert peak[0]
     assert max(peak[0], resident()) - before < (megabytes << 20) / 3
     assert buffer[[0, 77, -1]][:, -1].tolist() == [0, 77, megabytes - 1]
+
+
+def test_one_buffer_saves_and_loads_states_of_changing_layouts():
+    relay = ReplayBuffer(storage=LazyTensorStorage(4))
+    for values in (torch.ones(3), torch.ones(2), torch.ones(3, 2), torch.ones(3, 2, dtype=torch.int8)):
+        source, last = ReplayBuffer(storage=LazyTensorStorage(4)), ReplayBuffer(storage=LazyTensorStorage(4))
+        source.extend(values)
+        relay.load_state_dict(source.state_dict())
+        state = relay.state_dict()
+        relay[:] = values * 2
+        last.load_state_dict(state)
+        torch.testing.assert_close(last[:], values)

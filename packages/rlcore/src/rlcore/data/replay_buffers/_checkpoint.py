@@ -91,8 +91,7 @@ def as_state(storage: Storage, sampler: Sampler, write_count: int, batch_size: i
     """Copies of all that `save` would write."""
     ring, state = ring_of(storage), _small_members(storage, sampler, write_count, batch_size)
     for number, column in enumerate(ring.columns):
-        rows = column.view(0, ring.length)
-        state[f"columns/{number}"] = list(rows.flat) if column.node.dtype is None else rows.clone()
+        state[f"columns/{number}"] = column.copy(ring.length)
     return state
 
 
@@ -107,7 +106,7 @@ def _small_members(storage: Storage, sampler: Sampler, write_count: int, batch_s
         "written": ring.written,
         "write_count": write_count,
         "batch_size": batch_size,
-        "layout": ring.layout and _encoding.encode_layout(ring.layout),
+        "layout": ring.layout and ring.layout_codec.encode(ring.layout),
         "sampler": {name: None if name in ARRAY_DTYPES else value for name, value in state.items()},
         "generator": generator and generator.device.type,
     }
@@ -234,7 +233,7 @@ def _read(
         state[name] = np.frombuffer(archive.read(f"sampler/{name}"), ARRAY_DTYPES[name]).copy()
     restore_sampler = sampler._restorer(state, length)
     generator = manifest["generator"] and _read_generator(archive, manifest["generator"], own_generator, path)
-    layout = manifest["layout"] and _encoding.decode_layout(manifest["layout"])
+    layout = manifest["layout"] and ring.layout_codec.decode(manifest["layout"])
     if length and not layout:
         raise ValueError("it has rows, but no layout")
     columns = storage._allocate(layout, lanes, length) if layout else []

@@ -71,6 +71,13 @@ class Column:
         rows = self._values[start:stop]
         return rows if self.array is None or self.node.dtype is None else torch.from_numpy(rows)
 
+    def copy(self, rows: int) -> Any:
+        """The first `rows` rows, as a new tensor, or as a flat list of Python objects."""
+        values = self._values[:rows]
+        if self.node.dtype is None:
+            return list(values.flat)
+        return values.clone() if self.array is None else torch.from_numpy(values.copy())
+
     def pickled(self, rows: int) -> tuple[Any, ...]:
         """What `unpickled` needs to make a column like this one, with its first `rows` rows."""
         values = self._values[:rows]

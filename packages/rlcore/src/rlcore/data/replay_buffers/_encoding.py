@@ -73,6 +73,36 @@ def decode(value: Any) -> Any:
     return COLLECTIONS[kind](map(decode, content))
 
 
+class LayoutCodec:
+    """Remembers the last layout and its JSON form, since a storage's layout rarely changes between checkpoints."""
+
+    def __init__(self) -> None:
+        self._layout: Node | None = None
+        self._saved: dict[str, Any] = {}
+
+    def encode(self, layout: Node) -> dict[str, Any]:
+        if layout is self._layout:
+            return self._saved
+        saved = encode_layout(layout)
+        self._remember(layout, saved)
+        return saved
+
+    def decode(self, saved: dict[str, Any]) -> Node:
+        if self._layout is not None and saved == self._saved:
+            return self._layout
+        layout = decode_layout(saved)
+        self._remember(layout, saved)
+        return layout
+
+    def _remember(self, layout: Node, saved: dict[str, Any]) -> None:
+        if not _names_a_class(layout):  # A class may be defined again, so it is looked up each time.
+            self._layout, self._saved = layout, saved
+
+
+def _names_a_class(node: Node) -> bool:
+    return node.cls is not None or any(map(_names_a_class, node.children.values()))
+
+
 def encode_layout(node: Node) -> dict[str, Any]:
     return {
         "kind": node.kind,

@@ -6,6 +6,7 @@ A step is what `add` writes: one row, or with `ndim > 1` one row for each lane (
 
 import math
 import threading
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 
 from . import _arguments, _layout
 from ._columns import CPU, Column, Rows
+from ._encoding import LayoutCodec
 from ._generations import Generations
 from ._layout import Leaf, Node, Shape
 
@@ -38,6 +40,10 @@ class Ring:
         # Samplers compare these with what they last saw: how often all rows, or any, were replaced.
         self.resets = self.edits = 0
         self.generations: Generations | None = None  # Only once a writer has asked for them.
+
+    @cached_property
+    def layout_codec(self) -> LayoutCodec:
+        return LayoutCodec()
 
     @property
     def shape(self) -> torch.Size:
