@@ -230,3 +230,27 @@ def test_a_function_that_wanted_a_tensordict_is_told_how_to_get_one():
     with pytest.raises(TypeError, match="name its argument td or tensordict"):
         env.rollout(1, lambda step: env.rand_action(step))
     assert len(env.rollout(1, lambda step: env.rand_action(step), trust_policy=True)) == 1
+
+
+def passing_on(**options):
+    class PassingOn(Counter):
+        def __new__(cls, *args, **kwargs):
+            return super().__new__(cls, *args, **kwargs, **options)
+
+    return PassingOn
+
+
+def test_a_subclass_may_pass_its_arguments_on_to_new():
+    env = passing_on()(2, device="cpu")
+    assert column(env.rollout(5), "count") == [0, 1]
+    assert env.batch_locked
+    assert not passing_on(_batch_locked=False)().batch_locked
+
+
+def test_new_refuses_what_it_would_pass_over():
+    with pytest.raises(NotImplementedError, match="_inplace_update"):
+        passing_on(_inplace_update=True)()
+    with_class_specs = passing_on()
+    with_class_specs._output_spec = Composite()
+    with pytest.raises(NotImplementedError, match="_output_spec"):
+        with_class_specs()
