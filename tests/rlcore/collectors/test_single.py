@@ -223,3 +223,27 @@ def test_older_names():
     assert collectors.SyncDataCollector is Collector
     assert collectors.MultiSyncDataCollector is collectors.MultiSyncCollector
     assert collectors.MultiaSyncDataCollector is collectors.MultiAsyncCollector
+
+
+@pytest.mark.parametrize("warmup", [0, 2])
+def test_a_compiled_policy_acts_after_its_warmup_and_follows_the_weights(warmup):
+    calls = []
+
+    def backend(graph, inputs):
+        return lambda *arguments: calls.append(graph) or graph(*arguments)
+
+    torch.compiler.reset()
+    policy = constant_policy(0.25)
+    collector = Collector(Counter(3), policy, frames_per_batch=4, compile_policy={"backend": backend, "warmup": warmup})
+    assert_same(collector.next(), Collector(Counter(3), policy, frames_per_batch=4).next())
+    assert len(calls) == 4 - warmup
+    set_weights(policy, 0.5)
+    assert (collector.next()["action"] == 0.5).all()
+    assert len(calls) == 8 - warmup
+
+
+def test_entries_with_an_underscore_are_left_out_at_any_depth():
+    keys = ["_scratch", ("memory", "_scratch"), ("memory", "kept")]
+    notes = TensorDictModule(lambda count: (count,) * 3, ["count"], keys)
+    data = Collector(Counter(3), TensorDictSequential(constant_policy(), notes), frames_per_batch=4).next()
+    assert [key for key in keys if key in data.keys(True)] == [("memory", "kept")]
