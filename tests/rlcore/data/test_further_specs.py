@@ -3,6 +3,7 @@
 import pytest
 import torch
 from gymnasium.spaces import MultiDiscrete
+from tensordict import NonTensorData, NonTensorStack
 
 from rlcore.data import (
     Binary,
@@ -168,3 +169,32 @@ def test_each_place_can_hold_an_object_of_its_own():
     value = NonTensor((2, 3), example_data="a", feature_dims=1).zero()
     value[0] = NonTensor((3,), example_data="b").zero()
     assert value.tolist() == [["b"] * 3, ["a"] * 3]
+
+
+def test_one_object_spans_the_feature_dimensions():
+    value = NonTensor((3, 4), example_data="text", feature_dims=1).zero([2])
+    assert value.shape == (2, 3, 4)
+    assert isinstance(value[0], NonTensorStack)
+    assert isinstance(value[0, 0], NonTensorData)
+    assert value[1, 2].data == "text"
+
+
+def unlike_composites():
+    first = Composite(shared=Unbounded(1), lidar=Unbounded(2), arm={"angle": Unbounded(1), "grip": Unbounded(1)})
+    second = Composite(shared=Unbounded(1), arm={"angle": Unbounded(1)})
+    return torch.stack([first, second, second.clone()])
+
+
+def test_a_stack_of_unlike_composites_is_as_long_as_its_values():
+    spec = unlike_composites()
+    assert len(spec) == len(spec.rand()) == 3
+
+
+@pytest.mark.parametrize("key", ["shared", "lidar", ("arm", "grip")])
+def test_an_entry_is_deleted_from_the_members_that_have_it(key):
+    spec = unlike_composites()
+    others = set(spec[0].keys(True, True)) - {key}
+    del spec[key]
+    assert set(spec[0].keys(True, True)) == others
+    with pytest.raises(KeyError):
+        del spec[key]

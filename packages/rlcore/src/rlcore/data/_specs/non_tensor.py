@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import torch
-from tensordict import NonTensorData
+from tensordict import NonTensorData, NonTensorStack
 
 from ..._errors import refuse
 from .base import Device, Leaf, Shape, as_device, as_size
@@ -42,10 +42,16 @@ class NonTensor(Leaf):
         return "discrete"
 
     def zero(self, shape: Shape | None = None) -> Any:
-        value = NonTensorData(self.example_data, batch_size=self._batched(shape), device=self.device)
-        return value if self.feature_dims >= self.ndim else value.maybe_to_stack()
+        size = torch.Size(self._batched(shape))
+        return self._examples(size, 0 if self.feature_dims >= self.ndim else len(size) - self.feature_dims)
 
     rand = one = zero
+
+    def _examples(self, size: torch.Size, stacked_dims: int) -> Any:
+        """One object for each place along the first `stacked_dims` dimensions."""
+        if not stacked_dims or not size[0]:
+            return NonTensorData(self.example_data, batch_size=size, device=self.device)
+        return NonTensorStack(*(self._examples(size[1:], stacked_dims - 1) for _ in range(size[0])))
 
     def is_in(self, val: Any) -> bool:
         return not isinstance(val, torch.Tensor)

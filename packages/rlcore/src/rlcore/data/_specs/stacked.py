@@ -36,7 +36,7 @@ def _stack_composites(specs: Sequence[Composite], dim: int) -> Composite:
     apart = StackedComposite(*specs, dim=dim)
     entries = [spec for spec in apart.values() if spec is not None]
     is_uneven = any(isinstance(spec, StackedComposite) or -1 in spec.shape for spec in entries)
-    if is_uneven or any(len(spec) > len(apart) for spec in specs):
+    if is_uneven or any(len(spec.keys()) > len(apart.keys()) for spec in specs):
         return apart
     return Composite(apart, shape=apart.shape, device=apart.device)
 
@@ -165,6 +165,9 @@ class StackedComposite(Composite):
         #: What each member has besides.
         self._extras = [{name: spec[name] for name in spec if name not in shared} for spec in specs]
 
+    def __len__(self) -> int:
+        return self.shape[0]
+
     def _members(self) -> list[Composite]:
         shared = Composite(self, shape=self.shape, device=self.device).unbind(self.dim)
         return [member.update(extra) for member, extra in zip(shared, self._extras, strict=True)]
@@ -176,6 +179,22 @@ class StackedComposite(Composite):
         super().__setitem__(key, spec)
         for extra in vars(self).get("_extras", ()):
             extra.pop(as_path(key)[0], None)
+
+    def __delitem__(self, key: NestedKey) -> None:
+        """Delete the entry from every member that has it."""
+        members = self._members()
+        holders = [member for member in members if key in member]
+        if key in self or not holders:
+            super().__delitem__(key)
+            return
+        self._require_unlocked()
+        name, *within = as_path(key)
+        if name in self:
+            del self[name][tuple(within)]
+            return
+        for member in holders:
+            del member[key]
+        self._extras = [{name: member[name] for name in member if name not in self} for member in members]
 
     def empty(self) -> Any:
         return Composite(shape=self.shape, device=self.device)
