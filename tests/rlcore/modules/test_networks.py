@@ -63,3 +63,16 @@ def test_the_atari_network_has_the_published_size():
 def test_sizes_that_make_no_network(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_an_activation_may_be_a_plain_function():
+    def shift(by):
+        return lambda value: value + by
+
+    network = MLP(3, 2, num_cells=[4], activation_class=shift, activation_kwargs={"by": 5})
+    value = torch.ones(3)
+    assert_close(network(value), network[2](network[0](value) + 5))
+    assert list(network.state_dict()) == ["0.weight", "0.bias", "2.weight", "2.bias"]
+    assert ConvNet(1, 1, 2, activation_class=shift, activation_kwargs={"by": 50})(torch.ones(1, 5, 5)).min() > 40
+    with pytest.raises(TypeError, match="activation_class made None"):
+        MLP(3, 2, depth=1, activation_class=lambda: None)

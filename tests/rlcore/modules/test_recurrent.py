@@ -6,7 +6,7 @@ from tensordict import TensorDict
 from tensordict.nn import TensorDictModule, TensorDictSequential
 from torch import nn
 
-from rlcore.data import Bounded
+from rlcore.data import Bounded, Composite
 from rlcore.envs import Compose, GymEnv, InitTracker, TransformedEnv
 from rlcore.modules import (
     GRUModule,
@@ -46,6 +46,20 @@ def test_ornstein_uhlenbeck_noise_is_correlated_within_an_episode():
     correlations = torch.stack(actions[-3:]).corrcoef()
     assert correlations[0, 1] > 0.9
     assert correlations[1, 2].abs() < 0.2
+
+
+@pytest.mark.parametrize("described", [[], ["action"], ["other"], ["action", "other"]])
+def test_ornstein_uhlenbeck_noise_projects_what_a_composite_describes(described):
+    spec = Composite({"action": None} | {key: Bounded(-1, 1, (2,)) for key in described})
+    data = OrnsteinUhlenbeckProcessModule(spec)(TensorDict(action=torch.full((2,), 5.0), other=torch.full((2,), 5.0)))
+    assert [key for key in ("action", "other") if (data[key] == 1).all()] == described
+    assert (data["action"] != 5).all()
+
+
+def test_ornstein_uhlenbeck_noise_takes_a_nested_actions_spec_later():
+    noise = OrnsteinUhlenbeckProcessModule(None, action_key=("arm", "action"), safe=False)
+    noise.spec = Bounded(-1, 1, (2,))
+    assert noise(TensorDict(arm={"action": torch.full((2,), 5.0)}))["arm", "action"].tolist() == [1, 1]
 
 
 def test_each_thread_has_its_own_mode():

@@ -15,6 +15,7 @@ from ...data._specs.base import Device
 __all__ = ["MLP", "ConvNet"]
 
 Layer = Callable[..., nn.Module]
+Activation = Callable[..., Callable[[torch.Tensor], torch.Tensor]]
 Options = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 Sizes = int | Sequence[Any]
 
@@ -46,6 +47,15 @@ class _SharedBias(nn.Module):
         return value + self.bias
 
 
+class _Function(nn.Module):
+    def __init__(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, value: torch.Tensor) -> torch.Tensor:
+        return self.function(value)
+
+
 class _Network(nn.Sequential, Guarded):
     def __getitem__(self, index: slice | int) -> Any:
         """A layer, or a run of layers as a plain `nn.Sequential`."""
@@ -74,7 +84,7 @@ class MLP(_Network):
         out_features: int | Sequence[int] | None = None,
         depth: int | None = None,
         num_cells: Sizes | None = None,
-        activation_class: Layer = nn.Tanh,
+        activation_class: Activation = nn.Tanh,
         activation_kwargs: Options = None,
         norm_class: Layer | None = None,
         norm_kwargs: Options = None,
@@ -109,7 +119,7 @@ class MLP(_Network):
                     layers.append(nn.Dropout(dropout))
                 if norm_class is not None:
                     layers.append(norm_class(**_options("norm_kwargs", norm_kwargs, number)))
-                layers.append(activation_class(**_options("activation_kwargs", activation_kwargs, number)))
+                layers.append(_activation(activation_class, activation_kwargs, number))
         super().__init__(*layers)
         self.in_features, self.out_features, self.num_cells, self.depth = in_features, out_features, cells, len(cells)
         self._out_shape = shape
@@ -144,7 +154,7 @@ class ConvNet(_Network):
         kernel_sizes: Sizes = 3,
         strides: Sizes = 1,
         paddings: Sizes = 0,
-        activation_class: Layer = nn.ELU,
+        activation_class: Activation = nn.ELU,
         activation_kwargs: Options = None,
         norm_class: Layer | None = None,
         norm_kwargs: Options = None,
@@ -165,7 +175,7 @@ class ConvNet(_Network):
             bias = bias_last_layer or number < len(cells) - 1
             options = {"kernel_size": kernel_size, "stride": stride, "padding": padding, "bias": bias}
             layers.append(_weighted(nn.Conv2d, channels[number], cells[number], device=device, **options))
-            layers.append(activation_class(**_options("activation_kwargs", activation_kwargs, number)))
+            layers.append(_activation(activation_class, activation_kwargs, number))
             if norm_class is not None:
                 layers.append(norm_class(**_options("norm_kwargs", norm_kwargs, number)))
         if aggregator_class is not None:
@@ -223,3 +233,10 @@ def _weighted(layer: Layer, inputs: int | None, outputs: Any, device: Device | N
     if layer not in _LAZY:
         raise ValueError(f"{layer} has no lazy form that could find its input's width. Pass in_features.")
     return _LAZY[layer](outputs, **options)
+
+
+def _activation(make: Activation, options: Options, number: int) -> nn.Module:
+    activation = make(**_options("activation_kwargs", options, number))
+    if not callable(activation):
+        raise TypeError(f"activation_class made {activation!r}. Give a class such as nn.ReLU.")
+    return activation if isinstance(activation, nn.Module) else _Function(activation)

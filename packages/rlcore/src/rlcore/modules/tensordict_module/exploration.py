@@ -1,6 +1,7 @@
 """Modules that follow a policy and make its action random, unless the exploration type rules that out."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -187,7 +188,8 @@ class OrnsteinUhlenbeckProcessModule(_Exploration):
     starts again from `x0` where `is_init_key` is set. `step` lowers `eps` from `eps_init` to `eps_end`.
 
     Args:
-        spec: What the action is projected onto. It may be None if `safe` is False.
+        spec: What the action is projected onto. It may be None if `safe` is False. With `safe`, the other entries
+            that a Composite describes are projected too.
         x0: The first value of n, 0 by default.
         sigma_min, n_steps_annealing: What sigma falls to, and over how many steps of an episode.
     """
@@ -217,13 +219,20 @@ class OrnsteinUhlenbeckProcessModule(_Exploration):
     ) -> None:
         if not 0 <= eps_end <= eps_init:
             raise ValueError(f"{type(self).__name__} got {eps_init=} and {eps_end=}. Let eps fall, to 0 or more.")
-        super().__init__(
-            spec, action_key, annealing_num_steps, device, eps_init=eps_init, eps_end=eps_end, eps=eps_init
-        )
-        self._adopt_spec(self._spec, self.out_keys, safe)
-        self.ou = _OrnsteinUhlenbeck(theta, mu, sigma, dt, x0, sigma_min, n_steps_annealing).to(device)
+        super().__init__(None, action_key, annealing_num_steps, None, eps_init=eps_init, eps_end=eps_end, eps=eps_init)
+        self._adopt_spec(spec, self.out_keys, safe)
+        self.ou = _OrnsteinUhlenbeck(theta, mu, sigma, dt, x0, sigma_min, n_steps_annealing)
         self.is_init_key, self.safe = is_init_key, safe
         self.out_keys = [self.action_key, self.ou.noise_key, self.ou.steps_key]
+        if device is not None:
+            self.to(device)
+
+    def _adopt_spec(self, spec: TensorSpec | None, keys: Iterable[Any], safe: bool = False) -> None:
+        """A bare spec is the action's. A Composite may describe any entries, or none."""
+        if isinstance(spec, Composite):
+            super()._adopt_spec(spec, spec.keys(True, True), safe and not spec.is_empty(recurse=True))
+        else:
+            super()._adopt_spec(spec, [self.action_key], safe)
 
     def step(self, frames: int = 1) -> None:
         """Lower `eps` by this many frames' share. Nothing else does."""
