@@ -6,7 +6,7 @@ from pathlib import Path
 import rlcore
 
 #: Lower this when a change removes some. To add one, give the two objects an interface instead.
-MOST_PRIVATE_ACCESSES = 137
+MOST_PRIVATE_ACCESSES = 87
 #: Public, in spite of the underscore.
 STANDARD_LIBRARY = {"_exit", "_replace"}
 
@@ -14,6 +14,7 @@ ROOT = Path(rlcore.__file__).parent
 NODES = [
     (path.relative_to(ROOT), node) for path in ROOT.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))
 ]
+OUTSIDE_PRIVATE_API = [(path, node) for path, node in NODES if path.parts[0] != "_private_api"]
 
 
 def is_private_access(node):
@@ -33,10 +34,10 @@ def defined_name(node):
 
 
 def test_objects_rarely_reach_into_one_another():
-    assert sum(is_private_access(node) for _, node in NODES) <= MOST_PRIVATE_ACCESSES
+    assert sum(is_private_access(node) for _, node in OUTSIDE_PRIVATE_API) <= MOST_PRIVATE_ACCESSES
 
 
 def test_only_one_package_reaches_into_other_libraries():
-    nodes = [(path, node) for path, node in NODES if path.parts[0] != "_private_api"]
+    nodes = OUTSIDE_PRIVATE_API
     ours = {defined_name(node) for _, node in nodes}
     assert [f"{path}:{node.lineno}" for path, node in nodes if is_private_access(node) and node.attr not in ours] == []

@@ -5,6 +5,7 @@ Run `python -m tools.benchmarks.vector_envs`. Both take random actions that were
 
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median, quantiles
 
 import gymnasium
@@ -30,9 +31,8 @@ def main() -> None:
         for actions in generator.integers(2, size=(STEPS, ENVS)):
             bare.step(actions)
 
-    turns = [
-        (seconds(step_bare), seconds(lambda: wrapped.rollout(STEPS, break_when_any_done=False))) for _ in range(TURNS)
-    ]
+    roll_out = partial(wrapped.rollout, STEPS, break_when_any_done=False)
+    turns = [(seconds(step_bare), seconds(roll_out)) for _ in range(TURNS)]
     for name, times in zip(("The bare env", "rlcore"), zip(*turns, strict=True), strict=True):
         print(f"{name}: {ENVS * STEPS / median(times):,.0f} steps a second")
     low, middle, high = quantiles(theirs / ours for theirs, ours in turns)

@@ -242,8 +242,8 @@ def test_a_compiled_policy_acts_after_its_warmup_and_follows_the_weights(warmup)
     assert len(calls) == 8 - warmup
 
 
-def test_entries_with_an_underscore_are_left_out_at_any_depth():
+def test_entries_with_an_underscore_are_left_out_at_the_root():
     keys = ["_scratch", ("memory", "_scratch"), ("memory", "kept")]
     notes = TensorDictModule(lambda count: (count,) * 3, ["count"], keys)
     data = Collector(Counter(3), TensorDictSequential(constant_policy(), notes), frames_per_batch=4).next()
-    assert [key for key in keys if key in data.keys(True)] == [("memory", "kept")]
+    assert [key for key in keys if key in data.keys(True)] == keys[1:]

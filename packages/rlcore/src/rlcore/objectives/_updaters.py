@@ -1,14 +1,13 @@
 """Rules by which a loss's target copies follow the weights that are being trained."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._overrides import Guarded, is_unmodified, snapshot
+from .._overrides import Guarded
 from .._private_api.torch_state import lerp_each_
+from ._weights import Weights
 
 
 class TargetNetUpdater(Guarded):
@@ -16,7 +15,7 @@ class TargetNetUpdater(Guarded):
 
     def __init__(self, loss_module: Any) -> None:
         self.loss_module = loss_module
-        if not hasattr(loss_module, "_target_pairs") or not loss_module._target_pairs():
+        if not hasattr(loss_module, "_target_pairs") or not self._pairs():
             raise RuntimeError(
                 f"{type(loss_module).__name__} has no target parameters to update. "
                 "Build the loss with one of its delay_* arguments set, or leave the updater out."
@@ -39,12 +38,16 @@ class TargetNetUpdater(Guarded):
         if state_dict.keys() != self.state_dict().keys():
             raise KeyError(f"The state holds {list(state_dict)}, so it is not that of a {type(self).__name__}.")
 
+    def _pairs(self) -> list[tuple[Weights, Weights]]:
+        pairs: list[tuple[Weights, Weights]] = self.loss_module._target_pairs()
+        return pairs
+
     def _move(self, share: float) -> None:
         """Move each target this share of the way. Counters, which have no fractions, go all the way."""
         targets: list[Tensor] = []
         sources: list[Tensor] = []
         with torch.no_grad():
-            for copies, weights in self.loss_module._target_pairs():
+            for copies, weights in self._pairs():
                 for key, target in copies.items():
                     if share == 1 or not target.is_floating_point():
                         target.copy_(weights[key])
@@ -71,17 +74,6 @@ class SoftUpdate(TargetNetUpdater):
 
     def step(self) -> None:
         self._move(1 - self.eps)
-
-    def _stepper(self) -> Callable[[], None]:
-        """What `step` does, for as long as nothing about the loss changes, without finding the weights each time."""
-        pairs = [(copies[key], weights[key]) for copies, weights in self.loss_module._target_pairs() for key in copies]
-        if not is_unmodified(self, _SOFT_STEP) or not all(target.is_floating_point() for target, _ in pairs):
-            return self.step
-        targets, sources = ([each.detach() for each in side] for side in zip(*pairs, strict=True))
-        return partial(lerp_each_, targets, sources, 1 - self.eps)
-
-
-_SOFT_STEP = snapshot(SoftUpdate, ["step", "_move"])
 
 
 class HardUpdate(TargetNetUpdater):

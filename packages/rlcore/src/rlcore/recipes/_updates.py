@@ -50,7 +50,7 @@ def replay(
             first = count - 1  # The last is left, for its losses.
             sac.descend(fused, first, rows, optimizer, 1 - updater.eps)
     minibatches = [slice(number * rows, (number + 1) * rows) for number in range(first, count)]
-    return descend(fused, minibatches, optimizer, updater._stepper())
+    return descend(fused, minibatches, optimizer, updater.step)
 
 
 def descend(

@@ -156,11 +156,12 @@ class Composite(TensorSpec):
     def get(self, item: NestedKey, default: Any = _REQUIRED) -> Any:
         node: TensorSpec = self
         for name in as_path(item):
-            if not isinstance(node, Composite) or name not in node._specs:
+            level = node._specs if isinstance(node, Composite) else {}
+            if name not in level:
                 if default is _REQUIRED:
                     raise self._missing(item)
                 return default
-            node = node._specs[name]
+            node = level[name]
         return node
 
     def set(self, name: NestedKey, spec: Any) -> Self:

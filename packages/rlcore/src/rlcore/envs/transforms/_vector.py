@@ -66,7 +66,9 @@ class _Wrapper(VectorSimulator):
 class _Cast(_Wrapper):
     """The observations are cast when they are stored, by their specs."""
 
-    _doubles: list[bool]
+    def __init__(self, inner: VectorSimulator, observation_spec: Composite, doubles: list[bool]) -> None:
+        super().__init__(inner)
+        self.observation_spec, self._doubles = observation_spec, doubles
 
     @classmethod
     def of(cls, transform: DoubleToFloat, inner: VectorSimulator) -> "_Cast | None":
@@ -75,10 +77,8 @@ class _Cast(_Wrapper):
         is_in_place = transform.in_keys == transform.out_keys and transform.in_keys_inv == transform.out_keys_inv
         if not (is_in_place and outputs <= observed.keys() and inputs <= actions.keys()):
             return None
-        cast = cls(inner)
-        cast.observation_spec = transform.transform_observation_spec(inner.observation_spec.clone())
-        cast._doubles = [path in inputs for path in actions]
-        return cast
+        spec = transform.transform_observation_spec(inner.observation_spec.clone())
+        return cls(inner, spec, [path in inputs for path in actions])
 
     def commands(self, actions: Sequence[Array]) -> Sequence[Any]:
         pairs = zip(actions, self._doubles, strict=True)
