@@ -84,7 +84,7 @@ ENVS = {
     ),
     "squeeze": lambda e, _: pendulum(e, e.UnsqueezeTransform(-1, in_keys=SEEN), e.SqueezeTransform(-1, in_keys=SEEN)),
     "select": lambda e, _: cheetah(e, e.StepCounter(), e.SelectTransform("position", "step_count")),
-    "exclude": lambda e, _: cheetah(e, e.ExcludeTransform("position", "absent")),
+    "exclude": lambda e, _: cheetah(e, e.ExcludeTransform("position")),
     "primer": lambda e, d: pendulum(e, e.TensorDictPrimer(memory=d.Unbounded((2,)), default_value=3.0)),
     "primer-random": lambda e, d: pendulum(e, e.TensorDictPrimer({"memory": d.Bounded(0, 1, (2,))}, random=True)),
     "skip": lambda e, _: pendulum(e, e.FrameSkipTransform(3), e.StepCounter()),

@@ -19,6 +19,7 @@ from rlcore.collectors import Collector
 from rlcore.envs import (
     Compose,
     DoubleToFloat,
+    FrameSkipTransform,
     GymEnv,
     GymWrapper,
     InitTracker,
@@ -98,6 +99,22 @@ def test_so_are_those_of_envs_in_other_processes(mode):
 def test_rollouts_stop_as_with_separate_envs(mode, stop):
     envs = GymWrapper(clocks(mode)), one_by_one()
     assert_same(*(env.rollout(8, by_time, trust_policy=True, **stop) for env in envs))
+
+
+@modes
+def test_a_frame_skip_stops_at_the_end_of_an_episode(mode):
+    data = batches(TransformedEnv(GymWrapper(clocks(mode)), FrameSkipTransform(3)), by_time, count=1)
+    assert data["observation"][..., 1].tolist() == [[0, 0, 0, 0], [0, 0, 0, 0], [0, 3, 0, 3]]
+    assert data["next", "observation"][..., 1].tolist() == [[1, 1, 1, 1], [2, 2, 2, 2], [3, 5, 3, 5]]
+    assert data["next", "reward"][..., 0].tolist() == [[1, 1, 1, 1], [2, 2, 2, 2], [3, 4, 3, 4]]
+    assert data["next", "done"][..., 0].tolist() == [[True] * 4, [True] * 4, [False, True] * 2]
+
+
+@modes
+def test_a_wrappers_statistics_survive_the_resets(mode):
+    recording = wrappers.vector.RecordEpisodeStatistics(clocks(mode))
+    batches(GymWrapper(recording), steps=5, count=1)
+    assert sorted(recording.length_queue) == [1] * 5 + [2] * 2 + [5]
 
 
 SPACES = {

@@ -181,6 +181,15 @@ def test_weights_that_change_before_the_backward_pass_are_an_error():
         terms["loss_actor"].backward()
 
 
+def test_so_is_a_second_derivative_after_the_targets_have_moved():
+    loss = stock("DQNLoss")
+    updater = objectives.SoftUpdate(loss, tau=0.5)
+    term = drift(loss)(batch("DQNLoss"))["loss"]
+    updater.step()
+    with pytest.raises(RuntimeError, match="have changed since it was computed"):
+        torch.autograd.grad(term, list(loss.parameters()), create_graph=True)
+
+
 def first_layer(loss):
     return next(each for each in loss.actor_network.modules() if isinstance(each, nn.Linear))
 

@@ -77,6 +77,7 @@ def test_compiled_updates_agree(seed, hidden, max_grad_norm, env):
             "sac", env, seed, batch_size=64, hidden=hidden, max_grad_norm=max_grad_norm, steps=planned
         )
         recipe.updates = 2_000
+        recipe.loss.zero_grad()
         return learn().to_dict(), recipe.optimizers[0].state_dict(), recipe.parts.state_dict(), torch.rand(1)
 
     spec = EnvSpec("Thrust-v0", lambda: Toy(action_space=Box(-1, 3, (3,))))
@@ -108,6 +109,19 @@ def test_after_a_change_each_update_is_made_in_full(change):
         CHANGES[change](recipe)
         learn()
     assert (descend.call_count, recipe.updates) == (1, 6)
+
+
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_clearing_the_gradients_changes_nothing(is_fused):
+    def learnt(clear):
+        recipe, learn = started("sac", "Pendulum-v1")
+        if not is_fused:
+            CHANGES["update"](recipe)
+        clear(recipe.loss)
+        learn()
+        return recipe.parts.state_dict()
+
+    assert_close(learnt(torch.nn.Module.zero_grad), learnt(lambda loss: None))
 
 
 def test_an_updaters_own_step_is_called_after_each_update():

@@ -23,14 +23,20 @@ class FlatAdam:
         self.weights = nn.utils.parameters_to_vector(trained).detach()
         self._gradient, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
         self._lr, self._max_grad_norm, self._steps = lr, max_grad_norm, 0
+        self._gradients: dict[torch.Tensor, torch.Tensor] = {}
         start = 0
         for parameter in trained:
             own = slice(start, start := start + parameter.numel())
             parameter.data = self.weights[own].view_as(parameter)
-            parameter.grad = self._gradient[own].view_as(parameter)
+            parameter.grad = self._gradients[parameter] = self._gradient[own].view_as(parameter)
 
     def step(self) -> None:
         """Clip the gradient, move the parameters, and clear the gradient."""
+        for parameter, view in self._gradients.items():
+            if parameter.grad is not view:  # As after `zero_grad`.
+                if parameter.grad is not None:
+                    view.copy_(parameter.grad)
+                parameter.grad = view
         gradient = self._gradient
         if self._max_grad_norm is not None:
             gradient /= (torch.linalg.vector_norm(gradient) / self._max_grad_norm).clamp_(min=1)
@@ -45,6 +51,10 @@ class FlatAdam:
         self._steps += 1
         root_bias = (1 - BETA2**self._steps) ** 0.5
         return self._lr * root_bias / (1 - BETA1**self._steps), root_bias
+
+    def gradients_of(self, parameters: Iterable[torch.Tensor]) -> list[torch.Tensor]:
+        """The views that a step reads."""
+        return [self._gradients[parameter] for parameter in parameters]
 
     def begin_step(self) -> tuple[Any, ...]:
         """For a loop that takes the step itself: the four vectors, the largest norm, and `_advance`'s results."""

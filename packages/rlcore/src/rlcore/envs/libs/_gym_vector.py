@@ -36,6 +36,8 @@ def _is_envpool(env: object) -> bool:
 
 
 class GymVectorSimulator(VectorSimulator):
+    _outcome: VectorOutcome
+
     def __init__(self, env: Any, categorical: bool) -> None:
         self.env, self.size = env, env.num_envs
         *outer, self._base = _layers(env)
@@ -61,6 +63,8 @@ class GymVectorSimulator(VectorSimulator):
         self._latest: Sequence[Array] | None = None
         #: The envs whose episode ended in the last step, and that nobody has asked to reset since.
         self._ended: Array | None = None
+        #: Those among them that are at the start of an episode, if the env resets at once.
+        self._restarted: Array = np.zeros(self.size, np.bool_)
 
     def _obstacle_to_partial_resets(self, outer: list[Any], mode: vector.AutoresetMode) -> str | None:
         base, is_late = self._base, mode is vector.AutoresetMode.NEXT_STEP
@@ -93,7 +97,7 @@ class GymVectorSimulator(VectorSimulator):
         if ended is not None and ended.tobytes() != mask.tobytes() and (left := ended & ~mask).any():
             self._ended = left
         if self._resets_at_once and ended is not None and not kwargs:
-            mask = mask & ~ended
+            mask = mask & ~(ended & self._restarted)
         if np.count_nonzero(mask):
             self._latest = self._reset_some(mask, self._latest, kwargs)
         return self._latest
@@ -109,16 +113,27 @@ class GymVectorSimulator(VectorSimulator):
             for array, field in zip(merged, self._fields, strict=True):
                 array[mask] = field.read_batch(fresh, int(mask.sum()))
             return merged
-        kwargs = kwargs | {"options": {**(kwargs.get("options") or {}), "reset_mask": mask.copy()}}
-        if not self._is_cartpole:
-            return self._read(self.env.reset(**kwargs)[0])
-        if kwargs.keys() != {"options"} or len(kwargs["options"]) > 1:
+        if self._is_cartpole and kwargs:
             raise NotImplementedError("Gymnasium's vector CartPole takes a seed or options only when all are reset.")
-        self._base.reset = lambda **_: (_reset_cartpoles(self._base, mask), {})  # The wrappers must see the reset.
+        return self._read(self._reset_through_wrappers(mask.copy(), **kwargs))
+
+    def _reset_through_wrappers(self, mask: Array, options: dict[str, Any] | None = None, **kwargs: Any) -> Any:
+        """The env takes the mask out of its options, so it gets a copy. Or its wrappers would see a reset of all."""
+        base, original = self._base, self._base.reset
+
+        def reset(options: dict[str, Any], **given: Any) -> Any:
+            if self._is_cartpole:
+                return _reset_cartpoles(base, mask), {}
+            return original(options=options | {"reset_mask": mask}, **given)
+
+        options = (options or {}) | {"reset_mask": mask}
+        if self.env is base:
+            return reset(options, **kwargs)[0]
+        base.reset = reset
         try:
-            return self._read(self.env.reset(**kwargs)[0])
+            return self.env.reset(options=options, **kwargs)[0]
         finally:
-            del self._base.reset
+            del base.reset
 
     def commands(self, actions: Sequence[Array]) -> Sequence[Any]:
         columns = [field.batch_commands(array) for field, array in zip(self._action_fields, actions, strict=True)]
@@ -127,16 +142,35 @@ class GymVectorSimulator(VectorSimulator):
 
     def step(self, command: Any) -> VectorOutcome:
         if self._ended is not None and np.count_nonzero(self._ended):
-            self.reset(self._ended)  # They are being stepped past their end, while a rollout waits for the others.
+            return self._step_past_the_end(command, self._ended)
         observation, reward, terminated, truncated, info = self.env.step(command)
-        self._ended, self._latest = np.logical_or(terminated, truncated), self._read(observation)
+        self._ended = self._restarted = np.logical_or(terminated, truncated)
+        self._latest = last = self._read(observation)
         if self._resets_at_once and self._ended.any():
-            return self._with_last_observations(self._latest, self._ended, info), reward, terminated, truncated
-        return self._latest, reward, terminated, truncated
+            last = self._with_last_observations(last, self._ended, info)
+        self._outcome = last, reward, terminated, truncated
+        return self._outcome
+
+    def _step_past_the_end(self, command: Any, over: Array) -> VectorOutcome:
+        """Envs that have ended, and were not reset, stay at their end with no reward. A frame skip does this."""
+        last, _, *flags = self._outcome
+        held = [np.array(array)[over] for array in (*last, *flags)]
+        if not self._resets_at_once:
+            self.reset(over)  # The env would refuse the step.
+        self._ended = None
+        observation, reward, *flags = self.step(command)
+        *arrays, terminated, truncated = (np.array(array) for array in (*observation, *flags))
+        for array, rows in zip((*arrays, terminated, truncated), held, strict=True):
+            array[over] = rows
+        self._ended, self._restarted = terminated | truncated, (terminated | truncated) & ~over
+        self._outcome = arrays, np.where(over, 0, reward), terminated, truncated
+        return self._outcome
 
     def _with_last_observations(self, fresh: Sequence[Array], ended: Array, info: dict[str, Any]) -> Sequence[Array]:
         if "final_obs" not in info:
-            raise KeyError('The env resets in the step that ends an episode, and gave no "final_obs" in its info.')
+            raise KeyError(
+                'With SAME_STEP, the info must have "final_obs". Check the env and its wrappers.'
+            )
         arrays = [array.copy() for array in fresh]
         for array, field in zip(arrays, self._fields, strict=True):
             for index in np.flatnonzero(ended):

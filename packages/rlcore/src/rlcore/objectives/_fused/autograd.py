@@ -32,6 +32,7 @@ class _Terms(torch.autograd.Function):
     def forward(context: Any, given: tuple[Part, dict[str, Tensor], Redo], *weights: Tensor) -> tuple[Tensor, ...]:
         context.part, entries, context.redo = given
         context.save_for_backward(*weights, *context.part.constants)
+        context.values = [entries[name].item() for name in context.part.terms]
         return tuple(entries[name] for name in context.part.terms)
 
     @staticmethod
@@ -43,6 +44,15 @@ class _Terms(torch.autograd.Function):
             with torch.enable_grad():
                 entries = context.redo()
             terms = [entries[name] for name in part.terms]
+            _require_unchanged(terms, context.values)
             return None, *torch.autograd.grad(terms, weights, factors, create_graph=keeps_graph)
         with in_numpy():
             return None, *map(torch.from_numpy, part.pullback(*map(float, factors)))
+
+
+def _require_unchanged(terms: list[Tensor], values: list[float]) -> None:
+    if not np.allclose([term.item() for term in terms], values, rtol=1e-3, atol=1e-4, equal_nan=True):
+        raise RuntimeError(
+            "The loss's batch, settings or targets have changed since it was computed, and create_graph=True needs "
+            "them as they were. Take the gradient first."
+        )

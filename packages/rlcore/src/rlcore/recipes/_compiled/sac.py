@@ -77,12 +77,12 @@ def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: fl
     assert box is not None
     networks = Networks(
         layers_of(actor),
-        layers_of(_gradients(actor)),
+        layers_of(optimizer.gradients_of(actor)),
         layers_of(critics),
-        layers_of(_gradients(critics)),
+        layers_of(optimizer.gradients_of(critics)),
         layers_of(fused.targets.weights),
         fused.log_alpha.numpy(force=True).reshape(1),
-        _gradients([fused.log_alpha])[0].numpy().reshape(1),
+        optimizer.gradients_of([fused.log_alpha])[0].numpy().reshape(1),
     )
     width = len(box.centre)
     shift, floor, least = np.array([spread.shift, spread.floor, spread.least], np.float32)
@@ -97,13 +97,6 @@ def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: fl
         )
         _adam_step(*optimizer.begin_step())
         _follow(networks.targets, networks.critics, np.float32(tau))
-
-
-def _gradients(weights: list[torch.Tensor]) -> list[torch.Tensor]:
-    """They are views of the optimizer's own."""
-    gradients = [weight.grad for weight in weights if weight.grad is not None]
-    assert len(gradients) == len(weights)
-    return gradients
 
 
 @compiled()
