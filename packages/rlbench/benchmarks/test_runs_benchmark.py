@@ -44,9 +44,10 @@ def test_recipe(benchmark, name):
 
 @pytest.mark.compiled
 @pytest.mark.usefixtures("only_rlcore")
-def test_recipe_of_a_long_run(benchmark):
-    _, batches = loops.recipe(TASKS["sac-pendulum"], seed=0)
-    first = next(steps for steps in batches if steps > 3_100)
+@pytest.mark.parametrize("name", NAMES[:2])
+def test_recipe_of_a_long_run(benchmark, name):
+    _, batches = loops.recipe(TASKS[name], seed=0)
+    first = next(steps for steps in batches if steps > TASKS[name].warm_steps)
     assert benchmark(next, batches) > first
 
 

@@ -16,6 +16,9 @@ class Task:
     gamma: float
     target: float | None = None
     eval_every: int = 0
+    #: By then, every contender has compiled all that it will.
+    warm_steps: int = 3_200
+    steps: int = 1_000_000
     hidden: tuple[int, ...] = (64, 64)
     max_grad_norm: float | None = None
     epochs: int = 0
@@ -35,10 +38,10 @@ _DQN = Task("dqn", "CartPole-v1", 5, 20, 128, 3e-3, 0.99, 475, 1_000, random_ste
 _MUJOCO = Task("ppo", "HalfCheetah-v5", 1, 256, 64, 3e-4, 0.99, max_grad_norm=0.5, epochs=10, entropy_coeff=1e-4)
 
 TASKS = {
-    "ppo-cartpole": _PPO,
+    "ppo-cartpole": replace(_PPO, warm_steps=26_500),
     "sac-pendulum": _SAC,
     "dqn-cartpole": _DQN,
-    "ppo-cheetah": _MUJOCO,
-    "ppo-walker": replace(_MUJOCO, env="Walker2d-v5"),
-    "sac-cheetah": Task("sac", "HalfCheetah-v5", 1, 1, 256, 3e-4, 0.99, tau=0.005, random_steps=300),
+    "ppo-cheetah": replace(_MUJOCO, warm_steps=1_000),
+    "ppo-walker": replace(_MUJOCO, env="Walker2d-v5", warm_steps=1_000),
+    "sac-cheetah": Task("sac", "HalfCheetah-v5", 1, 1, 256, 3e-4, 0.99, tau=0.005, random_steps=300, warm_steps=2_400),
 }

@@ -24,12 +24,12 @@ from ..support import Toy
 PAIRS = [("sac", "Pendulum-v1"), ("dqn", "CartPole-v1"), ("ppo", "CartPole-v1"), ("ppo", "Pendulum-v1")]
 
 
-def started(algorithm, env, seed=0, **options):
+def started(algorithm, env, seed=0, frames=20, **options):
     """A recipe, and a function that has it learn from one batch."""
     torch.manual_seed(seed)
     chosen = catalog.settings_for(algorithm, {"hidden": (6, 5), "batch_size": 8} | options)
     recipe = catalog.find(algorithm).recipe(make_env(env), chosen)
-    batch = Collector(envs.batch_of(env, 2, seed, None), recipe.policy, frames_per_batch=20).next()
+    batch = Collector(envs.batch_of(env, 2, seed, None), recipe.policy, frames_per_batch=frames).next()
     if algorithm == "ppo":
         return recipe, lambda: recipe.learn(batch)
     recipe.buffer.extend(batch.select(*TRANSITION).reshape(-1))
@@ -69,14 +69,14 @@ def test_both_paths_agree(algorithm, env, seed, max_grad_norm):
     max_grad_norm=st.sampled_from([0.1, None]),
     env=st.sampled_from(["Pendulum-v1", "Thrust-v0"]),
 )
-def test_compiled_updates_agree(seed, hidden, max_grad_norm, env):
+def test_compiled_sac_agrees(seed, hidden, max_grad_norm, env):
     from rlcore.recipes._compiled import sac
 
     def learnt(planned):
         recipe, learn = started(
             "sac", env, seed, batch_size=64, hidden=hidden, max_grad_norm=max_grad_norm, steps=planned
         )
-        recipe.updates = 2_000
+        recipe.updates = recipe.steps = 2_000
         recipe.loss.zero_grad()
         return learn().to_dict(), recipe.optimizers[0].state_dict(), recipe.parts.state_dict(), torch.rand(1)
 
@@ -87,6 +87,29 @@ def test_compiled_updates_agree(seed, hidden, max_grad_norm, env):
     ):
         assert_close(learnt(planned=20_000), learnt(planned=5_000), rtol=2e-3, atol=2e-4)
     assert spy.call_count == 1
+
+
+@pytest.mark.slow
+@settings(max_examples=6, deadline=None)
+@given(
+    seed=st.integers(0, 100),
+    hidden=st.sampled_from([(64, 64), (5, 6)]),
+    entropy_coeff=st.sampled_from([0.0, 0.1]),
+    env=st.sampled_from(["CartPole-v1", "Acrobot-v1"]),
+)
+def test_compiled_ppo_agrees(seed, hidden, entropy_coeff, env):
+    from rlcore.recipes._compiled import ppo
+
+    def learnt(planned):
+        options = {"hidden": hidden, "entropy_coeff": entropy_coeff, "epochs": 3, "clip_epsilon": 0.01}
+        recipe, learn = started("ppo", env, seed, frames=128, batch_size=64, steps=planned, **options)
+        recipe.updates = recipe.steps = 2_000
+        return learn().to_dict(), recipe.optimizers[0].state_dict(), recipe.parts.state_dict(), torch.rand(1)
+
+    with mock.patch.object(ppo, "descend", wraps=ppo.descend) as spy:
+        found = learnt(planned=20_000)
+        assert_close(found, learnt(planned=5_000), rtol=2e-3, atol=2e-4)
+    assert (spy.call_count, found[0]["clip_fraction"] > 0) == (1, True)
 
 
 CHANGES = {

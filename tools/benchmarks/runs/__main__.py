@@ -23,8 +23,6 @@ from packages.rlbench.benchmarks.training_tasks import TASKS
 
 from .contenders import CONTENDERS
 
-#: After so many steps of learning, every contender has compiled all that it will.
-_WARM_STEPS = 2_200
 _TURN_SECONDS = 0.4
 
 #: For each figure, what each contender got in each turn or with each seed.
@@ -55,7 +53,7 @@ def speed(task: str, options: argparse.Namespace) -> Figures:
     with ExitStack() as stack:
         workers = {name: stack.enter_context(worker(name, task, 0)) for name in options.contenders}
         for name, ask in workers.items():
-            memory[name] = [ask(until=TASKS[task].random_steps + _WARM_STEPS)["megabytes"]]
+            memory[name] = [ask(until=TASKS[task].warm_steps)["megabytes"]]
         for turn in range(options.turns):
             for name in sorted(workers, reverse=turn % 2 == 1):
                 rates[name].append(workers[name](turn=_TURN_SECONDS)["rate"])

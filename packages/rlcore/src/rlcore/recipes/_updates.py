@@ -9,7 +9,8 @@ from .._overrides import is_unmodified, snapshot
 from .._private_api.torch_state import has_global_hooks, has_gradient_hooks
 from ..objectives import SoftUpdate
 from ..objectives._fused.autograd import tensors_of
-from ..objectives._fused.base import FusedLoss, Rows, in_numpy
+from ..objectives._fused.base import Array, FusedLoss, Rows, in_numpy
+from ..objectives._fused.ppo import FusedPPO
 from ..objectives._fused.sac import FusedSAC
 from ..objectives._loss import Loss
 from ._optimizer import FlatAdam
@@ -33,9 +34,20 @@ def fuse(loss: object, optimizers: list[FlatAdam], steps: TensorDictBase, rows: 
     return fused
 
 
-def repays_compiling(done: int, planned: float) -> bool:
+def repays_compiling(done: int, steps: int, planned_steps: int) -> bool:
     """The compiled update takes as long to load as it saves in some 2,000 updates, and many runs stop sooner."""
-    return done >= _UPDATES_BEFORE_COMPILING and planned >= _FEWEST_UPDATES_TO_COMPILE
+    return done >= _UPDATES_BEFORE_COMPILING and planned_steps * done >= _FEWEST_UPDATES_TO_COMPILE * steps
+
+
+def revisit(fused: FusedLoss, minibatches: list[Array], optimizer: FlatAdam, *, may_compile: bool) -> TensorDictBase:
+    """Take a step on each of these choices of rows."""
+    if may_compile and isinstance(fused, FusedPPO):
+        from ._compiled import ppo
+
+        if ppo.suits(fused, minibatches):
+            ppo.descend(fused, minibatches[:-1], optimizer)
+            minibatches = minibatches[-1:]  # The last is left, for its losses.
+    return descend(fused, minibatches, optimizer)
 
 
 def replay(

@@ -137,8 +137,12 @@ class Recipe(ABC, Generic[S]):
             for rows in minibatches:
                 losses = self.descend(self.loss(steps[rows]))
             return losses
+        arrays, may_compile = [rows.numpy(force=True) for rows in minibatches], self._repays_compiling()
         self.updates += len(minibatches)
-        return _updates.descend(fused, [rows.numpy(force=True) for rows in minibatches], self.optimizers[0])
+        return _updates.revisit(fused, arrays, self.optimizers[0], may_compile=may_compile)
+
+    def _repays_compiling(self) -> bool:
+        return _updates.repays_compiling(self.updates, self.steps, self.settings.steps)
 
     def _fused(self, steps: TensorDictBase, rows: int) -> FusedLoss | None:
         return _updates.fuse(self.loss, self.optimizers, steps, rows) if is_unmodified(self, _DESCEND) else None
@@ -195,12 +199,9 @@ class Replaying(Recipe[Replayed]):
         size = self.settings.batch_size
         if (fused := self._fused(samples, size)) is None:
             return [self.update(samples[start : start + size]) for start in range(0, len(samples), size)][-1]
-        count, may_compile = len(samples) // size, _updates.repays_compiling(self.updates, self._planned_updates())
+        count, may_compile = len(samples) // size, self._repays_compiling()
         self.updates += count
         return _updates.replay(fused, count, size, self.optimizers[0], self.updater, may_compile=may_compile)
-
-    def _planned_updates(self) -> float:
-        return self.settings.steps
 
     def _can_fuse_updates(self) -> bool:
         size, buffer = self.settings.batch_size, self.buffer
@@ -219,9 +220,6 @@ class OffPolicy(Replaying[Off]):
         super().__init__(env, settings)
         storage = LazyTensorStorage(settings.buffer_size, device=self.device)
         self.buffer = TensorDictReplayBuffer(storage=storage, batch_size=settings.batch_size)
-
-    def _planned_updates(self) -> float:
-        return (self.settings.steps - self.settings.random_steps) * self.settings.updates_per_step
 
     def collected(self, steps: int) -> None:
         """Called with the size of each batch."""

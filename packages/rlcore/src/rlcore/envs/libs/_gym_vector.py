@@ -168,9 +168,7 @@ class GymVectorSimulator(VectorSimulator):
 
     def _with_last_observations(self, fresh: Sequence[Array], ended: Array, info: dict[str, Any]) -> Sequence[Array]:
         if "final_obs" not in info:
-            raise KeyError(
-                'With SAME_STEP, the info must have "final_obs". Check the env and its wrappers.'
-            )
+            raise KeyError('With SAME_STEP, the info must have "final_obs". Check the env and its wrappers.')
         arrays = [array.copy() for array in fresh]
         for array, field in zip(arrays, self._fields, strict=True):
             for index in np.flatnonzero(ended):

@@ -1,1 +1,1 @@
-"""SAC's whole update as one compiled call. Importing these modules imports numba, so only a long run does."""
+"""SAC's and PPO's updates, compiled whole. Importing these modules imports numba, so only a long run does."""

@@ -10,8 +10,9 @@ from ..._numba import compiled
 from ...objectives._fused import policies
 from ...objectives._fused.base import Array
 from ...objectives._fused.sac import FusedSAC
-from .._optimizer import BETA1, BETA2, EPS, FlatAdam
-from .perceptron import Layers, forward, input_gradient, layers_of, write_gradients
+from .._optimizer import FlatAdam
+from .adam import adam_step
+from .perceptron import Layers, columns, forward, input_gradient, layers_of, write_gradients
 from .tiles import COLUMNS
 
 _ONE, _TWO, _HALF = np.float32(1), np.float32(2), np.float32(0.5)
@@ -95,17 +96,8 @@ def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: fl
         _write_gradients(
             networks, policy, steps, update * rows, noise[update], fused.outcomes.gamma, fused.target_entropy
         )
-        _adam_step(*optimizer.begin_step())
+        adam_step(*optimizer.begin_step())
         _follow(networks.targets, networks.critics, np.float32(tau))
-
-
-@compiled()
-def _columns(array: Array, start: int, count: int) -> Array:
-    copy = np.empty((len(array), count), np.float32)
-    for row in range(len(array)):
-        for index in range(count):
-            copy[row, index] = array[row, start + index]
-    return copy
 
 
 @compiled()
@@ -135,7 +127,8 @@ def _write_gradients(
     networks: Networks, policy: Policy, steps: Steps, start: int, noise: Array, gamma: float, target_entropy: float
 ) -> None:
     count, alpha = noise.shape[1], np.exp(networks.log_alpha[0])
-    states, inputs = _columns(steps.next_actor_inputs, start, count), _columns(steps.next_critic_inputs, start, count)
+    rows = np.arange(start, start + count)
+    states, inputs = columns(steps.next_actor_inputs, rows), columns(steps.next_critic_inputs, rows)
     after = _draw(networks.actor, policy, states, inputs, noise[0])
     target = np.full(count, np.inf, np.float32)
     for member in range(len(networks.targets.biases[0])):
@@ -146,7 +139,7 @@ def _write_gradients(
         soft_value = 0 if steps.is_terminated[start + index] else target[index] - alpha * after.log_prob[index]
         target[index] = steps.reward[start + index] + gamma * soft_value
 
-    inputs = _columns(steps.critic_inputs, start, count)
+    inputs = columns(steps.critic_inputs, rows)
     for member in range(len(networks.critics.biases[0])):
         seen = forward(networks.critics, member, inputs)
         slope = seen[-1]
@@ -154,7 +147,7 @@ def _write_gradients(
             slope[0, index] = 2 * (slope[0, index] - target[index]) / count
         write_gradients(networks.critics, networks.of_critics, member, seen, slope)
 
-    now = _draw(networks.actor, policy, _columns(steps.actor_inputs, start, count), inputs, noise[1])
+    now = _draw(networks.actor, policy, columns(steps.actor_inputs, rows), inputs, noise[1])
     write_gradients(networks.actor, networks.of_actor, 0, now.seen, _of_output(networks, policy, now, noise[1], alpha))
     networks.of_log_alpha[0] = -now.log_prob.sum() / count - target_entropy
 
@@ -182,23 +175,6 @@ def _of_output(networks: Networks, policy: Policy, draw: Draw, noise: Array, alp
                     gradient[part, index] = of_loc / count
                     gradient[width + part, index] = of_scale * draw.slope[part, index] / count
     return gradient
-
-
-@compiled(any_order=True)
-def _adam_step(
-    weights: Array, gradient: Array, mean: Array, square: Array, max_norm: float, rate: float, root_bias: float
-) -> None:
-    total = np.float32(0)
-    for index in range(len(gradient)):
-        total += gradient[index] * gradient[index]
-    factor = np.float32(1 / max(math.sqrt(total) / max_norm, 1))
-    step, eps = np.float32(rate), np.float32(EPS * root_bias)
-    for index in range(len(gradient)):
-        clipped = gradient[index] * factor
-        mean[index] += np.float32(1 - BETA1) * (clipped - mean[index])
-        square[index] += np.float32(1 - BETA2) * (clipped * clipped - square[index])
-        weights[index] -= step * mean[index] / (np.sqrt(square[index]) + eps)
-        gradient[index] = 0
 
 
 @compiled()
