@@ -60,9 +60,9 @@ def _activate(values: Array, uses_tanh: bool) -> None:
 
 
 @compiled()
-def write_gradients(layers: Layers, gradients: Layers, member: int, seen: list[Array], gradient: Array) -> None:
+def add_gradients(layers: Layers, gradients: Layers, member: int, seen: list[Array], gradient: Array) -> None:
     for layer in range(len(layers.matrices) - 1, -1, -1):
-        _write_layer(gradient, seen[layer], gradients.matrices[layer][member], gradients.biases[layer][member])
+        _add_layer(gradient, seen[layer], gradients.matrices[layer][member], gradients.biases[layer][member])
         if layer:
             gradient = _back(layers.matrices[layer][member], gradient, seen[layer], layers.uses_tanh)
 
@@ -89,13 +89,13 @@ def _back(matrix: Array, gradient: Array, seen: Array, uses_tanh: bool) -> Array
 
 
 @compiled(any_order=True)
-def _write_layer(gradient: Array, seen: Array, of_matrix: Array, of_bias: Array) -> None:
+def _add_layer(gradient: Array, seen: Array, of_matrix: Array, of_bias: Array) -> None:
     outputs, (inputs, count) = len(gradient), seen.shape
     for row in range(outputs):
         total = _ZERO
         for index in range(count):
             total += gradient[row, index]
-        of_bias[row] = total
+        of_bias[row] += total
     if inputs % COLUMNS == 0 and outputs >= COLUMNS:
         turned = np.empty((count, inputs), np.float32)
         for index in range(count):
@@ -103,11 +103,11 @@ def _write_layer(gradient: Array, seen: Array, of_matrix: Array, of_bias: Array)
                 turned[index, column] = seen[column, index]
         found, flat = product(gradient, turned, np.zeros(outputs, np.float32)).ravel(), of_matrix.ravel()
         for index in range(len(flat)):
-            flat[index] = found[index]
+            flat[index] += found[index]
         return
     for row in range(outputs):
         for column in range(inputs):
             total = _ZERO
             for index in range(count):
                 total += gradient[row, index] * seen[column, index]
-            of_matrix[row, column] = total
+            of_matrix[row, column] += total

@@ -10,7 +10,7 @@ from ...objectives._fused.base import Array
 from ...objectives._fused.ppo import FusedPPO
 from .._optimizer import FlatAdam
 from .adam import adam_step
-from .perceptron import Layers, columns, forward, layers_of, write_gradients
+from .perceptron import Layers, columns, forward, layers_of, add_gradients
 from .tiles import COLUMNS
 
 
@@ -53,32 +53,38 @@ def descend(fused: FusedPPO, minibatches: Sequence[Array], optimizer: FlatAdam) 
     steps = Steps(fused.actor_inputs, fused.critic_inputs, *labels)
     coefficients = Coefficients(fused.clip_epsilon, fused.entropy_coeff or 0.0, fused.critic_coeff)
     for rows in minibatches:
-        _write_gradients(networks, steps, np.arange(len(fused.advantage))[rows], coefficients)
+        _add_gradients(networks, steps, np.arange(len(fused.advantage))[rows], coefficients)
         adam_step(*optimizer.begin_step())
 
 
 @compiled()
-def _write_gradients(networks: Networks, steps: Steps, rows: Array, coefficients: Coefficients) -> None:
-    seen = forward(networks.actor, 0, columns(steps.actor_inputs, rows))
-    write_gradients(networks.actor, networks.of_actor, 0, seen, _of_logits(seen[-1], steps, rows, coefficients))
-
-    seen = forward(networks.critic, 0, columns(steps.critic_inputs, rows))
-    slope = seen[-1]
-    for index, row in enumerate(rows):
-        slope[0, index] = 2 * coefficients.critic * (slope[0, index] - steps.value_target[row]) / len(rows)
-    write_gradients(networks.critic, networks.of_critic, 0, seen, slope)
-
-
-@compiled()
-def _of_logits(logits: Array, steps: Steps, rows: Array, coefficients: Coefficients) -> Array:
-    """The gradient of the clipped objective and the entropy bonus."""
-    (choices, count), mean, squares = logits.shape, 0.0, 0.0
+def _add_gradients(networks: Networks, steps: Steps, rows: Array, coefficients: Coefficients) -> None:
+    count, mean, squares = len(rows), 0.0, 0.0
     for row in rows:
         mean += steps.advantage[row] / count
     for row in rows:
         squares += (steps.advantage[row] - mean) ** 2
     deviation = max(np.sqrt(squares / (count - 1)), 1e-6)
 
+    for start in range(0, count, COLUMNS):  # So few rows' activations stay in the first-level cache.
+        some = rows[start : start + COLUMNS]
+        seen = forward(networks.actor, 0, columns(steps.actor_inputs, some))
+        gradient = _of_logits(seen[-1], steps, some, coefficients, mean, deviation, count)
+        add_gradients(networks.actor, networks.of_actor, 0, seen, gradient)
+
+        seen = forward(networks.critic, 0, columns(steps.critic_inputs, some))
+        slope = seen[-1]
+        for index, row in enumerate(some):
+            slope[0, index] = 2 * coefficients.critic * (slope[0, index] - steps.value_target[row]) / count
+        add_gradients(networks.critic, networks.of_critic, 0, seen, slope)
+
+
+@compiled()
+def _of_logits(
+    logits: Array, steps: Steps, rows: Array, coefficients: Coefficients, mean: float, deviation: float, count: int
+) -> Array:
+    """The gradient of the clipped objective and the entropy bonus, for some of a minibatch's `count` rows."""
+    choices = len(logits)
     gradient, probs = np.empty_like(logits), np.empty(choices, np.float32)
     for index, row in enumerate(rows):
         largest, total, entropy = logits[0, index], np.float32(0), np.float32(0)

@@ -12,7 +12,7 @@ from ...objectives._fused.base import Array
 from ...objectives._fused.sac import FusedSAC
 from .._optimizer import FlatAdam
 from .adam import adam_step
-from .perceptron import Layers, columns, forward, input_gradient, layers_of, write_gradients
+from .perceptron import Layers, columns, forward, input_gradient, layers_of, add_gradients
 from .tiles import COLUMNS
 
 _ONE, _TWO, _HALF = np.float32(1), np.float32(2), np.float32(0.5)
@@ -93,7 +93,7 @@ def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: fl
     steps = Steps(*inputs, fused.outcomes.reward, fused.outcomes.is_terminated)
     noise = torch.randn((count, 2, rows, width), dtype=torch.float32, device="cpu").numpy()
     for update in range(count):
-        _write_gradients(
+        _add_gradients(
             networks, policy, steps, update * rows, noise[update], fused.outcomes.gamma, fused.target_entropy
         )
         adam_step(*optimizer.begin_step())
@@ -123,7 +123,7 @@ def _draw(actor: Layers, policy: Policy, states: Array, critic_inputs: Array, no
 
 
 @compiled()
-def _write_gradients(
+def _add_gradients(
     networks: Networks, policy: Policy, steps: Steps, start: int, noise: Array, gamma: float, target_entropy: float
 ) -> None:
     count, alpha = noise.shape[1], np.exp(networks.log_alpha[0])
@@ -145,10 +145,10 @@ def _write_gradients(
         slope = seen[-1]
         for index in range(count):
             slope[0, index] = 2 * (slope[0, index] - target[index]) / count
-        write_gradients(networks.critics, networks.of_critics, member, seen, slope)
+        add_gradients(networks.critics, networks.of_critics, member, seen, slope)
 
     now = _draw(networks.actor, policy, columns(steps.actor_inputs, rows), inputs, noise[1])
-    write_gradients(networks.actor, networks.of_actor, 0, now.seen, _of_output(networks, policy, now, noise[1], alpha))
+    add_gradients(networks.actor, networks.of_actor, 0, now.seen, _of_output(networks, policy, now, noise[1], alpha))
     networks.of_log_alpha[0] = -now.log_prob.sum() / count - target_entropy
 
 
