@@ -10,7 +10,7 @@ from ...objectives._fused.base import Array
 from ...objectives._fused.ppo import FusedPPO
 from .._optimizer import FlatAdam
 from .adam import adam_step
-from .perceptron import Layers, columns, forward, layers_of, add_gradients
+from .perceptron import Layers, add_gradients, columns, forward, layers_of
 from .tiles import COLUMNS
 
 

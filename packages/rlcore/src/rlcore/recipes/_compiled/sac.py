@@ -12,7 +12,7 @@ from ...objectives._fused.base import Array
 from ...objectives._fused.sac import FusedSAC
 from .._optimizer import FlatAdam
 from .adam import adam_step
-from .perceptron import Layers, columns, forward, input_gradient, layers_of, add_gradients
+from .perceptron import Layers, add_gradients, columns, forward, input_gradient, layers_of
 from .tiles import COLUMNS
 
 _ONE, _TWO, _HALF = np.float32(1), np.float32(2), np.float32(0.5)

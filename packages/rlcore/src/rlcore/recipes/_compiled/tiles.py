@@ -25,6 +25,7 @@ def _tile(rows: int) -> Any:
     """Makes `result[row:, column:] = start[row:, None] + matrix[row:] @ values[:, column:]` for one tile."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit: Any = cgutils
         arrays = [
             (kind, context.make_array(kind)(context, builder, each))
             for kind, each in zip(signature.args[:4], arguments, strict=False)
@@ -32,12 +33,12 @@ def _tile(rows: int) -> Any:
         matrix, values, start, result = arrays
         row, column = arguments[4:]
         vector = ir.VectorType(ir.FloatType(), COLUMNS)
-        multiply_add = cgutils.get_or_insert_function(
+        multiply_add = emit.get_or_insert_function(
             builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{COLUMNS}f32"
         )
 
         def address(array: Any, *index: Any) -> Any:
-            return cgutils.get_item_pointer(context, builder, *array, index)
+            return emit.get_item_pointer(context, builder, *array, index)
 
         def run_at(array: Any, *index: Any) -> Any:
             return builder.bitcast(address(array, *index), vector.as_pointer())
@@ -47,8 +48,8 @@ def _tile(rows: int) -> Any:
             return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), COLUMNS)(None))
 
         places = [builder.add(row, row.type(offset)) for offset in range(rows)]
-        sums = [cgutils.alloca_once_value(builder, repeated(start, place)) for place in places]
-        with cgutils.for_range(builder, builder.extract_value(matrix[1].shape, 1)) as loop:
+        sums = [emit.alloca_once_value(builder, repeated(start, place)) for place in places]
+        with emit.for_range(builder, builder.extract_value(matrix[1].shape, 1)) as loop:
             run = builder.load(run_at(values, loop.index, column), align=4)
             for place, total in zip(places, sums, strict=True):
                 factor = repeated(matrix, place, loop.index)
