@@ -59,6 +59,21 @@ def test_sizes_need_not_fit_each_other(algorithm, options):
     assert brief(algorithm, **options).updates > 0
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*precision lowered")
+def test_a_task_of_envpool(tmp_path):
+    pytest.importorskip("envpool")
+    options = {"steps": 16, "eval_episodes": 2, "final_episodes": 2, "progress": False, "tensorboard": False}
+    first, again = (
+        train("sac", "envpool/Pendulum-v1", out=tmp_path / name, **options, **SMALL["sac"]) for name in "ab"
+    )
+    assert first.updates == 2
+    assert -2000 < first.mean_return == again.mean_return < 0
+    with pytest.raises(TrainingError, match="EnvPool has no env 'Box-v0'"):
+        train("sac", "envpool/Box-v0", out=tmp_path / "c")
+    assert not (tmp_path / "c").exists()
+
+
 def test_a_task_of_dm_control():
     pytest.importorskip("dm_control")
     env = make_env("dm_control/cartpole-balance")

@@ -114,6 +114,12 @@ def batch_of(name: str, count: int, seed: int, device: Device | None) -> EnvBase
     return envs
 
 
+def require_batches(name: str) -> None:
+    """Find out now, and not once the run has begun, if EnvPool cannot stand in for Gymnasium's env."""
+    if name.startswith(_ENVPOOL):
+        _envpool(name, 1, 0, None).close()
+
+
 def _envpool(name: str, count: int, seed: int, device: Device | None) -> EnvBase:
     task = name.removeprefix(_ENVPOOL)
     try:

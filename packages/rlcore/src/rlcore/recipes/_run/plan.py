@@ -73,6 +73,7 @@ def plan(
     run.settings = msgspec.to_builtins(settings)
 
     with closing(envs.make_env(env_name, where)) as env:
+        envs.require_batches(env_name)
         torch.manual_seed(seed_for("torch", settings.seed, run.steps))
         recipe = build(algorithm, env_name, env, settings)
         if isinstance(recipe, Offline):
