@@ -8,13 +8,14 @@ from pathlib import Path
 # `__import__` keeps the edit inside the function, as most edits are.
 _CLOCK = '__import__("time").perf_counter_ns'
 _WAIT = f"_until = {_CLOCK}() + {{nanoseconds}}\nwhile {_CLOCK}() < _until:\n    pass"
+# The wait starts after its own arithmetic, which would otherwise use up half of it in a call of 20 µs.
 _STRETCH = """
 _start = _now()
 try:
     pass
 finally:
-    _until = _now()
-    _until += (_until - _start) * {share}
+    _extra = int((_now() - _start) * {share})
+    _until = _now() + _extra
     while _now() < _until:
         pass
 """
