@@ -53,10 +53,7 @@ def test_both_paths_agree(algorithm, env, seed, max_grad_norm):
 
     with counting_fused_calls() as descend:
         fused = learnt()
-        with (
-            mock.patch.object(Loss, "_fused", return_value=None),
-            mock.patch("rlcore.recipes.base.Replaying._can_fuse_updates"),
-        ):
+        with mock.patch.object(Loss, "_fused", return_value=None):
             assert_close(fused, learnt(), rtol=2e-3, atol=1e-4)
     assert descend.call_count == 1
 

@@ -1,12 +1,14 @@
 """The fast path of a recipe: several updates to a call, with no TensorDict or graph for any of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import torch
-from tensordict import TensorDict, TensorDictBase
+from tensordict import TensorDictBase
 
 from .._overrides import is_unmodified, snapshot
 from .._private_api.torch_state import has_global_hooks, has_gradient_hooks
+from .._tensordicts import build
 from ..objectives import SoftUpdate
 from ..objectives._fused.autograd import tensors_of
 from ..objectives._fused.base import Array, FusedLoss, Rows, in_numpy
@@ -54,14 +56,12 @@ def replay(
     fused: FusedLoss, count: int, rows: int, optimizer: FlatAdam, updater: SoftUpdate, *, may_compile: bool
 ) -> TensorDictBase:
     """Take a step on each of `count` runs of `rows` rows, and move the targets after each."""
-    first = 0
     if may_compile and isinstance(fused, FusedSAC) and is_unmodified(updater, _SOFT_STEP):
         from ._compiled import sac
 
         if sac.suits(fused, rows):
-            first = count - 1  # The last is left, for its losses.
-            sac.descend(fused, first, rows, optimizer, 1 - updater.eps)
-    minibatches = [slice(number * rows, (number + 1) * rows) for number in range(first, count)]
+            return _as_losses(sac.descend(fused, count, rows, optimizer, 1 - updater.eps))
+    minibatches = [slice(number * rows, (number + 1) * rows) for number in range(count)]
     return descend(fused, minibatches, optimizer, updater.step)
 
 
@@ -78,4 +78,8 @@ def descend(
             optimizer.step_with([gradients[place] for place in order])
             if then is not None:
                 then()
-        return TensorDict(tensors_of(evaluation))
+        return _as_losses(evaluation.entries())
+
+
+def _as_losses(entries: Mapping[str, Any]) -> TensorDictBase:
+    return build(tensors_of(entries), torch.Size())

@@ -16,7 +16,7 @@ from .._tensordicts import NestedKey
 from ..collectors import Collector
 from ..data import LazyTensorStorage, TensorDictReplayBuffer
 from ..envs import EnvBase
-from ..objectives import SoftUpdate
+from ..objectives import DQNLoss, SACLoss, SoftUpdate
 from ..objectives._fused.base import FusedLoss
 from . import _updates
 from ._optimizer import FlatAdam
@@ -204,10 +204,10 @@ class Replaying(Recipe[Replayed]):
         return _updates.replay(fused, count, size, self.optimizers[0], self.updater, may_compile=may_compile)
 
     def _can_fuse_updates(self) -> bool:
-        size, buffer = self.settings.batch_size, self.buffer
-        if type(self.updater) is not SoftUpdate or not is_unmodified(self, _UPDATE):
+        if type(self.loss) not in (SACLoss, DQNLoss) or type(self.updater) is not SoftUpdate:
             return False
-        return buffer.batch_size == size and buffer._draws_each_row_alone() and bool(self._fused(buffer[:1], size))
+        is_usual = is_unmodified(self, _UPDATE) and self.buffer.batch_size == self.settings.batch_size
+        return is_usual and self.buffer._draws_each_row_alone()
 
 
 _UPDATE = snapshot(Replaying, ["update"])

@@ -14,13 +14,13 @@ from .base import Evaluation, Part, in_numpy
 Redo = Callable[[], Mapping[str, Tensor]]
 
 
-def tensors_of(evaluation: Evaluation) -> dict[str, Tensor]:
+def tensors_of(entries: Mapping[str, Any]) -> dict[str, Tensor]:
     """The entries, as constants."""
-    return {name: torch.from_numpy(np.array(value, np.float32)) for name, value in evaluation.entries().items()}
+    return {name: torch.from_numpy(np.array(value, np.float32)) for name, value in entries.items()}
 
 
 def differentiable(evaluation: Evaluation, redo: Redo) -> dict[str, Tensor]:
-    entries = tensors_of(evaluation)
+    entries = tensors_of(evaluation.entries())
     for part in evaluation.parts if torch.is_grad_enabled() else ():
         terms = _Terms.apply((part, entries, redo), *part.weights)  # type: ignore[no-untyped-call]
         entries.update(zip(part.terms, terms, strict=True))

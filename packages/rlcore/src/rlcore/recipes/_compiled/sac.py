@@ -16,6 +16,7 @@ from .perceptron import Layers, add_gradients, columns, forward, input_gradient,
 from .tiles import COLUMNS
 
 _ONE, _TWO, _HALF = np.float32(1), np.float32(2), np.float32(0.5)
+_ENTRIES = ("loss_actor", "loss_qvalue", "loss_alpha", "alpha", "entropy")
 _LIMIT = np.float32(policies.LIMIT_BEFORE_TANH)
 
 
@@ -71,8 +72,8 @@ def suits(fused: FusedSAC, rows: int) -> bool:
     return not any(each.uses_tanh for each in networks) and all(w.is_contiguous() for w in fused.targets.weights)
 
 
-def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: float) -> None:
-    """Take a step on each of the first `count` runs of `rows` rows."""
+def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: float) -> dict[str, float]:
+    """Take a step on each of `count` runs of `rows` rows, and return the last one's losses."""
     actor, critics, spread, box = fused.actor.weights, fused.critics.weights, fused.actor.spread, fused.actor.box
     assert spread is not None
     assert box is not None
@@ -93,11 +94,12 @@ def descend(fused: FusedSAC, count: int, rows: int, optimizer: FlatAdam, tau: fl
     steps = Steps(*inputs, fused.outcomes.reward, fused.outcomes.is_terminated)
     noise = torch.randn((count, 2, rows, width), dtype=torch.float32, device="cpu").numpy()
     for update in range(count):
-        _add_gradients(
+        losses = _add_gradients(
             networks, policy, steps, update * rows, noise[update], fused.outcomes.gamma, fused.target_entropy
         )
         adam_step(*optimizer.begin_step())
         _follow(networks.targets, networks.critics, np.float32(tau))
+    return dict(zip(_ENTRIES, losses, strict=True))
 
 
 @compiled()
@@ -125,7 +127,8 @@ def _draw(actor: Layers, policy: Policy, states: Array, critic_inputs: Array, no
 @compiled()
 def _add_gradients(
     networks: Networks, policy: Policy, steps: Steps, start: int, noise: Array, gamma: float, target_entropy: float
-) -> None:
+) -> tuple[float, ...]:
+    """It returns the `_ENTRIES`."""
     count, alpha = noise.shape[1], np.exp(networks.log_alpha[0])
     rows = np.arange(start, start + count)
     states, inputs = columns(steps.next_actor_inputs, rows), columns(steps.next_critic_inputs, rows)
@@ -139,30 +142,35 @@ def _add_gradients(
         soft_value = 0 if steps.is_terminated[start + index] else target[index] - alpha * after.log_prob[index]
         target[index] = steps.reward[start + index] + gamma * soft_value
 
-    inputs = columns(steps.critic_inputs, rows)
+    inputs, squares = columns(steps.critic_inputs, rows), 0.0
     for member in range(len(networks.critics.biases[0])):
         seen = forward(networks.critics, member, inputs)
         slope = seen[-1]
         for index in range(count):
-            slope[0, index] = 2 * (slope[0, index] - target[index]) / count
+            error = slope[0, index] - target[index]
+            squares += error * error
+            slope[0, index] = 2 * error / count
         add_gradients(networks.critics, networks.of_critics, member, seen, slope)
 
     now = _draw(networks.actor, policy, columns(steps.actor_inputs, rows), inputs, noise[1])
-    add_gradients(networks.actor, networks.of_actor, 0, now.seen, _of_output(networks, policy, now, noise[1], alpha))
-    networks.of_log_alpha[0] = -now.log_prob.sum() / count - target_entropy
+    gradient, value = _of_output(networks, policy, now, noise[1], alpha)
+    add_gradients(networks.actor, networks.of_actor, 0, now.seen, gradient)
+    entropy = -np.float64(now.log_prob.sum()) / count
+    networks.of_log_alpha[0] = surplus = entropy - target_entropy
+    return -alpha * entropy - value, squares / count, networks.log_alpha[0] * surplus, np.float64(alpha), entropy
 
 
 @compiled()
-def _of_output(networks: Networks, policy: Policy, draw: Draw, noise: Array, alpha: np.float32) -> Array:
-    """The gradient of the actor's term for its network's output."""
+def _of_output(networks: Networks, policy: Policy, draw: Draw, noise: Array, alpha: np.float32) -> tuple[Array, float]:
+    """The gradient of the actor's term for its network's output, and the mean of the critics' least values."""
     (count, width), members = noise.shape, len(networks.critics.biases[0])
     seen = [forward(networks.critics, member, draw.critic_inputs) for member in range(members)]
-    least = np.zeros(count, np.int64)
+    least, lowest = np.zeros(count, np.int64), seen[0][-1].ravel()
     for member in range(1, members):
         values = seen[member][-1]
         for index in range(count):
-            if values[0, index] < seen[least[index]][-1][0, index]:
-                least[index] = member
+            if values[0, index] < lowest[index]:
+                least[index], lowest[index] = member, values[0, index]
     gradient = np.empty((2 * width, count), np.float32)
     for member in range(members):
         of_inputs = input_gradient(networks.critics, member, seen[member], np.ones((1, count), np.float32))
@@ -174,7 +182,7 @@ def _of_output(networks: Networks, policy: Policy, draw: Draw, noise: Array, alp
                     of_scale = of_loc * noise[index, part] - alpha / draw.scale[part, index]
                     gradient[part, index] = of_loc / count
                     gradient[width + part, index] = of_scale * draw.slope[part, index] / count
-    return gradient
+    return gradient, np.float64(lowest.sum()) / count
 
 
 @compiled()
