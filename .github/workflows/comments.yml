@@ -32,8 +32,8 @@ jobs:
       - uses: actions/cache/restore@v5
         with:
           path: .git/rlrelease/triage.sqlite
-          key: triage-${{ hashFiles('tools/release/triage/store.py') }}-newest
-          restore-keys: triage-${{ hashFiles('tools/release/triage/store.py') }}-
+          key: triage-${{ hashFiles('tools/release/triage/schema.py') }}-newest
+          restore-keys: triage-${{ hashFiles('tools/release/triage/schema.py') }}-
       - run: nox -s comment-triage -- "$RUN"
         env:
           GH_TOKEN: ${{ github.token }}

@@ -27,8 +27,8 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: .git/rlrelease/triage.sqlite
-          key: triage-${{ hashFiles('tools/release/triage/store.py') }}-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: triage-${{ hashFiles('tools/release/triage/store.py') }}-
+          key: triage-${{ hashFiles('tools/release/triage/schema.py') }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: triage-${{ hashFiles('tools/release/triage/schema.py') }}-
       - run: nox -s triage-history
         env:
           GH_TOKEN: ${{ github.token }}

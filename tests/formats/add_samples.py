@@ -10,7 +10,7 @@ import torch
 from tensordict import TensorDict
 
 from rlcore.data import LazyTensorStorage, TensorDictPrioritizedReplayBuffer, TensorDictRoundRobinWriter
-from tests.release.triage.stories import flake, junit
+from tests.release.triage.stories import flake, junit, log
 from tests.rlbench import samples as benchmarks
 from tests.support.community import CI_FILE, Community, failing
 from tests.support.projects import wheel
@@ -171,8 +171,9 @@ def build_record(repo, fixture):
 
 def triage_history(repo, fixture):
     for commit, new in (("HEAD^", None), ("HEAD", "ValueError: 2")):
-        repo.write({"junit.xml": junit(test_old="KeyError: 1", test_new=new, test_sound=None)})
-        repo.release("triage", "ingest", "junit.xml", "--commit", commit, "--job", "tests")
+        report = junit(test_old="KeyError: 1", test_new=new, test_sound=None)
+        repo.write({"junit.xml": report.replace('sound"', 'sound" time="2.5"'), "job.log": log(test_old="KeyError: 1")})
+        repo.release("triage", "ingest", "junit.xml", "job.log", "--commit", commit, "--job", "tests")
 
 
 def quarantine(repo, fixture):

@@ -91,7 +91,7 @@ FORMATS = {
     "shipment_with_wheels": Format(f"{STATE}/ship/0.6.1/built.json", _RECORD),
     "unfinished_bump": Format(".git/rlrelease-bump", "tools.release.versioning.writing:_FORMAT", _newer_msgpack),
     "build_record": Format("dist/.rlrelease.json", "tools.release.publishing.distributions:_FORMAT"),
-    "triage_history": Format(f"{STATE}/triage.sqlite", "tools.release.triage.store:FORMAT", _newer_database),
+    "triage_history": Format(f"{STATE}/triage.sqlite", "tools.release.triage.schema:FORMAT", _newer_database),
     "quarantine": Format("quarantine.toml", "tools.release.triage.quarantine.file:FORMAT"),
     "flaky_issue": Format("issue.txt", "tools.release.triage.quarantine.flaky_issues:FORMAT"),
     "comment": Format("comment.txt", "tools.release.github.comments:FORMAT"),

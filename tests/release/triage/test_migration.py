@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tools.release.triage import store
+from tools.release.triage import schema
 
 from .stories import EXIT_CODE, junit, verdicts
 
@@ -49,7 +49,7 @@ def version(db):
 def test_a_masked_number_is_taken_from_the_message(repo, old_history, value, expected):
     db = old_history("ValueError: max error 0.0000002", "ValueError: max error <measured>")
     assert judged(repo, db, junit(test_a=f"ValueError: max error {value}")) == [expected]
-    assert version(db) == store.FORMAT
+    assert version(db) == schema.FORMAT
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A report as a pull request's comment. Whatever came from a log or a job's name stays text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..github.comments import LONGEST_TEXT
@@ -22,7 +22,9 @@ class _Section:
     blocks: bool = True
 
 
-def render(report: Report, viable_branch: str) -> str:
+def render(report: Report, viable_branch: str, links: Mapping[str, str] = {}) -> str:
+    """`links` are the project's own pages about the pull request, by title."""
+
     def failures(verdict: Sequence[Judged]) -> list[str]:
         return [_failure(failure) for failure in verdict]
 
@@ -39,7 +41,10 @@ def render(report: Report, viable_branch: str) -> str:
         _Section("BROKEN TRUNK", "these fail at the base too", failures(report.having("broken-trunk")), blocks=False),
         _Section("NOTES", "limits of the evidence", [f"- {escape(_cut(note))}" for note in report.notes], blocks=False),
     ]
-    parts = [f"## {report.headline}", _commits(report), *_fitted([section for section in sections if section.items])]
+    parts = [f"## {report.headline}", _commits(report)]
+    if links:
+        parts.append(" · ".join(f"[{title}]({url})" for title, url in links.items()) + " (these may lag behind)")
+    parts += _fitted([section for section in sections if section.items])
     if broken := report.having("broken-trunk"):
         fixed = sum(failure.fixed_in is not None for failure in broken)
         known = f" The trunk has since fixed {fixed} of {len(broken)}." if fixed else ""

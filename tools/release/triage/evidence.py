@@ -1,11 +1,13 @@
 """Everything that a verdict rests on, as plain values."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from operator import itemgetter
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from .reading import Case, Failure, Findings, Kind, Outcome, Symptom, ids, signature
+from .reading import Case, Excerpt, Failure, Findings, Kind, Outcome, Symptom, ids, signature
 from .reading.children import is_bare_exit
 from .reading.findings import MAX_SYMPTOMS
 from .reading.staging import is_staged
@@ -18,6 +20,7 @@ BASE_RERUN = "trial "
 """Starts the series of a run of some tests only, which is evidence about those and no verdict on its commit."""
 TIMED_OUT = "The test was still running when the time ran out."
 _LONGEST_MESSAGE = 1000
+_MOST_SLOW = 20
 _CONCLUSIONS: dict[str, Conclusion] = {
     **dict.fromkeys(("success", "passed"), "success"),
     **dict.fromkeys(("failure", "failed", "error", "timed_out", "startup_failure"), "failure"),
@@ -46,6 +49,20 @@ class Result:
     symptoms: tuple[Symptom, ...] = ()
 
 
+class Details(NamedTuple):
+    """What the dashboard shows of a run. No verdict rests on it."""
+
+    seconds: float | None = None
+    signal_seconds: float | None = None
+    """From the push until the job ended, so with the wait for a runner. A rerun has none."""
+    excerpt: Excerpt | None = None
+    slow: tuple[tuple[str, float], ...] = ()
+    """Its slowest tests, with their seconds."""
+
+
+_NO_DETAILS = Details()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Run:
     """One attempt of one job."""
@@ -66,6 +83,10 @@ class Run:
     results: tuple[Result, ...] = ()
     skipped: tuple[str, ...] = ()
     """The tests that it lists and did not run."""
+    details: Details = _NO_DETAILS
+    """They are stored with the run, and read apart from it."""
+    key: int = 0
+    """Its row in the history, if it was read from there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,13 +147,17 @@ def run_of(
     pr: int | None = None,
     url: str = "",
     note: str = "",
+    seconds: float | None = None,
+    signal_seconds: float | None = None,
 ) -> Run:
     """A run from what its files say. Errors outside tests are harmless, or mere noise, unless the job failed."""
     results = tuple(result for result in _results(findings) if result.test is not None or conclusion == "failure")
     lists_passes = any(result.passes for result in results)
     skipped = tuple(case.test for case in findings.tests if set(case.tries) == {Outcome.SKIPPED})
-    stopped = findings.stopped_early
-    return Run(commit, job, conclusion, attempt, series, pr, url, note, lists_passes, stopped, results, skipped)
+    slow = tuple(heapq.nlargest(_MOST_SLOW, findings.slow, key=itemgetter(1)))
+    details = Details(seconds, signal_seconds, findings.excerpt if conclusion == "failure" else None, slow)
+    flags = lists_passes, findings.stopped_early
+    return Run(commit, job, conclusion, attempt, series, pr, url, note, *flags, results, skipped, details)
 
 
 def _results(findings: Findings) -> Iterator[Result]:

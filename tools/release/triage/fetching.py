@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from ..errors import ReleaseError
@@ -52,10 +53,24 @@ class Attempt:
 
     def as_run(self, findings: Findings, pr: int | None, note: str = "") -> Run:
         url = (self.job and self.job.html_url) or self.run.html_url
-        commit, series = self.run.head_sha, str(self.run.id)
         return run_of(
-            findings, commit, self.name, self.conclusion, attempt=self.number, series=series, pr=pr, url=url, note=note
+            findings,
+            self.run.head_sha,
+            self.name,
+            self.conclusion,
+            attempt=self.number,
+            series=str(self.run.id),
+            pr=pr,
+            url=url,
+            note=note,
+            seconds=self._ended_after(self.job and self.job.started_at),
+            signal_seconds=self._ended_after(self.run.created_at) if self.number == 1 else None,
         )
+
+    def _ended_after(self, start: datetime | None) -> float | None:
+        if not (start and self.job and self.job.completed_at) or self.conclusion not in ("success", "failure"):
+            return None
+        return max(0, (self.job.completed_at - start).total_seconds())
 
 
 @dataclass(frozen=True)
@@ -72,6 +87,8 @@ class Fetcher:
         # Under other rules, the same log may say something else.
         self._reader = hashlib.sha256(repr((settings.rules, settings.artifacts)).encode()).hexdigest()[:16]
         self._rate_limit: RateLimited | None = None
+        self.in_full: set[int] = set()
+        """The workflow runs whose reports are read even where a job passed, for the times of their tests."""
         self.gaps: list[str] = []
         """What GitHub failed to give of the trunk's runs. A later run asks again."""
 
@@ -162,11 +179,12 @@ class Fetcher:
         ]
         unread = [attempt for attempt in chosen if self._history.fetched(self._key(attempt)) is None]
         # The reports of a job that never failed would cost requests, and say little more than its conclusion.
-        troubled = {(each.run.id, possible_shard_group(each.name)) for each in chosen if each.conclusion in _TROUBLE}
+        telling = {(each.run.id, possible_shard_group(each.name)) for each in chosen if each.conclusion in _TROUBLE}
+        telling |= {(each.run.id, possible_shard_group(each.name)) for each in chosen if each.run.id in self.in_full}
         wanting = [
             each
             for each in unread
-            if (each.run.id, possible_shard_group(each.name)) in troubled and each.conclusion != "pending"
+            if (each.run.id, possible_shard_group(each.name)) in telling and each.conclusion != "pending"
         ]
         return unread, wanting
 

@@ -36,7 +36,7 @@ def report_on(project: Project, history: History, head: str, base: str | None, p
     if base == head:
         raise ReleaseError("The base is the head itself, which would excuse every failure. Name an earlier commit.")
     base = base or base_of(project.repo, project.repo.resolve(head), tip)
-    head_runs = _newest_series(history.runs([head], lambda job: not matches(job, settings.ignored)))
+    head_runs = newest_series(history.runs([head], lambda job: not matches(job, settings.ignored)))
     pr = pr or next((run.pr for run in head_runs if run.pr), None)
     trunk = trunk_around(project.repo, base, tip, settings.history)
     quarantine = for_change(project, head, base, tip)
@@ -108,7 +108,7 @@ def trunk_around(repo: Repo, base: str | None, tip: str, reach: int) -> list[Tru
     return [TrunkCommit(commit.sha, is_revert(commit)) for commit in objects.read_commits(repo, shas)]
 
 
-def _newest_series(runs: Sequence[Run]) -> list[Run]:
+def newest_series(runs: Sequence[Run]) -> list[Run]:
     """A job that was started afresh is judged by its latest start."""
     newest = {run.job: run.series for run in runs if not run.series.startswith(BASE_RERUN)}
     return [run for run in runs if run.series == newest.get(run.job)]

@@ -23,7 +23,7 @@ class Prefetch:
     notes: tuple[str, ...]
 
 
-def prefetch(project: Project, history: History) -> Prefetch:
+def prefetch(project: Project, history: History, *, test_times: bool = False) -> Prefetch:
     """The newest come first, and it stops at the same limit on requests as `triage pr`."""
     github, settings, trunk = github_of(project), settings_of(project), project.trunk
     fetcher = Fetcher(github, settings, history)
@@ -34,6 +34,9 @@ def prefetch(project: Project, history: History) -> Prefetch:
         pushes = islice(actions.pushes(github, workflow, trunk.name), 2 * len(commits))
         runs += [run for run in pushes if run.head_sha in commits and run.status == "completed"]
     runs.sort(key=lambda run: run.id, reverse=True)
+    if test_times:
+        newest = {run.workflow_id: run.id for run in reversed(runs)}
+        fetcher.in_full.update(newest.values())
     reader.read_in_order(runs)
     unread = sum(not fetcher.has_read(run, None) for run in runs)
     return Prefetch(trunk.name, len(runs), unread, (*reader.notes, *fetcher.gaps))

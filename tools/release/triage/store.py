@@ -5,39 +5,18 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from ..errors import ReleaseError
 from ..project import Project
-from .evidence import Conclusion, Result, Run
-from .reading import Frame, Kind, Symptom, ids, signature
+from .evidence import Conclusion, Details, Result, Run
+from .reading import Excerpt, Frame, Kind, Symptom
+from .schema import prepare, transaction, upgraded
 
-FORMAT = 2
-_APPLICATION = int.from_bytes(b"rlrt")
 _PATIENCE = 120.0
 _OUTSIDE_TESTS = ""
-# A skipped test has neither passes nor failures.
-_RESULTS_SCHEMA = """
-CREATE TABLE results (
-    run INTEGER NOT NULL REFERENCES runs, test INTEGER NOT NULL REFERENCES tests, passes INTEGER NOT NULL,
-    failures INTEGER NOT NULL, signature TEXT NOT NULL, message TEXT NOT NULL, kind TEXT NOT NULL,
-    symptoms TEXT NOT NULL, PRIMARY KEY (run, test, signature, symptoms)
-) WITHOUT ROWID;
-CREATE INDEX failed ON results (run, test) WHERE failures > 0
-"""
-_SCHEMA = f"""
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY, sha TEXT NOT NULL, job TEXT NOT NULL, conclusion TEXT NOT NULL, attempt INTEGER NOT NULL,
-    series TEXT NOT NULL, pr INTEGER, url TEXT NOT NULL, note TEXT NOT NULL, lists_passes INTEGER NOT NULL,
-    stopped_early INTEGER NOT NULL, UNIQUE (sha, job, series, attempt)
-);
-CREATE TABLE tests (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-{_RESULTS_SCHEMA};
-CREATE TABLE fetched (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT}
-"""
 _ADD_RUN = """
 INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (sha, job, series, attempt) DO UPDATE SET
     conclusion = iif(? OR gravity(excluded.conclusion) > gravity(conclusion), excluded.conclusion, conclusion),
@@ -57,6 +36,14 @@ INSERT INTO results VALUES (?, (SELECT id FROM tests WHERE name = ?), ?, ?, ?, ?
 ON CONFLICT (run, test, signature, symptoms) DO UPDATE SET
     passes = max(passes, excluded.passes), failures = max(failures, excluded.failures)
 """
+_ADD_DETAILS = """
+INSERT INTO details VALUES (?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET seconds = coalesce(excluded.seconds, seconds),
+    signal_seconds = coalesce(excluded.signal_seconds, signal_seconds), excerpt = coalesce(excluded.excerpt, excerpt)
+"""
+_ADD_SLOW = """
+INSERT INTO slow SELECT ?, id, ? FROM tests WHERE name = ?
+ON CONFLICT (run, test) DO UPDATE SET seconds = max(seconds, excluded.seconds)
+"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _RESULTS = """
 SELECT run, name, passes, failures, signature, message, kind, symptoms FROM results JOIN tests ON tests.id = test
@@ -65,23 +52,16 @@ _FAILURES = f"""
 SELECT name, sha FROM runs CROSS JOIN results INDEXED BY failed ON run = runs.id CROSS JOIN tests ON tests.id = test
 WHERE sha {_AMONG} AND failures > 0 AND name != '' ORDER BY run
 """
-_TESTS_RUN = f"SELECT group_concat(test) FROM results WHERE run {_AMONG} AND passes + failures > 0"
-# Format 1 kept the first line of one message for a failed test, and its signature left measured values out. So the
-# count of an error outside tests may be of several errors. What GitHub still has is downloaded again.
-_FROM_FORMAT_1 = f"""
-DROP INDEX failed;
-ALTER TABLE results RENAME TO old_results;
-{_RESULTS_SCHEMA};
-INSERT OR IGNORE INTO tests (name) SELECT without_group(name) FROM tests WHERE name LIKE '%.py::%@%';
-INSERT OR IGNORE INTO results
-    SELECT run, iif(name LIKE '%.py::%@%', (SELECT id FROM tests WHERE name = without_group(named.name)), test), passes,
-        iif(name = '' AND signature LIKE '%<measured>%', 1, failures), iif(failures > 0, signature_of(message), ''),
-        message, kind, ''
-    FROM old_results JOIN tests AS named ON named.id = test ORDER BY failures = 0;
-DROP TABLE old_results;
-DELETE FROM fetched;
-PRAGMA user_version = 2
+_FAILED_IN_RUN = """
+SELECT name, passes, failures, signature, message, kind, symptoms
+FROM results INDEXED BY failed CROSS JOIN tests ON tests.id = test
+WHERE run = ? AND failures > 0 ORDER BY passes > 0, test LIMIT ?
 """
+_FAILURE_COUNTS = (
+    f"SELECT run, count(*) FROM results INDEXED BY failed WHERE run {_AMONG} AND failures > 0 GROUP BY run"
+)
+_SLOW = f"SELECT run, name, seconds FROM slow CROSS JOIN tests ON tests.id = test WHERE run {_AMONG}"
+_TESTS_RUN = f"SELECT group_concat(test) FROM results WHERE run {_AMONG} AND passes + failures > 0"
 
 
 class History:
@@ -90,7 +70,7 @@ class History:
 
     def add(self, runs: Iterable[Run], *, conclusive: bool = False) -> None:
         """Store runs, all or none, beside what is known of them. The graver conclusion stands, unless `conclusive`."""
-        with _transaction(self._db, "IMMEDIATE"):
+        with transaction(self._db, "IMMEDIATE"):
             for run in runs:
                 key = self._add_run(run, conclusive)
                 if conclusive and run.conclusion != "failure":
@@ -100,7 +80,7 @@ class History:
 
     def replace(self, runs: Iterable[Run], fetched: Mapping[str, str]) -> None:
         """Store runs that were read whole. `fetched` names what need not be downloaded again, with a word on each."""
-        with _transaction(self._db, "IMMEDIATE"):
+        with transaction(self._db, "IMMEDIATE"):
             for run in runs:
                 key = self._add_run(run, conclusive=True)
                 # A slower reader may still have seen the job running.
@@ -124,7 +104,7 @@ class History:
 
         `tests` narrows that down. At the commit `in_full`, those tests have their results even if they never failed.
         """
-        with _transaction(self._db, "DEFERRED"):
+        with transaction(self._db, "DEFERRED"):
             listed = self._db.execute(f"SELECT * FROM runs WHERE sha {_AMONG} ORDER BY id", (_list(commits),))
             rows = [row for row in listed if wanted(row[2])]
             every = _list(row[0] for row in rows)
@@ -157,6 +137,36 @@ class History:
     def tests_with(self, text: str) -> list[str]:
         """The tests whose ids hold this text."""
         return [name for (name,) in self._db.execute("SELECT name FROM tests WHERE instr(name, ?)", (_text(text),))]
+
+    def failure_counts(self, runs: Iterable[Run]) -> dict[int, int]:
+        """By the key of each run that has any."""
+        return dict(self._db.execute(_FAILURE_COUNTS, (_list(run.key for run in runs),)))
+
+    def failures(self, run: Run, limit: int) -> list[Result]:
+        """Those that never passed come first."""
+        return [_result(*row) for row in self._db.execute(_FAILED_IN_RUN, (run.key, limit))]
+
+    def narrowed(self, runs: Sequence[Run], test: str | None) -> list[Run]:
+        """The same runs, with the results of this test alone."""
+        results: dict[int, list[Result]] = defaultdict(list)
+        asked = _list(run.key for run in runs), _text(test or _OUTSIDE_TESTS)
+        for run, *row in self._db.execute(f"{_RESULTS} WHERE run {_AMONG} AND name = ?", asked):
+            results[run].append(_result(*row))
+        return [_having(run, results[run.key]) for run in runs]
+
+    def details(self, runs: Iterable[Run]) -> dict[int, Details]:
+        """By the key of each run that has any. They lack the slow tests."""
+        rows = self._db.execute(f"SELECT * FROM details WHERE run {_AMONG}", (_list(run.key for run in runs),))
+        return {run: Details(seconds, signal, _excerpt(excerpt)) for run, seconds, signal, excerpt in rows}
+
+    def slow_tests(self, runs: Iterable[Run]) -> Iterator[tuple[int, str, float]]:
+        """Each with its run's key, and its seconds there."""
+        return self._db.execute(_SLOW, (_list(run.key for run in runs),))
+
+    def pull_heads(self) -> dict[int, str]:
+        """The newest commit that was tested for each pull request. The latest to be tested comes first."""
+        query = "SELECT pr, sha, max(id) FROM runs WHERE pr IS NOT NULL GROUP BY pr ORDER BY 3 DESC"
+        return {pr: sha for pr, sha, _ in self._db.execute(query)}
 
     def _names(self, tests: Iterable[int]) -> list[str]:
         query = f"SELECT name FROM tests WHERE id {_AMONG} AND name != '' ORDER BY name"
@@ -191,11 +201,15 @@ class History:
             self._db.execute(_ADD_PASSES, (key, passes, names))
         self._db.execute(_ADD_TESTS, (_list(row[1] for row in failed),))
         self._db.executemany(_ADD_FAILURE, failed)
+        seconds, signal_seconds, excerpt, slow = run.details
+        if seconds is not None or excerpt:
+            self._db.execute(_ADD_DETAILS, (key, seconds, signal_seconds, excerpt and json.dumps(excerpt)))
+        self._db.executemany(_ADD_SLOW, ((key, took, _text(test)) for test, took in slow))
 
     def _collect(self, into: dict[int, list[Result]], runs: str, tests: Iterable[int]) -> None:
         rows = self._db.execute(f"{_RESULTS} WHERE run {_AMONG} AND test {_AMONG}", (runs, _list(tests)))
-        for run, name, passes, failures, text, message, kind, symptoms in rows:
-            into[run].append(Result(name or None, passes, failures, text, message, Kind(kind), _symptoms(symptoms)))
+        for run, *row in rows:
+            into[run].append(_result(*row))
 
 
 def default_path(project: Project) -> Path:
@@ -210,8 +224,8 @@ def opened(path: Path | None) -> Iterator[History]:
     try:
         with closing(sqlite3.connect(path or ":memory:", timeout=_PATIENCE, isolation_level=None)) as connection:
             connection.create_function("gravity", 1, get_args(Conclusion).index, deterministic=True)
-            _prepare(connection, path)
-            with _upgraded(connection) as current:
+            prepare(connection, path)
+            with upgraded(connection) as current:
                 yield History(current)
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
@@ -222,55 +236,6 @@ def opened(path: Path | None) -> Iterator[History]:
         else:
             advice = "Check that it is a file that you may write to, on a disk with room."
         raise ReleaseError(f"Cannot use the history in {path}: {error}. {advice}") from error
-
-
-def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:
-    def is_blank() -> bool:
-        return connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None
-
-    if is_blank():
-        with _transaction(connection, "IMMEDIATE"):
-            # Another process may have been quicker.
-            for statement in _SCHEMA.split(";") if is_blank() else ():
-                connection.execute(statement)
-    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-        raise ReleaseError(f"{path} is another program's database. Name another file with --db.")
-    if (found := connection.execute("PRAGMA user_version").fetchone()[0]) not in (1, FORMAT):
-        raise ReleaseError(f"{path} has format {found}, and this version reads format {FORMAT}. Upgrade rlrelease.")
-
-
-@contextmanager
-def _upgraded(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
-    """A file that may only be read is upgraded in memory."""
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
-        try:
-            _upgrade(connection)
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith("SQLITE_READONLY"):
-                raise
-            connection.backup(copy)
-            _upgrade(connection := copy)
-            copy.execute("PRAGMA query_only = ON")
-        yield connection
-
-
-def _upgrade(connection: sqlite3.Connection) -> None:
-    def is_old() -> bool:
-        return bool(connection.execute("PRAGMA user_version").fetchone()[0] == 1)
-
-    if is_old():
-        connection.create_function("signature_of", 1, signature)
-        connection.create_function("without_group", 1, ids.without_group)
-        with _transaction(connection, "IMMEDIATE"):
-            for statement in _FROM_FORMAT_1.split(";") if is_old() else ():
-                connection.execute(statement)
-
-
-@contextmanager
-def _transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
-    connection.execute(f"BEGIN {mode}")
-    with connection:
-        yield
 
 
 def _row(run: int, result: Result) -> tuple[str | int, ...]:
@@ -284,12 +249,29 @@ def _symptoms(stored: str) -> tuple[Symptom, ...]:
     return tuple(Symptom(message, tuple(Frame(*each) for each in frames), *rest) for message, frames, *rest in rows)
 
 
+def _result(name: str, passes: int, failures: int, signature: str, message: str, kind: str, symptoms: str) -> Result:
+    return Result(name or None, passes, failures, signature, message, Kind(kind), _symptoms(symptoms))
+
+
+def _excerpt(stored: str | None) -> Excerpt | None:
+    if stored is None:
+        return None
+    first, cause, lines = json.loads(stored)
+    return Excerpt(first, cause, tuple(lines))
+
+
 def _run(row: tuple[Any, ...], listed: Sequence[Result]) -> Run:
-    _, commit, job, conclusion, attempt, series, pr, url, note, lists_passes, stopped_early = row
+    key, commit, job, conclusion, attempt, series, pr, url, note, lists_passes, stopped_early = row
     flags = bool(lists_passes), bool(stopped_early)
+    return _having(Run(commit, job, conclusion, attempt, series, pr, url, note, *flags, key=key), listed)
+
+
+def _having(run: Run, listed: Sequence[Result]) -> Run:
+    if not listed:
+        return run
     results = tuple(result for result in listed if result.passes or result.failures)
     skipped = tuple(result.test for result in listed if result.test and not (result.passes or result.failures))
-    return Run(commit, job, conclusion, attempt, series, pr, url, note, *flags, results, skipped)
+    return replace(run, results=results, skipped=skipped)
 
 
 def _list(values: Iterable[str | int]) -> str:

@@ -90,7 +90,7 @@ def _held_back(latest: Sequence[Run], by: Iterable[Run]) -> list[Run]:
 
 
 def _failures(evidence: Evidence) -> list[Judged]:
-    runs = [_with_a_failure(run) for run in _in_order(evidence.head_runs)]
+    runs = [with_a_failure(run) for run in _in_order(evidence.head_runs)]
     head, trunk = Observations(runs), Observations(run for run in evidence.trunk_runs if not _is_own(run, evidence))
     failing = [(shard_group(run.job), subject_of(result)) for run in runs for result in run.results if result.failures]
     return [_FailureJudge(evidence, head, trunk, job, subject).verdict() for job, subject in dict.fromkeys(failing)]
@@ -100,7 +100,7 @@ def _in_order(runs: Iterable[Run]) -> list[Run]:
     return sorted(runs, key=lambda run: (run.job, run.attempt))
 
 
-def _with_a_failure(run: Run) -> Run:
+def with_a_failure(run: Run) -> Run:
     """A failed job always has a failure to judge, even if nothing that it left says why."""
     if run.conclusion != "failure" or any(result.failures and not result.passes for result in run.results):
         return run

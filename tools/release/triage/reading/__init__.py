@@ -3,13 +3,14 @@
 The readers start in `files`. They are slow to import, and judging what is already stored needs none of them.
 """
 
-from .findings import Case, Cause, Failure, Findings, Frame, Kind, Outcome, Symptom
+from .findings import Case, Cause, Excerpt, Failure, Findings, Frame, Kind, Outcome, Symptom
 from .rules import Rule
 from .signatures import signature
 
 __all__ = [
     "Case",
     "Cause",
+    "Excerpt",
     "Failure",
     "Findings",
     "Frame",

@@ -9,13 +9,14 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO
 
 from ...errors import ReleaseError
 from . import junit
 from .findings import Findings
-from .logs import read_log
+from .logs import excerpt, read_log
 from .merging import merge
 from .rules import Rule, Rulebook
 from .streams import HEAD, PIECE, pieces
@@ -143,7 +144,11 @@ class _Job:
                 raise ReleaseError(f"{name} is not text. Give a log, a JUnit report, or a zip, tar or gzip of them.")
         elif named or _LOG_SUFFIX.fullmatch(suffix):
             _check_size(name, size, MAX_BYTES)
-            self.logs.append(read_log(pieces(stream, head), self._rulebook))
+            found = read_log(pieces(stream, head), self._rulebook)
+            if found.cause:
+                stream.seek(0)
+                found = replace(found, excerpt=excerpt(pieces(stream, head), found.cause))
+            self.logs.append(found)
 
 
 def _check_size(name: str, size: int, limit: int) -> None:

@@ -82,6 +82,14 @@ class Cause:
     text: str
 
 
+class Excerpt(NamedTuple):
+    """The lines of a log around its cause."""
+
+    first: int
+    cause: int
+    lines: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Findings:
     """One job's results.
@@ -95,3 +103,5 @@ class Findings:
     cause: Cause | None = None
     stopped_early: bool = False
     unfinished: tuple[str, ...] = ()  # pytest's own ids for the tests that were running when its output broke off.
+    slow: tuple[tuple[str, float], ...] = ()  # The tests that took a second or more, with their seconds.
+    excerpt: Excerpt | None = None

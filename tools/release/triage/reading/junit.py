@@ -32,6 +32,7 @@ _SAYS_NOTHING = re.compile(r"(?i)(?:|failed|failure|error|(?:test|collection) fa
 _QUOTES_THE_REPORT = re.compile(r"^self = |^file .+, line \d+\n|: (?:DocTestFailure|UnexpectedException)$")
 _PHASE = re.compile(r'(?s)^failed on (setup|teardown) with "(.*?)"?$')
 _SHORTENED = re.compile(r"\n\[[^\n]*; full report in element text\]$")
+_A_SECOND_OR_MORE = re.compile(r"[1-9][0-9]{0,6}(?:\.[0-9]*)?|[1-9][0-9]{0,2},[0-9]{3}\.[0-9]+")  # Maven has the comma.
 _ONLY_EXIT_CODE = re.compile(r"exited with error code \d+")
 
 
@@ -87,6 +88,7 @@ class _Report:
         self._cases: dict[str, Case] = {}
         self._causes: dict[str, Cause] = {}
         self._failures: list[tuple[Failure, int]] = []
+        self._slow: list[tuple[str, float]] = []
         self._in_suite: set[str] = set()
         self._suites: list[str] = []
         self._depth = 0
@@ -104,7 +106,8 @@ class _Report:
         causes = [cause for test, cause in self._causes.items() if self._cases[test].failed]
         causes += [Cause(line, failure.message) for failure, line in self._failures]
         failures = tuple(failure for failure, _ in self._failures)
-        return Findings(tuple(self._cases.values()), failures, next(iter(causes), None), self._stopped)
+        cause = next(iter(causes), None)
+        return Findings(tuple(self._cases.values()), failures, cause, self._stopped, slow=tuple(self._slow))
 
     def _refuse_entity(self, *_declaration: object) -> None:
         raise ReleaseError(f"{self._name} declares XML entities, which can expand without limit. Remove its DOCTYPE.")
@@ -153,6 +156,8 @@ class _Report:
             return
         holder = attributes.get("classname", "" if self._pytest or not self._suites else self._suites[-1])
         test = ids.from_junit(holder, name, pytest=self._pytest)
+        if seconds := _A_SECOND_OR_MORE.fullmatch(attributes.get("time", "")):
+            self._slow.append((test, float(seconds[0].replace(",", ""))))
         if not found.children and test not in self._cases and attributes.keys().isdisjoint(("status", "result")):
             self._cases[test] = Case(test, _PASSED)  # Nearly every case is such a one.
             self._in_suite.add(test)

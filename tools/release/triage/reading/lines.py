@@ -41,15 +41,33 @@ def without_escapes(text: str) -> str:
 
 def batches_of_lines(text: Iterable[str]) -> Iterator[list[str]]:
     """Every line as a terminal would leave it, without its timestamp, and cut at `MAX_LINE`."""
+    return map(_clean, _blocks(text))
+
+
+def lines_between(text: Iterable[str], first: int, last: int) -> list[str]:
+    """Some of the same lines, counting from 1. Only the batches that hold them are cleaned."""
+    found: list[str] = []
+    start = 1
+    for block in _blocks(text):
+        end = start + block.count("\n")
+        if end >= first:
+            found += _clean(block)[max(0, first - start) : last + 1 - start]
+        if end >= last:
+            break
+        start = end + 1
+    return found
+
+
+def _blocks(text: Iterable[str]) -> Iterator[str]:
     unfinished, newline = "", ""
     for piece in text:
         newline = newline or ("\r" if "\r" in piece and "\n" not in piece else "\n")
         whole, ended, rest = (unfinished + piece).replace(newline, "\n").rpartition("\n")
         unfinished = rest[: 2 * MAX_LINE]
         if ended:
-            yield _clean(whole)
+            yield whole
     if unfinished:
-        yield _clean(unfinished)
+        yield unfinished
 
 
 def where(*columns: Iterable[object]) -> list[int]:

@@ -5,8 +5,8 @@ from enum import IntEnum, auto
 from itertools import repeat
 
 from .causes import CauseRanker
-from .findings import Cause, Failure, Findings, Kind
-from .lines import batches_of_lines, where
+from .findings import Cause, Excerpt, Failure, Findings, Kind
+from .lines import batches_of_lines, lines_between, where
 from .rules import Rulebook
 from .runners import Runners
 from .runners.tally import MAX_FAILING, Tally
@@ -14,6 +14,8 @@ from .steps import MARKERS, LogSteps
 
 _NOT_ITS_OWN = 124
 """From this exit status on, a timeout, the shell or a signal ended the command."""
+_LINES_BEFORE, _LINES_AFTER = 25, 5
+_LONGEST_QUOTED = 300
 
 
 def read_log(text: Iterable[str], rulebook: Rulebook) -> Findings:
@@ -55,6 +57,12 @@ def read_log(text: Iterable[str], rulebook: Rulebook) -> Findings:
     runners.finish()
     steps.close(first - 1)
     return _conclude(steps, tally, rulebook)
+
+
+def excerpt(text: Iterable[str], cause: Cause) -> Excerpt:
+    first = max(1, cause.line - _LINES_BEFORE)
+    lines = lines_between(text, first, cause.line + _LINES_AFTER)
+    return Excerpt(first, cause.line, tuple(line[:_LONGEST_QUOTED] for line in lines))
 
 
 def _conclude(steps: LogSteps, tally: Tally, rulebook: Rulebook) -> Findings:

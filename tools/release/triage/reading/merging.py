@@ -33,7 +33,10 @@ def merge(reports: Sequence[Findings], logs: Sequence[Findings]) -> Findings:
         failures |= Counter(each for each in part.failures if not (bare and each.kind is Kind.GENERIC))
     cause = next((part.cause for part in parts if part.cause), None)
     unfinished = tuple(test for part in parts for test in part.unfinished)
-    return Findings(tests, tuple(failures.elements()), cause, any(part.stopped_early for part in parts), unfinished)
+    stopped = any(part.stopped_early for part in parts)
+    slow = tuple(timed for part in reports for timed in part.slow)
+    excerpt = next((part.excerpt for part in logs if part.excerpt), None)
+    return Findings(tests, tuple(failures.elements()), cause, stopped, unfinished, slow, excerpt)
 
 
 def _symptoms(parts: Sequence[Findings]) -> dict[str, tuple[Symptom, ...]]:
