@@ -70,7 +70,7 @@ def readme(stage):
     ]
 
 
-@scene("docs/reference/ship.md", "docs/reference/notes.md")
+@scene("docs/reference/ship.md", "docs/reference/notes.md", "docs/reference/dashboard.md")
 def fixes_since_a_release(stage):
     _release_and_fix(stage.repo)
     stage.github.host(stage.repo, by_path=True)

@@ -12,6 +12,7 @@ from tools.release.changelog.options import ChangelogSettings, File, Towncrier
 from tools.release.hygiene.options import PullSettings
 from tools.release.merging.options import MergeSettings
 from tools.release.publishing.options import BuildSettings, PublishSettings
+from tools.release.site.options import SiteSettings
 from tools.release.stacks.options import StackSettings
 from tools.release.triage.options import TriageSettings
 from tools.release.triage.quarantine import file as quarantine_file
@@ -32,6 +33,7 @@ TABLES = {
     "bot": BotSettings,
     "merge": MergeSettings,
     "pulls": PullSettings,
+    "site": SiteSettings,
 }
 PYPROJECT = {"tool", "project", "build-system", "dependency-groups"}
 

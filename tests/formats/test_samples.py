@@ -4,6 +4,7 @@ import pytest
 
 from rlbench import history as bench_histories
 from rlbench import settings as bench_settings
+from tests.release.site.reading import build
 from tests.release.triage.stories import flake, verdicts
 from tests.rlbench.samples import rlbench
 from tests.support.github.routes import issues
@@ -161,6 +162,11 @@ def read_build_record(repo, file, fixture):
 def read_triage_history(repo, file, fixture):
     report = repo.release("triage", "report", "--head", "HEAD", "--json", code=1)
     assert verdicts(report) == {"test_new": "new", "test_old": "broken-trunk"}
+    dashboard = build(repo)
+    assert dashboard.marks() == "XX"
+    if fixture("sample").name not in ("1", "2"):
+        assert "test_sound 2.5 s" in dashboard.open("tests.html").text
+        assert "FAILED tests/test_x.py::test_old" in dashboard.click("td.new a").texts("mark")[0]
 
 
 def read_quarantine(repo, file, fixture):

@@ -17,7 +17,7 @@ from .text import decode
 
 FILE_NAME = "rlrelease.toml"
 FORMAT = 1
-_TABLES = ("version", "changelog", "build", "publish", "ship", "triage", "stack", "bot", "merge", "pulls")
+_TABLES = ("version", "changelog", "build", "publish", "ship", "triage", "stack", "bot", "merge", "pulls", "site")
 
 ReleaseKind = Literal["alpha", "beta", "rc", "minor", "patch"]
 

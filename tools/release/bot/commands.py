@@ -11,6 +11,7 @@ from ..github.pulls import Pull
 from ..hygiene import options as hygiene_options
 from ..merging import options as merge_options
 from ..shared_records import until_uncontended
+from ..site import options as site_options
 from ..triage import comment as triage_comment
 from ..triage import options as triage_options
 from ..triage.pulls import judge_pull
@@ -228,4 +229,5 @@ class _Answer:
 def triage_report(hub: Hub, number: int) -> str:
     hub.branch(hub.trunk_name)
     report = judge_pull(hub.project, number, progress=hub.tell)
-    return triage_comment.render(report, triage_options.settings_of(hub.project).viable_branch)
+    viable_branch = triage_options.settings_of(hub.project).viable_branch
+    return triage_comment.render(report, viable_branch, site_options.links(hub.project, number))

@@ -35,6 +35,8 @@ _COMMANDS = {
     "stack": "stack",
     "triage": "triage",
     "comment": "comment",
+    "site": "site",
+    "pages": "site",
     "bot": "bot",
     "doctor": "bot",
 }

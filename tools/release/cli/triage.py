@@ -95,6 +95,7 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
     """Judge a pull request by its runs on GitHub. Exits 1 unless it can be merged."""
     from ..github import comments
     from ..github.errors import GitHubError
+    from ..site.options import links
     from ..triage import comment as commenting
     from ..triage.pulls import github_of, judge_pull
 
@@ -107,7 +108,7 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
         run.progress.announce(f"Reading the runs of #{number}")
         result = judge_pull(project, number, history=history, progress=run.tell)
     if comment:
-        text = commenting.render(result, settings_of(project).viable_branch)
+        text = commenting.render(result, settings_of(project).viable_branch, links(project, number))
         if dry_run:
             run.tell(f"Would comment:\n\n{text}")
         else:
@@ -124,15 +125,16 @@ def pr(run: Invocation, pull: str, comment: bool, db: Path | None, dry_run: bool
 
 
 @triage.command()
+@click.option("--test-times", is_flag=True, help="Also read the newest passing jobs' reports, to find slow tests.")
 @db_option
 @invocation
-def fetch(run: Invocation, db: Path | None) -> None:
+def fetch(run: Invocation, test_times: bool, db: Path | None) -> None:
     """Read the trunk's newest runs from GitHub into the history, to save `triage pr` the requests."""
     from ..triage.prefetching import prefetch
 
     project = run.project()
     with open_history(run, project, db) as history, run.progress.spinner("Reading the trunk's runs"):
-        result = prefetch(project, history)
+        result = prefetch(project, history, test_times=test_times)
     summary = f"The history holds {result.runs - result.unread} of {plural(result.runs, 'run')} of {result.branch}."
     advice = ["Run the command again to read more."] if result.unread else []
     run.show(result, [summary, *advice, *(f"note: {note}" for note in result.notes)])

@@ -31,7 +31,7 @@ class RemoteFile:
 
     def read(self) -> bytes | None:
         # With a pattern, a ref that does not exist yet is no error.
-        copy = f"refs/rlrelease/remote/{self.ref.removeprefix('refs/')}"
+        copy = local_copy(self.ref)
         remotes.fetch(self.repo, self.remote, f"+{self.ref}*:{copy}*", prune=True)
         self.commit = self.repo.find(copy)
         return objects.read_file(self.repo, self.commit, self.path) if self.commit else None
@@ -49,6 +49,11 @@ class RemoteFile:
         commit = objects.write_commit(self.repo, tree, parents, text.encode()).sha
         push_or_contend(self.repo, self.remote, [RefUpdate(self.ref, self.commit, commit), *also])
         self.commit = commit
+
+
+def local_copy(ref: str) -> str:
+    """Where the clone keeps what it last read of the remote's `ref`."""
+    return f"refs/rlrelease/remote/{ref.removeprefix('refs/')}"
 
 
 def push_or_contend(repo: Repo, remote: str, updates: Sequence[RefUpdate]) -> None:

@@ -65,6 +65,11 @@ def existing_branch(project: Project, version: Version, groups: Mapping[str, str
     return next(iter(found), None)
 
 
+def is_named_for(project: Project, branch: str, version: Version) -> bool:
+    """Whether the `branch` setting gives this name."""
+    return templates.pattern(project.branch_template, Values(str(version))).fullmatch(branch) is not None
+
+
 def last_of_series(project: Project, version: Version) -> Release | None:
     """The highest release of the same series, of which `version` may be one."""
     same = [release for release in releases(project) if series_of(release.version) == series_of(version)]

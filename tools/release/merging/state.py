@@ -14,6 +14,7 @@ Stage = Literal["rebasing", "waiting", "queued", "merged", "handed over", "refus
 """A request is `handed over` to GitHub's own queue."""
 
 REF = "refs/rlbot/merges"
+FILE = "merges.json"
 STUCK = "It is stuck, and the next event will try again:"
 _OPEN_STAGES = ("rebasing", "waiting", "queued")
 _KEPT_SECONDS = 86_400
@@ -115,4 +116,4 @@ class State(msgspec.Struct, frozen=True):
 
 
 def record(project: Project) -> SharedRecord[State]:
-    return SharedRecord(project, REF, "merges.json", State)
+    return SharedRecord(project, REF, FILE, State)
