@@ -14,6 +14,7 @@ from tools.tasks import (
     lists,
     matrices,
     openapi,
+    pages,
     peer,
     rehearsal,
     toolchains,
@@ -31,7 +32,7 @@ def tests(session: nox.Session) -> None:
     """Run the tests on this interpreter. Arguments after -- go to pytest, and replace -m "not slow"."""
     installing.workspace(session, "test")
     installing.fill_wheelhouse(session)
-    options = (*installing.TWO_WORKERS, "--ignore=tests/peers", "--ignore=tests/openapi")
+    options = (*installing.TWO_WORKERS, "--ignore=tests/peers", "--ignore=tests/openapi", "--ignore=tests/browser")
     session.run("pytest", *options, *(session.posargs or ["-m", "not slow"]), env={"OMP_NUM_THREADS": "1"})
 
 
@@ -67,6 +68,20 @@ def build(session: nox.Session) -> None:
 
 
 @nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual into build/manual, and fail on a broken link. With `-- serve`, show it as you edit."""
+    pages.install(session, "docs")
+    pages.mkdocs(session, *(session.posargs or ["build"]))
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """Serve the dashboard of a made-up project. With `-- --out DIR`, only write it."""
+    session.install(*lists.RELEASE_TOOL)
+    session.run("python", "-m", "tools.demo", *session.posargs)
+
+
+@nox.session
 def rehearse(session: nox.Session) -> None:
     """Ship the next patch release of a throwaway clone to a local index, and use it. See build/rehearsal/."""
     installing.workspace(session, "test", extras=False)
@@ -91,6 +106,15 @@ def tests_gpu(session: nox.Session, torch: str, cuda: str) -> None:
 def tests_stand_in(session: nox.Session) -> None:
     """Run the device tests on a stand-in for a GPU, which needs only a C++ compiler. It is not CUDA."""
     matrices.test_on_stand_in(session)
+
+
+@nox.session(name="tests-browser")
+def tests_browser(session: nox.Session) -> None:
+    """Try the dashboard and the built manual in the system's Chromium. Arguments after -- go to pytest."""
+    session.env["CHROMIUM"] = pages.chromium(session)
+    pages.install(session, "test-browser")
+    pages.mkdocs(session, "build")
+    session.run("python", "-m", "pytest", "tests/browser", *session.posargs)
 
 
 @nox.session(name="tests-newest-git", **toolchains.environment(lists.NEWEST_GIT))
@@ -123,6 +147,13 @@ def bench_nightly(session: nox.Session) -> None:
     """As `bench`, with the compiled rows too and hours to decide in, against BENCH_BASE itself."""
     installing.workspace(session, "test")
     automation.compare(session, "--pytest-arg=-m=not floor", "--budget=18000", "--timeout=900")
+
+
+@nox.session(name="bench-history")
+def bench_history(session: nox.Session) -> None:
+    """Time HEAD, and add that to the history that the dashboard plots. Arguments after -- go to `rlbench run`."""
+    installing.workspace(session, "test")
+    session.run("rlbench", "run", "HEAD", *session.posargs)
 
 
 @nox.session(name="openapi")
@@ -171,7 +202,7 @@ def comment_triage(session: nox.Session) -> None:
 def triage_history(session: nox.Session) -> None:
     """Read the trunk's newest runs into triage's history. Arguments after -- go to `triage fetch`."""
     session.install(*lists.RELEASE_TOOL)
-    session.run("python", "-m", "tools.release", "triage", "fetch", *session.posargs)
+    session.run("python", "-m", "tools.release", "triage", "fetch", "--test-times", *session.posargs)
 
 
 @nox.session(name="comment-bench")
@@ -179,6 +210,13 @@ def comment_bench(session: nox.Session) -> None:
     """Keep a benchmark run's result in a comment on the pull request that it tested. Takes RUN_ID RESULT.json."""
     session.install(*lists.RELEASE_TOOL, "--editable=packages/rlbench")
     automation.comment_benchmarks(session)
+
+
+@nox.session(name="pages")
+def github_pages(session: nox.Session) -> None:
+    """Gather the manual, the dashboard and the previews in build/pages. Arguments after -- go to `rlrelease pages`."""
+    pages.install(session, "docs")
+    pages.gather(session)
 
 
 @nox.session

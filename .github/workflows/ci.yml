@@ -78,6 +78,38 @@ jobs:
       - uses: ./.github/actions/nox
       - run: nox -s rehearse
 
+  # The Pages workflow publishes this artifact as the pull request's preview.
+  docs:
+    name: docs
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nox
+      - run: nox -s docs
+      - uses: actions/upload-artifact@v7
+        with:
+          name: manual-${{ github.run_attempt }}
+          path: build/manual/
+
+  browser:
+    name: browser
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nox
+      - run: nox -s tests-browser -- --junitxml=build/junit/tests.xml
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: junit-browser-${{ github.run_attempt }}
+          path: build/junit/
+
   matrices:
     name: matrices
     runs-on: ubuntu-24.04

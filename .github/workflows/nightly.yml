@@ -34,6 +34,23 @@ jobs:
           name: benchmarks-${{ github.run_attempt }}
           path: ${{ runner.temp }}/benchmarks.json
 
+  # The Pages workflow plots this history.
+  bench-history:
+    name: bench-history
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nox
+      - uses: actions/cache@v5
+        with:
+          path: .benchmarks/history.jsonl
+          key: bench-history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: bench-history-
+      - run: nox -s bench-history
+
   # A new git or Python can break the tool with no change here.
   newest:
     name: ${{ matrix.session }}

@@ -15,6 +15,9 @@ from tests.release.triage.stories import EXIT_CODE, junit
 from tests.support.github.routes.actions import CI
 from tests.support.repos import ROOT, Repository
 from tools.release.cli.ship import ship
+from tools.release.project import Project
+from tools.release.site.options import settings_of as site_settings
+from tools.release.triage.jobs import matches
 
 WORKFLOWS = {file.name: yaml.safe_load(file.read_text("utf-8")) for file in (ROOT / ".github/workflows").iterdir()}
 JOBS = {f"{file}:{key}": job for file, workflow in WORKFLOWS.items() for key, job in workflow["jobs"].items()}
@@ -57,7 +60,7 @@ def test_every_flag_that_a_workflow_gives_exists():
         command.make_context("session", ["BASE", "HEAD", *words] if command is compare else words)
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", sorted(JOBS.keys() - {"pages.yml:deploy"}))
 def test_a_job_calls_nox_and_puts_no_expression_in_a_script(name):
     assert scripts(JOBS[name])
     assert all("nox " in script and "${{" not in script for script in scripts(JOBS[name]))
@@ -71,6 +74,21 @@ def test_no_job_that_can_write_runs_a_pull_requests_code():
         steps = [step for job in workflow["jobs"].values() for step in job["steps"]]
         checkouts = [step["with"] for step in steps if step.get("uses", "").startswith("actions/checkout")]
         assert not any(options.keys() & {"ref", "repository"} for options in checkouts)
+
+
+def test_only_one_job_may_publish_pages_and_it_runs_no_code_of_ours():
+    [deploy] = [job for job in JOBS.values() if "pages" in job.get("permissions", {})]
+    assert [step["uses"].partition("@")[0] for step in deploy["steps"]] == ["actions/deploy-pages"]
+    assert set(JOBS["pages.yml:gather"]["permissions"].values()) == {"read"}
+
+
+def test_the_settings_name_the_artifacts_that_the_workflows_upload():
+    settings = site_settings(Project.open(ROOT))
+    for job, pattern in (
+        ("ci.yml:docs", settings.preview_artifact),
+        ("benchmarks.yml:bench", settings.benchmarks_artifact),
+    ):
+        assert matches(JOBS[job]["steps"][-1]["with"]["name"], [pattern])
 
 
 def test_workflows_follow_others_that_exist_and_take_pull_requests_to_any_branch():
@@ -105,6 +123,7 @@ def test_triage_gives_each_report_to_the_job_that_made_it(cells, github, tmp_pat
     run, expected, numbers = CI(github, hosted).run(head, event="pull_request"), {}, itertools.count()
     for key, job in WORKFLOWS["ci.yml"]["jobs"].items():
         uploads = [step["with"]["name"] for step in job["steps"] if "upload-artifact" in step.get("uses", "")]
+        uploads = [name for name in uploads if name.startswith("junit")]
         for cell in [cell for cell in cells if cell["name"] == key] if "strategy" in job else [{}]:
             name, test = filled(job["name"], cell), f"test_{next(numbers)}"
             reports = {filled(upload, cell): {"report.xml": junit(**{test: "ValueError: boom"})} for upload in uploads}
@@ -112,7 +131,7 @@ def test_triage_gives_each_report_to_the_job_that_made_it(cells, github, tmp_pat
             expected |= {test: f"CI / {name}"} if reports else {}
 
     failures = repo.release("triage", "pr", "1", "--json", code=1).json["failures"]
-    assert len(expected) == 2 + sum(cell["name"] in ("tests-cpu", "tests-gpu") for cell in cells)
+    assert len(expected) == 3 + sum(cell["name"] in ("tests-cpu", "tests-gpu") for cell in cells)
     assert {each["test"].rpartition("::")[2]: each["job"] for each in failures} == expected
 
 
@@ -132,4 +151,4 @@ def test_a_cache_is_saved_only_by_an_event_that_may_write_it():
                 saved.append((step["with"]["path"], step["with"]["key"].split("${{ github.")[0]))
             elif action == "actions/cache/restore":
                 restored.append((step["with"]["path"], step["with"]["restore-keys"]))
-    assert sorted(saved) == sorted(restored) != []
+    assert set(saved) == set(restored) != set()
