@@ -23,6 +23,7 @@ theme:
       scheme: slate
 
 markdown_extensions:
+  - md_in_html
   - tables
   - pymdownx.superfences
   - toc:

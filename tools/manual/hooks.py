@@ -6,7 +6,7 @@ from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
-from pymdownx.slugs import slugify
+from pymdownx.slugs import slugify  # type: ignore[import-untyped]
 
 from rlbench.cli.main import main as rlbench
 from tools.manual import commands, library, navigation, settings
@@ -15,6 +15,7 @@ from tools.release.cli.main import main as rlrelease
 _ROOT = Path(__file__).resolve().parents[2]
 _FROM_THE_TOP = {"README.md": "overview.md", "CONTRIBUTING.md": "CONTRIBUTING.md"}
 """The pages that lie outside docs/, and their names on the site."""
+_CODE = re.compile(r"`[^`]+`")
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -41,4 +42,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
+    """The pages are written for GitHub, whose Markdown differs a little from Python's."""
+    markdown = markdown.replace("<details>", "<details markdown>")
+    markdown = re.sub(r"(?m)^\|.*", lambda row: _CODE.sub(lambda code: code[0].replace("\\|", "|"), row[0]), markdown)
     return re.sub(r"\]\(((?:\.\./)*)\.\./CONTRIBUTING\.md", r"](\1CONTRIBUTING.md", markdown)

@@ -86,7 +86,7 @@ _base_option = click.option("--base")
 @click.option("-r", "--rebase", is_flag=False, flag_value="")
 @_base_option
 def _merge(force: str | None, ignore_current: bool, rebase: str | None, base: str | None) -> Command:
-    """Merge once it is approved and its checks pass.
+    """Merge an approved pull request, once its checks pass.
     -i ignores the jobs that have failed so far, -f skips the checks, and -r rebases first."""
     if force is not None and ignore_current:
         raise Malformed("Choose one of `-f` and `-i`.")

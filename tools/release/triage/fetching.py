@@ -63,7 +63,7 @@ class Attempt:
             pr=pr,
             url=url,
             note=note,
-            seconds=self._ended_after(self.job and self.job.started_at),
+            seconds=self._ended_after(self.job.started_at) if self.job else None,
             signal_seconds=self._ended_after(self.run.created_at) if self.number == 1 else None,
         )
 

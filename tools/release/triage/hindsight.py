@@ -165,7 +165,8 @@ class _SubjectJudge:
                 yield _Episode(before, failing, after)
 
     def _until_a_pass(self, indices: Iterable[int]) -> tuple[list[int], int | None]:
-        failing, silent = [], 0
+        failing: list[int] = []
+        silent = 0
         for index in indices:
             position = self._job.positions[index]
             if self._passed(position):

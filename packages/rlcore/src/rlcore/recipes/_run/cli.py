@@ -14,7 +14,7 @@ from . import catalog, logs, plan, training
 from .errors import TrainingError
 
 _EPILOG = f"""ALGORITHM is one of {", ".join(catalog.ALGORITHMS)}, or the path of your own recipe's .py file.
-ENV is a Gymnasium env, such as CartPole-v1, or dm_control/DOMAIN-TASK.
+ENV is a Gymnasium env, such as CartPole-v1, or dm_control/DOMAIN-TASK, or envpool/NAME.
 
 Exits 0 when done, 1 when --target was not reached, and 2 when it could not run.
 """
