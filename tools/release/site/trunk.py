@@ -30,7 +30,7 @@ STATES: dict[State, tuple[str, str]] = {
 
 _MOST_ROWS, _FEWEST_ROWS = 50, 5
 _CELLS_ON_A_PAGE = 6000
-_RECENT = 20
+_RECENT = 100
 """A test that has not run for so many of the newest commits is no longer said to be failing."""
 
 
