@@ -65,5 +65,5 @@ def test_an_unknown_name_lists_the_choices(names, choice):
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "dm_control.suite", None)
-    with pytest.raises(ModuleNotFoundError, match=r"pip install 'rlcore\[dm_control\]'"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install 'rlcore\[dm-control\]'"):
         DMControlEnv("cheetah", "run")

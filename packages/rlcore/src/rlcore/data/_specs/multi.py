@@ -70,7 +70,10 @@ class MultiCategorical(_Multi):
         return list(map(nearest_index, value.flatten(-len(self._own_shape)).unbind(-1), self._options))
 
     def _join(self, indices: Sequence[torch.Tensor]) -> torch.Tensor:
-        return torch.stack(list(indices), -1).reshape(*indices[0].shape, *self._own_shape).to(self.dtype)
+        value = torch.stack(list(indices), -1)
+        if len(self._own_shape) > 1:
+            value = value.unflatten(-1, self._own_shape)
+        return value if value.dtype is self.dtype else value.to(self.dtype)
 
     def to_one_hot(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
         if safe:
