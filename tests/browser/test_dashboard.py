@@ -132,6 +132,15 @@ def test_each_colour_of_the_grid_has_its_own_mark(visit, folder):
     assert len(pairs) == len({mark for _, mark in pairs}) == 4
 
 
+def test_a_long_jobs_whole_name_is_shown(visit, tmp_path):
+    repo = Repository.create(tmp_path / "repo")
+    ingest(repo, repo.commit("Start"), log(test_a="KeyError: 1"), job="linux-jammy-cuda12.8-py3.10-gcc11 / " * 3)
+    heading = visit(build(repo).file.as_uri(), viewport=PHONE).locator("thead span")
+    assert heading.evaluate(
+        "(span) => span.scrollHeight <= span.clientHeight && span.scrollWidth <= span.clientWidth + 2"
+    )
+
+
 def test_markup_in_a_title_a_job_a_log_or_the_address_does_not_run(visit, tmp_path):
     repo = Repository.create(tmp_path / "repo")
     ingest(repo, repo.commit(HOSTILE), log(test_a=f"KeyError: {HOSTILE}"), job=HOSTILE)

@@ -160,10 +160,10 @@ def read_build_record(repo, file, fixture):
 
 
 def read_triage_history(repo, file, fixture):
+    stored, dashboard = file.read_bytes(), build(repo)
+    assert (dashboard.marks(), file.read_bytes()) == ("XX", stored)
     report = repo.release("triage", "report", "--head", "HEAD", "--json", code=1)
     assert verdicts(report) == {"test_new": "new", "test_old": "broken-trunk"}
-    dashboard = build(repo)
-    assert dashboard.marks() == "XX"
     if fixture("sample").name not in ("1", "2"):
         assert "test_sound 2.5 s" in dashboard.open("tests.html").text
         assert "FAILED tests/test_x.py::test_old" in dashboard.click("td.new a").texts("mark")[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-_WIDTH = 100
+_WIDTH = 76
 
 
 def page(name: str, program: click.Command) -> str:

@@ -1,6 +1,7 @@
 """A page of every setting, with the type and the default that its reader has."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import cache
 from inspect import getfile
@@ -118,7 +119,8 @@ def _default(field: inspect.Field) -> str:
 def _note(table: type, field: str) -> str:
     """The docstring under the field, which only the source has."""
     docstring = _source_of(table)[table.__name__][field].docstring
-    return " ".join(docstring.value.split()) if docstring else ""
+    note = " ".join(docstring.value.split()) if docstring else ""
+    return re.sub(r"`[a-z]+(_[a-z]+)+`", lambda key: key[0].replace("_", "-"), note)
 
 
 @cache

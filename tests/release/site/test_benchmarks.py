@@ -82,3 +82,9 @@ def test_a_slowdown_and_its_revert_are_found_at_their_own_runs():
 @pytest.mark.parametrize(("since", "found"), [(1, []), (2, []), (3, [20]), (4, [20])])
 def test_a_step_at_the_end_waits_for_three_runs_and_blames_no_earlier_one(since, found):
     assert [step.at for step in steps.find(noisy(0, [1] * 20 + [2] * since, 0.01))] == found
+
+
+def test_a_benchmark_that_has_only_ever_failed_is_listed(repo):
+    record(repo, repo.commit("Start"), 1, failed={"test_broken": "KeyError: 1"})
+    listed = build(repo).open("benchmarks.html").texts("figure")
+    assert listed[0] == "test_broken not in the newest run It failed in the newest run: KeyError: 1"

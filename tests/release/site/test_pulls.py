@@ -101,3 +101,9 @@ def test_a_bad_result_is_reported_on_its_own_page(repo, github, stack, files):
 def test_runs_that_cannot_be_read_are_no_yes(repo, github, stack):
     github.fail(faults.status(500), on="GET .*/actions/runs", times=1000)
     assert build(repo, "--fetch").open("pulls.html").text.count("Not judged") == 3
+
+
+def test_stored_runs_alone_never_say_that_you_can_merge(repo):
+    trunk(repo, None)
+    ingest(repo, "f" * 40, junit(test_a=None), "--pr", 9)
+    assert build(repo).open("pulls.html").texts("article") == ["#9 No new failure in the stored runs"]

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.release.triage.stories import EXIT_CODE, junit, log
+from tests.support.github.routes.actions import CI
 from tools.release.site import trunk as grid
 from tools.release.triage import hindsight
 
@@ -122,3 +123,80 @@ def test_older_commits_are_on_later_pages(repo, monkeypatch):
     trunk(repo, None, *[KEY] * 6)
     page = build(repo)
     assert (page.click("a[data-filtered]").marks(), page.marks()) == ("✓X", "BBBBB")
+
+
+def failing_now(repo):
+    return build(repo).texts("#failing-now .card")
+
+
+@pytest.mark.parametrize("report", [junit, log])
+def test_a_mended_or_deleted_test_is_not_listed_while_its_job_stays_red(repo, report):
+    trunk(repo, None)
+    for failures in ({"test_a": KEY}, {"test_b": VALUE}):
+        ingest(repo, repo.commit("A change"), report(**failures))
+    assert [card.split()[0] for card in failing_now(repo)] == ["tests/test_x.py::test_b"]
+
+    ingest(repo, back := repo.commit("Break it again"), report(test_a=KEY))
+    [card] = failing_now(repo)
+    assert f"First bad commit: {back[:9]}" in card
+
+
+def test_a_job_that_died_early_does_not_end_a_breakage(repo):
+    trunk(repo, None, KEY)
+    ingest(repo, repo.commit("A change"), EXIT_CODE)
+    trunk(repo, KEY)
+    assert build(repo).marks() == "✓XXB"
+
+
+@pytest.mark.parametrize("message", [KEY, VALUE])
+def test_more_broken_tests_are_new_even_past_the_limit(repo, message):
+    for broken in (0, 25, 25, 40):
+        tests = {f"test_{n}": None if n >= broken else KEY if n < 25 else message for n in range(40)}
+        ingest(repo, repo.commit("A change"), junit(**tests))
+    page = build(repo)
+    assert page.marks() == "✓XBX"
+    assert message in page.click("td.new a").text
+
+
+@pytest.mark.parametrize("is_skipped", [True, False])
+def test_a_red_shard_that_did_not_run_again_is_no_pass(repo, is_skipped):
+    for message in (None, KEY, "absent"):
+        ingest(repo, commit := repo.commit("A change"), junit(test_b=None), job="tests 1/2")
+        if message != "absent":
+            ingest(repo, commit, junit(test_a=message), job="tests 2/2")
+    if is_skipped:
+        repo.release("triage", "ingest", "--commit", commit, "--job", "tests 2/2", "--conclusion", "skipped")
+    assert build(repo).marks() == "✓X?"
+    assert failing_now(repo)[0].endswith("The job last finished 1 commit ago.")
+
+    commit = repo.commit("Use three shards")
+    for shard in (1, 2, 3):
+        ingest(repo, commit, log(), "--conclusion", "success", job=f"tests {shard}/3")
+    assert (build(repo).marks(), failing_now(repo)) == ("✓X?✓", [])
+
+
+def test_one_breakage_is_one_entry_however_many_jobs_it_fails(repo):
+    for first, second in ((None, None), (KEY, None), (KEY, VALUE)):
+        ingest(repo, commit := repo.commit("A change"), junit(test_a=first), job="cuda")
+        for job in "abcdef":
+            ingest(repo, commit, junit(test_b=second, test_c=second), job=job)
+    newer, older = failing_now(repo)
+    assert "and 11 more failures in 6 jobs" in newer
+    assert older.startswith("tests/test_x.py::test_a in cuda First bad commit")
+
+
+def test_a_workflow_that_cannot_start_is_red_until_it_does_and_a_running_one_is_shown(repo, github):
+    broken, mended = repo.commit("Break the workflow"), repo.commit("Mend it")
+    ci = CI(github, github.host(repo, by_path=True))
+    ci.run(broken, state="startup_failure")
+    repo.release("triage", "fetch")
+    assert "The workflow failed outside any job. in CI No cause is known." in failing_now(repo)[0]
+
+    run = ci.run(mended).job("lint", "failure", log(test_a=KEY)).job("tests", "in_progress")
+    repo.release("triage", "fetch")
+    assert [build(repo).marks(column) for column in range(3)] == ["X-", "-X", "-…"]
+    assert [card.split()[0] for card in failing_now(repo)] == ["tests/test_x.py::test_a"]
+
+    run.jobs[-1] |= {"status": "completed", "conclusion": "success"}
+    repo.release("triage", "fetch")
+    assert build(repo).marks(2) == "-✓"

@@ -107,13 +107,16 @@ def _dashboard(
 ) -> Iterator[tuple[str, str]]:
     file = run.path(bench_file) if bench_file else benchmarks.default_path(project)
     records = benchmarks.read_history(file, run.tell) if bench_file or file.exists() else []
-    with _history(run, project, db) as history:
+    with _history(run, project, db, read_only=pulls is None) as history:
         yield from rendering.pages(dashboard.read(project, history, records, commits, pulls, run.tell), history)
 
 
-def _history(run: Invocation, project: Project, db: Path | None) -> AbstractContextManager[store.History]:
+def _history(
+    run: Invocation, project: Project, db: Path | None, *, read_only: bool
+) -> AbstractContextManager[store.History]:
     """A history that is missing is not made."""
     file = run.path(db) if db else store.default_path(project)
-    if not file.exists():
-        run.tell(f"warning: There is no history in {file}. Add one with `triage fetch` or `triage ingest`.")
-    return store.opened(file if file.exists() else None)
+    if file.exists() and file.stat().st_size:
+        return store.opened(file, read_only=read_only)
+    run.tell(f"warning: There is no history in {file}. Add one with `triage fetch` or `triage ingest`.")
+    return store.opened(None)

@@ -61,10 +61,11 @@ class Series:
 
     name: str
     times: list[tuple[str, float]]
-    """By commit, oldest first."""
+    """By commit, oldest first. There are none if it has only ever failed."""
     steps: list[steps.Step]
     failure: str | None
     """Why it failed in the newest run."""
+    is_in_newest: bool
 
 
 def default_path(project: Project) -> Path:
@@ -115,7 +116,9 @@ def by_machine(records: Sequence[Record], trunk: Sequence[str]) -> dict[str, lis
     found = {}
     for machine, by_commit in runs.items():
         if on_trunk := [(commit, by_commit[commit]) for commit in trunk if commit in by_commit][-_MOST_RUNS:]:
-            names = sorted({name for _, record in on_trunk for name in record.benchmarks})
+            names = sorted(
+                {name for _, record in on_trunk for name in record.benchmarks} | on_trunk[-1][1].failed.keys()
+            )
             found[machine] = sorted((_series(name, on_trunk) for name in names), key=newest_step, reverse=True)
     return found
 
@@ -137,7 +140,8 @@ def compare(records: Sequence[Record], head: str, ancestors: Sequence[str]) -> C
 
 def _series(name: str, runs: Sequence[tuple[str, Record]]) -> Series:
     times = [(commit, record.benchmarks[name].seconds) for commit, record in runs if name in record.benchmarks]
-    return Series(name, times, steps.find([seconds for _, seconds in times]), runs[-1][1].failed.get(name))
+    found, newest = steps.find([seconds for _, seconds in times]), runs[-1][1]
+    return Series(name, times, found, newest.failed.get(name), name in newest.benchmarks)
 
 
 def _require_format(document: str, name: str) -> None:

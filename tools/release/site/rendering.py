@@ -13,7 +13,7 @@ from ..history import messages
 from ..text import plural, printable
 from ..triage.quarantine.excusing import recorded_id
 from ..triage.store import History
-from . import charts
+from . import breakages, charts
 from .dashboard import Dashboard
 from .suites import MOST_LISTED
 from .trunk import STATES
@@ -48,7 +48,9 @@ def pages(site: Dashboard, history: History) -> Iterator[tuple[str, str]]:
     grids = site.trunk.pages
     for number, shown in reversed(list(enumerate(grids, 1))):
         columns = sorted({column for row in shown for column in row.entries})
-        yield page(_grid_path(number), "trunk.html", rows=shown, columns=columns, number=number, last=len(grids))
+        failing = breakages.current(site.trunk) if number == 1 else []
+        paging = {"number": number, "last": len(grids)}
+        yield page(_grid_path(number), "trunk.html", rows=shown, columns=columns, failing=failing, **paging)
 
 
 def render(template: str, **values: Any) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from ..git import first_parent, objects
@@ -16,22 +15,21 @@ from ..triage.options import settings_of
 from ..triage.store import History
 from ..triage.verdicts import standing
 
-State = Literal["new", "broken-trunk", "cancelled", "pending", "flaky", "success", "skipped"]
+State = Literal["new", "broken-trunk", "cancelled", "pending", "flaky", "partial", "success", "skipped"]
 STATES: dict[State, tuple[str, str]] = {
     "new": ("X", "New failure"),
     "broken-trunk": ("B", "Broken trunk"),
     "cancelled": ("C", "Cancelled"),
     "pending": ("…", "Pending"),
     "flaky": ("F", "Flaky"),
+    "partial": ("?", "A shard did not run"),
     "success": ("✓", "Passed"),
     "skipped": ("S", "Skipped"),
 }
-"""Each with its mark and its name. A cell, and a row, has the first that applies."""
+"""Each with its mark and its name. A cell has the first that applies."""
 
 _MOST_ROWS, _FEWEST_ROWS = 50, 5
 _CELLS_ON_A_PAGE = 6000
-_RECENT = 100
-"""A test that has not run for so many of the newest commits is no longer said to be failing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +50,6 @@ class Row:
     entries: dict[int, Entry]
     """By column."""
 
-    @cached_property
-    def state(self) -> State | None:
-        found = {entry.state for entry in self.entries.values()}
-        return next((state for state in STATES if state in found), None)
-
 
 @dataclass(frozen=True)
 class Trunk:
@@ -64,6 +57,8 @@ class Trunk:
     jobs: Sequence[JobRecord]
     rows: Sequence[Row]
     """Newest first."""
+    unmended: Sequence[tuple[Entry, Ruling]]
+    """The failures in each shard's newest finished run."""
     viable_branch: str
     viable: str | None
 
@@ -71,18 +66,6 @@ class Trunk:
     def pages(self) -> list[Sequence[Row]]:
         size = max(_FEWEST_ROWS, min(_MOST_ROWS, _CELLS_ON_A_PAGE // max(1, len(self.jobs))))
         return [self.rows[start : start + size] for start in range(0, len(self.rows), size)]
-
-    @property
-    def failing_now(self) -> list[tuple[Entry, Ruling]]:
-        """The breakages that have not ended, unless their job has passed since."""
-        found, green = [], set()
-        for row in [row for row in self.rows if row.entries][:_RECENT]:
-            for entry in row.entries.values():
-                if entry.state == "success":
-                    green.add(entry.column)
-                elif entry.column not in green:
-                    found += [(entry, ruling) for ruling in entry.rulings if ruling.is_current]
-        return found
 
 
 def read(project: Project, history: History, count: int) -> Trunk:
@@ -92,20 +75,62 @@ def read(project: Project, history: History, count: int) -> Trunk:
     line = [TrunkCommit(commit.sha, is_revert(commit)) for commit in commits]
     jobs = hindsight.jobs_of(history, line, settings.ignored)
     rows = [Row(commit, {}) for commit in commits]
+    unmended = []
     for column, job in enumerate(jobs):
+        reader = _Column(job.name, column)
         for position, cell in job.cells.items():
-            if runs := cell.current_runs:
-                entry = Entry(job.name, column, _state(cell, runs), runs, cell.rulings, cell.unjudged)
+            if entry := reader.read(cell):
                 rows[position].entries[column] = entry
+        unmended += reader.unmended()
     oldest = next((position for position, row in enumerate(rows) if row.entries), max(0, len(rows) - _FEWEST_ROWS))
     local, remote = project.tips(settings.viable_branch)
-    return Trunk(trunk.name, jobs, rows[oldest:][::-1], settings.viable_branch, remote or local)
+    return Trunk(trunk.name, jobs, rows[oldest:][::-1], unmended, settings.viable_branch, remote or local)
 
 
-def _state(cell: Cell, runs: Sequence[Run]) -> State:
-    found: set[str] = {run.conclusion for run in standing(runs)}
-    found.update(ruling.verdict for ruling in cell.rulings)
-    # Nothing excuses a failure that was not judged.
-    if "failure" in found and (cell.unjudged or not cell.rulings) and "broken-trunk" not in found:
-        return "new"
-    return next(state for state in STATES if state in found)
+class _Column:
+    """Reads one job's cells, oldest first."""
+
+    def __init__(self, job: str, column: int) -> None:
+        self._job, self._column = job, column
+        self._red: dict[str, Entry] = {}
+        """For each shard whose newest finished run failed, where that was."""
+        self._unjudged = 0
+
+    def read(self, cell: Cell) -> Entry | None:
+        if not (runs := cell.current_runs):
+            return None
+        finished = _finished(runs)
+        # A shard is also gone once as many others have run, as after a change in their number.
+        self._red = {
+            shard: entry
+            for shard, entry in self._red.items()
+            if shard not in finished and len(finished) < len({run.job for run in entry.runs})
+        }
+        entry = Entry(self._job, self._column, self._state(cell, runs), runs, cell.rulings, cell.unjudged)
+        self._red |= {ruling.run.job: entry for ruling in cell.rulings if ruling.verdict != "flaky"}
+        if finished:
+            self._unjudged = cell.unjudged
+        return entry
+
+    def unmended(self) -> list[tuple[Entry, Ruling]]:
+        return [
+            (entry, ruling)
+            for shard, entry in self._red.items()
+            for ruling in entry.rulings
+            if ruling.run.job == shard and ruling.is_current
+        ]
+
+    def _state(self, cell: Cell, runs: Sequence[Run]) -> State:
+        found: set[str] = {run.conclusion for run in standing(runs)}
+        found.update(ruling.verdict for ruling in cell.rulings)
+        # Failures that were not judged pass for the trunk's only if there are no more of them than before.
+        is_explained = cell.rulings and cell.unjudged <= (self._unjudged if "broken-trunk" in found else 0)
+        if "failure" in found and not is_explained:
+            return "new"
+        if "success" in found and ("skipped" in found or self._red):
+            found.add("partial")
+        return next(state for state in STATES if state in found)
+
+
+def _finished(runs: Sequence[Run]) -> set[str]:
+    return {run.job for run in runs if run.conclusion in ("success", "failure")}

@@ -23,6 +23,7 @@ from .reading import Failure, Findings, Kind
 from .reading.files import read_paths
 from .store import History
 
+OUTSIDE_ANY_JOB = "The workflow failed outside any job."
 _LARGEST_DOWNLOAD = 1 << 30
 _LOG = "The log"
 _TROUBLE = ("failure", "cancelled")
@@ -149,7 +150,9 @@ class Fetcher:
             raise self._rate_limit
         self.gaps += [f"{each.job} at {each.commit:.9}: {each.note}" for each in incomplete if each.note]
         if run.status == "completed" and not incomplete:
-            self._history.replace([], dict.fromkeys(self._run_keys(run, groups), ""))
+            jobless = [each for each in attempts if each.job is None and each.conclusion == "failure"]
+            failed = [each.as_run(Findings(), None, OUTSIDE_ANY_JOB) for each in jobless]
+            self._history.replace(failed, dict.fromkeys(self._run_keys(run, groups), ""))
 
     def has_read(self, run: WorkflowRun, groups: Collection[str] | None) -> bool:
         def are_stored(keys: Iterable[str]) -> bool:

@@ -79,6 +79,8 @@ class JobRecord:
         self.positions = list(cells)
         """Of the commits at which the job ran."""
         self._unexplained: dict[int, Result] = {}
+        self._named: dict[int, set[bool]] = {}
+        """For each run whose failures are all known, and have causes: whether they are in tests, or outside."""
         self.flakes: dict[str, list[str]] = {}
         """The commits at which each flaky test failed by chance."""
         for subject, indices in self._failing().items():
@@ -102,6 +104,12 @@ class JobRecord:
         observations = Observations(self._history.narrowed(runs, test))
         return [(commit, observations.at(commit.sha, self.name, (test, ""))) for commit in self.commits[start:]]
 
+    def failed_only_otherwise(self, shard: str, positions: Iterable[int], *, in_tests: bool) -> bool:
+        """Whether the shard got far enough to show such a failure, at one of these commits which lack it."""
+        runs = (run for position in positions if position in self.cells for run in self.cells[position].runs)
+        kinds = {True} if in_tests else {True, False}
+        return any(run.job == shard and self._named.get(run.key, set()) & kinds for run in runs)
+
     def _failing(self) -> dict[Subject, list[int]]:
         """Where each subject failed, as indices into `positions`."""
         counts = self._history.failure_counts(self.runs)
@@ -110,6 +118,8 @@ class JobRecord:
             for run in cell.runs:
                 failures = self._history.failures(run, MOST_FAILURES) if run.key in counts else []
                 cell.unjudged += counts.get(run.key, 0) - len(failures)
+                if failures and len(failures) == counts[run.key] and not run.stopped_early:
+                    self._named[run.key] = {bool(each.test) for each in failures if each.kind is Kind.SPECIFIC}
                 if run.conclusion == "failure":
                     completed = with_a_failure(replace(run, results=tuple(failures))).results
                     if len(completed) > len(failures):
@@ -193,7 +203,7 @@ class _SubjectJudge:
         first_bad, last_good, previous = episode.failing[0], episode.before, None
         for position in episode.failing:
             run, result = self._at(position).failed[-1]
-            if previous is not None and not self._at(previous).failed_like(result):
+            if previous is not None and not self._goes_on(previous, position):
                 first_bad, last_good = position, None
             previous = position
             if excuse := self._by_chance(episode, run, result):
@@ -203,6 +213,13 @@ class _SubjectJudge:
             course = self._sha(first_bad), self._sha(last_good), self._sha(episode.after)
             is_current = episode.after is None and position == episode.failing[-1]
             yield position, Ruling(run, result, verdict, reason, *course, is_current)
+
+    def _goes_on(self, previous: int, position: int) -> bool:
+        """While a job stays red for another reason, a failure can be mended, with no pass to show it, and come back."""
+        run, result = self._at(position).failed[-1]
+        if self._job.failed_only_otherwise(run.job, range(previous + 1, position), in_tests=result.test is not None):
+            return False
+        return bool(self._at(previous).failed_like(result))
 
     def _by_chance(self, episode: _Episode, run: Run, result: Result) -> str | None:
         if result.kind is Kind.GENERIC or len(episode.failing) > _LONGEST_FAULT:
@@ -227,7 +244,7 @@ class _SubjectJudge:
         if position > first_bad:
             return "broken-trunk", "An earlier commit already failed in the same way."
         if position > episode.failing[0]:
-            return "new", "It was already failing, but in another way."
+            return "new", "The job was already failing, but in another way."
         if last_good is None:
             return "new", "The history has no recent result from before this commit."
         if untested := position - last_good - 1:

@@ -32,11 +32,13 @@ def prefetch(project: Project, history: History, *, test_times: bool = False) ->
     runs = []
     for workflow in actions.workflow_names(github):
         pushes = islice(actions.pushes(github, workflow, trunk.name), 2 * len(commits))
-        runs += [run for run in pushes if run.head_sha in commits and run.status == "completed"]
+        runs += [run for run in pushes if run.head_sha in commits]
     runs.sort(key=lambda run: run.id, reverse=True)
+    finished = [run for run in runs if run.status == "completed"]
+    running = [run for run in runs if run.status != "completed"]
     if test_times:
-        newest = {run.workflow_id: run.id for run in reversed(runs)}
-        fetcher.in_full.update(newest.values())
+        newest = {run.workflow_id: run.id for run in reversed(finished)}
+        fetcher.in_full.update(newest.values(), (run.id for run in running))
     reader.read_in_order(runs)
-    unread = sum(not fetcher.has_read(run, None) for run in runs)
-    return Prefetch(trunk.name, len(runs), unread, (*reader.notes, *fetcher.gaps))
+    unread = sum(not fetcher.has_read(run, None) for run in finished)
+    return Prefetch(trunk.name, len(finished), unread, (*reader.notes, *fetcher.gaps))

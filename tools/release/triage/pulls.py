@@ -18,7 +18,7 @@ from ..project import Project
 from . import store
 from .changes import Change
 from .evidence import Evidence, Run
-from .fetching import Attempt, Fetcher, full_names
+from .fetching import OUTSIDE_ANY_JOB, Attempt, Fetcher, full_names
 from .gathering import trunk_around, with_history
 from .jobs import matches, possible_shard_group
 from .options import settings_of
@@ -184,7 +184,7 @@ class _PullJudge:
             if attempt.job:
                 yield stored[str(attempt.run.id), attempt.name, attempt.number]
             else:
-                note = "The workflow failed outside any job." if attempt.conclusion == "failure" else ""
+                note = OUTSIDE_ANY_JOB if attempt.conclusion == "failure" else ""
                 yield attempt.as_run(Findings(), self._pull.number, note)
 
     def _fetch_commits(self) -> str | None:

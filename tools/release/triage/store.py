@@ -55,7 +55,8 @@ WHERE sha {_AMONG} AND failures > 0 AND name != '' ORDER BY run
 _FAILED_IN_RUN = """
 SELECT name, passes, failures, signature, message, kind, symptoms
 FROM results INDEXED BY failed CROSS JOIN tests ON tests.id = test
-WHERE run = ? AND failures > 0 ORDER BY passes > 0, test LIMIT ?
+WHERE run = ? AND failures > 0
+ORDER BY passes > 0, row_number() OVER (PARTITION BY signature ORDER BY passes > 0, test), test LIMIT ?
 """
 _FAILURE_COUNTS = (
     f"SELECT run, count(*) FROM results INDEXED BY failed WHERE run {_AMONG} AND failures > 0 GROUP BY run"
@@ -143,7 +144,7 @@ class History:
         return dict(self._db.execute(_FAILURE_COUNTS, (_list(run.key for run in runs),)))
 
     def failures(self, run: Run, limit: int) -> list[Result]:
-        """Those that never passed come first."""
+        """Those that never passed come first, and among them, one of each signature."""
         return [_result(*row) for row in self._db.execute(_FAILED_IN_RUN, (run.key, limit))]
 
     def narrowed(self, runs: Sequence[Run], test: str | None) -> list[Run]:
@@ -217,12 +218,14 @@ def default_path(project: Project) -> Path:
 
 
 @contextmanager
-def opened(path: Path | None) -> Iterator[History]:
+def opened(path: Path | None, *, read_only: bool = False) -> Iterator[History]:
     """The history in this file, which is made if there is none; with None, one that is kept in memory."""
+    address = ":memory:"
     if path is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
+        address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
     try:
-        with closing(sqlite3.connect(path or ":memory:", timeout=_PATIENCE, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(address, timeout=_PATIENCE, isolation_level=None, uri=True)) as connection:
             connection.create_function("gravity", 1, get_args(Conclusion).index, deterministic=True)
             prepare(connection, path)
             with upgraded(connection) as current:

@@ -3,7 +3,7 @@
 "use strict";
 
 const form = document.querySelector("form.filters");
-const FAILURES = ".new, .broken-trunk, .flaky, .cancelled";
+const FAILURES = ".new, .broken-trunk, .flaky, .cancelled, .partial";
 
 function hasWords(text, words) {
   return words.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
