@@ -72,7 +72,7 @@ class MultiCategorical(_Multi):
     def _join(self, indices: Sequence[torch.Tensor]) -> torch.Tensor:
         value = torch.stack(list(indices), -1)
         if len(self._own_shape) > 1:
-            value = value.unflatten(-1, self._own_shape)
+            value = value.reshape(*value.shape[:-1], *self._own_shape)
         return value if value.dtype is self.dtype else value.to(self.dtype)
 
     def to_one_hot(self, val: torch.Tensor, safe: bool | None = None) -> torch.Tensor:
