@@ -106,4 +106,4 @@ def test_runs_that_cannot_be_read_are_no_yes(repo, github, stack):
 def test_stored_runs_alone_never_say_that_you_can_merge(repo):
     trunk(repo, None)
     ingest(repo, "f" * 40, junit(test_a=None), "--pr", 9)
-    assert build(repo).open("pulls.html").texts("article") == ["#9 No new failure in the stored runs"]
+    assert build(repo).open("pulls.html").texts("article") == ["#9 The stored runs show nothing that blocks"]

@@ -148,6 +148,13 @@ def test_a_job_that_died_early_does_not_end_a_breakage(repo):
     assert build(repo).marks() == "✓XXB"
 
 
+def test_an_outage_does_not_hide_a_breakage(repo):
+    _, bad = trunk(repo, None, KEY)
+    ingest(repo, repo.commit("A change"), f"curl: (6) Could not resolve host: example.invalid\n{EXIT_CODE}")
+    assert build(repo).marks() == "✓XF"
+    assert f"First bad commit: {bad[:9]}" in failing_now(repo)[0]
+
+
 @pytest.mark.parametrize("message", [KEY, VALUE])
 def test_more_broken_tests_are_new_even_past_the_limit(repo, message):
     for broken in (0, 25, 25, 40):

@@ -12,6 +12,7 @@ from ..triage import hindsight
 from ..triage.evidence import Run, TrunkCommit
 from ..triage.hindsight import Cell, JobRecord, Ruling
 from ..triage.options import settings_of
+from ..triage.reading import Kind
 from ..triage.store import History
 from ..triage.verdicts import standing
 
@@ -99,7 +100,7 @@ class _Column:
     def read(self, cell: Cell) -> Entry | None:
         if not (runs := cell.current_runs):
             return None
-        finished = _finished(runs)
+        finished = _finished(runs, cell.rulings)
         # A shard is also gone once as many others have run, as after a change in their number.
         self._red = {
             shard: entry
@@ -132,5 +133,7 @@ class _Column:
         return next(state for state in STATES if state in found)
 
 
-def _finished(runs: Sequence[Run]) -> set[str]:
-    return {run.job for run in runs if run.conclusion in ("success", "failure")}
+def _finished(runs: Sequence[Run], rulings: Sequence[Ruling]) -> set[str]:
+    """The shards that gave an answer. One that the infrastructure stopped says nothing of an earlier failure."""
+    stopped = {each.run.key for each in rulings if each.result.test is None and each.result.kind is Kind.INFRASTRUCTURE}
+    return {run.job for run in runs if run.conclusion in ("success", "failure") and run.key not in stopped}
