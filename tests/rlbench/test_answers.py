@@ -71,6 +71,7 @@ def test_it_says_at_once_if_the_budget_cannot_suffice(repo):
         ("import lib\ndef test_it(benchmark): benchmark(lib.mended)", "test_it", "The base cannot run it"),
     ],
 )
+@pytest.mark.slow
 def test_a_benchmark_that_cannot_be_compared_passes_only_if_it_is_accepted(repo, one_pair, file, name, note):
     repo.commit("Base", project() | {"benchmarks/test_more.py": file})
     repo.commit("Head", {"src/lib.py": QUICK + "mended = work\n"})

@@ -6,6 +6,8 @@ from tests.support.github.routes import releases, reviews
 
 from .project import Actions, totals
 
+pytestmark = pytest.mark.slow
+
 
 def write_a_stack(repo, total):
     repo.git("switch", "-qc", "cents")
@@ -142,7 +144,6 @@ def test_a_stack_is_submitted_triaged_landed_picked_and_shipped(run, repo, githu
     run("python -c 'from ledger import money, totals; print(money.SYMBOL, totals.total([0.1, 0.2]))'", "$ 0.3")
 
 
-@pytest.mark.slow
 def test_a_planted_slowdown_stops_the_release_and_is_traced_to_its_commit(run, repo, hosted, index):
     write_a_stack(repo, "[round(sum(amounts), 2) for _ in range(100)][0]")
     run("rlrelease stack submit")

@@ -135,6 +135,7 @@ def test_a_user_without_write_access_is_refused(scene, name):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_an_event_that_is_delivered_again_does_nothing_more(scene, name):
     team, command = scene(name)
     untouched = result(team, command)

@@ -8,6 +8,8 @@ from tests.support.community import CI_FILE, failing
 from tests.support.github import faults
 from tests.support.github.routes import issues, reviews
 
+pytestmark = pytest.mark.slow
+
 BREAK, FLAKE = failing(test_a="KeyError: 'lr'"), failing(test_f="OSError: busy")
 
 
@@ -148,7 +150,6 @@ def test_a_workflow_that_cannot_be_started_is_named_and_one_that_writes_is_not_s
     assert "cannot start .github/workflows/ci.yml" in queued.say(labelled("b"), "@rlbot merge", code=1).reply
 
 
-@pytest.mark.slow
 def test_commands_at_once_are_all_kept(queued):
     commands = [queued.write(queued.ready(name), "@rlbot merge") for name in "abc"]
     queued.deliver_at_once(*(command.event for command in commands))

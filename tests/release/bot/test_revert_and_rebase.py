@@ -1,9 +1,13 @@
 """`revert` and `rebase`."""
 
+import pytest
+
 from tests.support.github.fake import TOKEN
 from tests.support.github.routes import merging
 
 from .test_merge import refusal
+
+pytestmark = pytest.mark.slow
 
 REVERT = "revert -m 'It broke the GPU tests' -c nosignal"
 

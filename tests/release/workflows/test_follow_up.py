@@ -7,6 +7,8 @@ from tests.support.repos import Repository
 from .habits import TODAY, files_of, fix, release, settle, switch
 from .stories import statuses
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 branch = "stable"
 from-trunk = ["minor", "rc"]

@@ -36,6 +36,7 @@ def series(repo, number, branch, *, merge=True, patches=2, start=False):
     ],
 )
 @pytest.mark.parametrize("merge", [True, False])
+@pytest.mark.slow
 def test_a_series_branch(repo, name, template, merge):
     for number in ("1.1", "1.2"):
         series(repo, number, name.format(number), merge=merge)
@@ -126,6 +127,7 @@ def test_a_branch_for_each_version(repo):
 
 @pytest.mark.parametrize("how", ["directly", "merged", "squashed"])
 @pytest.mark.parametrize("pointer", ["stable", "1.x", "1.0.x"])
+@pytest.mark.slow
 def test_the_trunk_with_a_pointer_that_follows_it(repo, how, pointer):
     repo.commit("Start", {"version.txt": "0.1.0\n"})
     for number, version in enumerate(("1.0.0", "1.0.1", "1.0.2")):

@@ -172,6 +172,7 @@ def test_no_value_is_read_back_to_the_host(name):
 
 
 @pytest.mark.parametrize(("name", "is_plain"), [*((name, False) for name in LOSSES), ("SACLoss", True)])
+@pytest.mark.slow
 def test_one_graph_serves_every_call(name, is_plain):
     torch.compiler.reset()
     loss = make(name, nets=networks(shared=True, layers=(lambda: [nn.Hardtanh()]) if is_plain else None))
