@@ -159,7 +159,7 @@ def bench_history(session: nox.Session) -> None:
 @nox.session(name="openapi")
 def github_openapi(session: nox.Session) -> None:
     """Hold the fake GitHub, and all that we send to it and read from it, to GitHub's OpenAPI description."""
-    session.install(*lists.group("test"), *lists.RELEASE_TOOL)
+    session.install(*lists.group("test"), *lists.RELEASE_TOOL, "--editable=packages/rlbench")
     installing.fill_wheelhouse(session)
     session.env["GITHUB_OPENAPI"] = str(openapi.description(session))
     session.env["GITHUB_WEBHOOKS"] = str(openapi.webhooks(session))
