@@ -1,5 +1,6 @@
 """`merge`, with no queue."""
 
+import itertools
 import time
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.support.community import CI_FILE, failing
 from tests.support.github import events
 from tests.support.github.routes import issues, merging, reviews
+from tools.release.stacks import targets
 
 BREAK = failing(test_a="KeyError: 'lr'")
 
@@ -283,6 +285,20 @@ def test_a_stack_lands_up_to_the_pull_request_and_each_needs_its_approval(team):
     assert team.say(2, "@rlbot merge").reply == "✅ Merged #1, #2 into `main`."
     assert team.hosted.bare.subjects("main") == ["Start", "Add a (#1)", "Add b (#2)"]
     assert [pull.merged for pull in team.hosted.pulls.values()] == [True, True, False]
+
+
+@pytest.mark.parametrize("reads_before", [0, 1])
+def test_a_stack_that_someone_lands_while_it_is_being_read_is_not_refused(team, monkeypatch, reads_before):
+    top = team.stack("a", "b")[-1]
+    origin_of, reads = targets.origin_of, itertools.count()
+
+    def land_meanwhile(*arguments):
+        if next(reads) == reads_before:
+            team.new_runner().release("stack", "land", top)
+        return origin_of(*arguments)
+
+    monkeypatch.setattr(targets, "origin_of", land_meanwhile)
+    assert team.say(top, "@rlbot merge").reply.startswith("✅")
 
 
 def test_a_push_lower_in_the_stack_cancels_it(team):

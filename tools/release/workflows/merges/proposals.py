@@ -1,6 +1,7 @@
 """What merging a pull request would bring: the pull request itself, or its stack up to it."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...errors import Refusal
@@ -58,6 +59,10 @@ def read(hub: Hub, number: int, base: str | None = None) -> Proposal:
     """`base` is the branch that a stack was submitted against, where that is known."""
     pull = pulls.get(hub.github, number)
     if hub.is_stacked(pull):
+        # A stack takes several reads. If another job lands it between two of them, it seems to have obstacles.
+        with suppress(Refusal):
+            if not (proposal := _stacked(hub, pull, base)).obstacles:
+                return proposal
         return _stacked(hub, pull, base)
     if pull.merged:
         return Proposal(pull, None, ())
