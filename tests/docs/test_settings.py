@@ -6,35 +6,17 @@ import tomllib
 import pytest
 
 from rlbench import settings as bench_settings
+from tools.manual.settings import TABLES
 from tools.release import settings
-from tools.release.bot.options import BotSettings
-from tools.release.changelog.options import ChangelogSettings, File, Towncrier
-from tools.release.hygiene.options import PullSettings
-from tools.release.merging.options import MergeSettings
-from tools.release.publishing.options import BuildSettings, PublishSettings
-from tools.release.site.options import SiteSettings
-from tools.release.stacks.options import StackSettings
-from tools.release.triage.options import TriageSettings
+from tools.release.changelog.options import File, Towncrier
 from tools.release.triage.quarantine import file as quarantine_file
 from tools.release.triage.reading import Rule
-from tools.release.versioning.sites import Site, VersionSettings
-from tools.release.workflows.ship.options import Gate, ShipSettings
+from tools.release.versioning.sites import Site
+from tools.release.workflows.ship.options import Gate
 
 from .pages import PAGES, having
 
-TABLES = {
-    "version": VersionSettings,
-    "changelog": ChangelogSettings,
-    "build": BuildSettings,
-    "publish": PublishSettings,
-    "ship": ShipSettings,
-    "triage": TriageSettings,
-    "stack": StackSettings,
-    "bot": BotSettings,
-    "merge": MergeSettings,
-    "pulls": PullSettings,
-    "site": SiteSettings,
-}
+READERS = {name: reader for name, (reader, _) in TABLES.items()}
 PYPROJECT = {"tool", "project", "build-system", "dependency-groups"}
 
 
@@ -51,12 +33,10 @@ def test_settings_are_accepted(page, tmp_path):
         bench_settings.load(folder)
         read = settings.load(folder)
         for table in read.tables:
-            read.table(table, TABLES[table])
+            read.table(table, READERS[table])
 
 
-@pytest.mark.parametrize(
-    "table", [settings.General, *TABLES.values(), Gate, File, Towncrier, Site, Rule, bench_settings.Settings]
-)
+@pytest.mark.parametrize("table", [*READERS.values(), Gate, File, Towncrier, Site, Rule])
 def test_every_setting_is_in_the_manual(table):
     code = [text for page in PAGES for text in (*page.spans(), *(block.text for block in page.blocks("toml")))]
 

@@ -69,10 +69,12 @@ def assemble(
         # The dashboard can do without requests, and says so. A preview that went missing would be a loss.
         previews = [_preview(project, open_pulls, pull, stage) for pull in _previewed(project, open_pulls)]
         folder.write(stage / DASHBOARD, dashboard)
+        size = _size(stage)
         for index, preview in reversed(list(enumerate(previews))):
-            if not preview.left_out and _size(stage) > limit * _MEGABYTE:
+            if not preview.left_out and size > limit * _MEGABYTE:
                 previews[index] = _leave_out(stage, preview.pr, _no_room(limit))
-        if (size := _size(stage)) > limit * _MEGABYTE:
+                size = _size(stage)
+        if size > limit * _MEGABYTE:
             raise Refusal(
                 f"The manual and the dashboard take {size / _MEGABYTE:,.1f} MB, and the limit is {limit:,} MB. "
                 "Show fewer commits with --commits."

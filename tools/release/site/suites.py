@@ -106,9 +106,10 @@ class Suites:
         """A test is listed once, for the job in which it is slowest."""
         slowest: dict[str, Slow] = {}
         for job in self._jobs:
-            commits = {run.key: run.commit for run in job.runs if self._positions[run.commit] >= self._start}
+            runs = job.runs_from(self._start)
+            commits = {run.key: run.commit for run in runs}
             times: dict[str, dict[str, float]] = defaultdict(dict)
-            for key, test, seconds in self._history.slow_tests(run for run in job.runs if run.key in commits):
+            for key, test, seconds in self._history.slow_tests(runs):
                 times[test][commits[key]] = seconds
             for test, by_commit in times.items():
                 found = Slow(test, job.name, sorted(by_commit.items(), key=lambda each: self._positions[each[0]]))
@@ -119,7 +120,7 @@ class Suites:
     def signals(self) -> list[Signal]:
         found = []
         for job in self._jobs:
-            runs = [run for run in job.runs if self._positions[run.commit] >= self._start]
+            runs = job.runs_from(self._start)
             details = self._history.details(runs)
             times: dict[str, float] = {}
             for run in runs:

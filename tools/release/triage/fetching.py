@@ -182,8 +182,11 @@ class Fetcher:
         ]
         unread = [attempt for attempt in chosen if self._history.fetched(self._key(attempt)) is None]
         # The reports of a job that never failed would cost requests, and say little more than its conclusion.
-        telling = {(each.run.id, possible_shard_group(each.name)) for each in chosen if each.conclusion in _TROUBLE}
-        telling |= {(each.run.id, possible_shard_group(each.name)) for each in chosen if each.run.id in self.in_full}
+        telling = {
+            (each.run.id, possible_shard_group(each.name))
+            for each in chosen
+            if each.conclusion in _TROUBLE or each.run.id in self.in_full
+        }
         wanting = [
             each
             for each in unread

@@ -86,9 +86,8 @@ class JobRecord:
         for subject, indices in self._failing().items():
             _SubjectJudge(self, subject).judge(indices)
 
-    @property
-    def runs(self) -> list[Run]:
-        return [run for cell in self.cells.values() for run in cell.runs]
+    def runs_from(self, start: int) -> list[Run]:
+        return [run for position, cell in self.cells.items() if position >= start for run in cell.runs]
 
     def observe(self, position: int, subject: Subject) -> Observation:
         if position not in self.cells:
@@ -100,8 +99,7 @@ class JobRecord:
 
     def timeline(self, test: str, start: int) -> Timeline:
         """What the job saw of a test at every commit from this position on."""
-        runs = [run for position, cell in self.cells.items() if position >= start for run in cell.runs]
-        observations = Observations(self._history.narrowed(runs, test))
+        observations = Observations(self._history.narrowed(self.runs_from(start), test))
         return [(commit, observations.at(commit.sha, self.name, (test, ""))) for commit in self.commits[start:]]
 
     def failed_only_otherwise(self, shard: str, positions: Iterable[int], *, in_tests: bool) -> bool:
@@ -112,7 +110,7 @@ class JobRecord:
 
     def _failing(self) -> dict[Subject, list[int]]:
         """Where each subject failed, as indices into `positions`."""
-        counts = self._history.failure_counts(self.runs)
+        counts = self._history.failure_counts(self.runs_from(0))
         found: dict[Subject, list[int]] = defaultdict(list)
         for index, cell in enumerate(self.cells.values()):
             for run in cell.runs:
